@@ -1,0 +1,252 @@
+//! What the sixteen auxiliary bits of a node can hold.
+
+use super::AliasClass;
+
+named_enum! {
+    /// A comparison of two integers.
+    IntCond {
+        /// Equal.
+        Eq "eq",
+        /// Different.
+        Ne "ne",
+        /// Less, signed.
+        Slt "slt",
+        /// Greater or equal, signed.
+        Sge "sge",
+        /// Less or equal, signed.
+        Sle "sle",
+        /// Greater, signed.
+        Sgt "sgt",
+        /// Less, unsigned.
+        Ult "ult",
+        /// Greater or equal, unsigned.
+        Uge "uge",
+        /// Less or equal, unsigned.
+        Ule "ule",
+        /// Greater, unsigned.
+        Ugt "ugt",
+    }
+}
+
+impl IntCond {
+    /// The condition that holds exactly when this one does not.
+    #[inline]
+    pub const fn negated(self) -> IntCond {
+        IntCond::ALL[self as usize ^ 1]
+    }
+
+    /// The same condition for exchanged operands.
+    #[inline]
+    pub const fn swapped(self) -> IntCond {
+        use IntCond::*;
+        [Eq, Ne, Sgt, Sle, Sge, Slt, Ugt, Ule, Uge, Ult][self as usize]
+    }
+
+    /// Whether the operands are read as two's complement numbers.
+    #[inline]
+    pub const fn is_signed(self) -> bool {
+        matches!(self, IntCond::Slt | IntCond::Sge | IntCond::Sle | IntCond::Sgt)
+    }
+}
+
+named_enum! {
+    /// A comparison of two floats. Those that start with U, and `Ne`, hold when an operand is NaN.
+    FloatCond {
+        /// Equal.
+        Eq "eq",
+        /// Different, or unordered.
+        Ne "ne",
+        /// Less.
+        Lt "lt",
+        /// Greater, equal or unordered.
+        Uge "uge",
+        /// Less or equal.
+        Le "le",
+        /// Greater or unordered.
+        Ugt "ugt",
+        /// Greater.
+        Gt "gt",
+        /// Less, equal or unordered.
+        Ule "ule",
+        /// Greater or equal.
+        Ge "ge",
+        /// Less or unordered.
+        Ult "ult",
+        /// Neither operand is NaN.
+        Ordered "ordered",
+        /// An operand is NaN.
+        Unordered "unordered",
+    }
+}
+
+impl FloatCond {
+    /// The condition that holds exactly when this one does not.
+    #[inline]
+    pub const fn negated(self) -> FloatCond {
+        FloatCond::ALL[self as usize ^ 1]
+    }
+
+    /// The same condition for exchanged operands.
+    #[inline]
+    pub const fn swapped(self) -> FloatCond {
+        use FloatCond::*;
+        [Eq, Ne, Gt, Ule, Ge, Ult, Lt, Uge, Le, Ugt, Ordered, Unordered][self as usize]
+    }
+}
+
+named_enum! {
+    /// The memory ordering of an atomic operation, with the meaning that Rust gives it.
+    Ordering {
+        /// Atomic, and no more.
+        Relaxed "relaxed",
+        /// Later accesses stay after it.
+        Acquire "acquire",
+        /// Earlier accesses stay before it.
+        Release "release",
+        /// Both `Acquire` and `Release`.
+        AcqRel "acq_rel",
+        /// `AcqRel`, in one order that all threads agree on.
+        SeqCst "seq_cst",
+    }
+}
+
+named_enum! {
+    /// What an atomic read-modify-write stores, given the old value and the operand.
+    RmwOp {
+        /// The operand.
+        Swap "swap",
+        /// The sum.
+        Add "add",
+        /// The old value less the operand.
+        Sub "sub",
+        /// The bitwise and.
+        And "and",
+        /// The complement of the bitwise and.
+        Nand "nand",
+        /// The bitwise or.
+        Or "or",
+        /// The bitwise exclusive or.
+        Xor "xor",
+        /// The smaller, signed.
+        SMin "smin",
+        /// The larger, signed.
+        SMax "smax",
+        /// The smaller, unsigned.
+        UMin "umin",
+        /// The larger, unsigned.
+        UMax "umax",
+    }
+}
+
+named_enum! {
+    /// How a failed guard reaches its target.
+    GuardExit {
+        /// It jumps, with the frame and the registers as they are.
+        Jump "jump",
+        /// It tears down the frame first, so that the target returns in this function's stead.
+        TailCall "tail_call",
+    }
+}
+
+bitflags::bitflags! {
+    /// A promise that an `Add`, `Sub`, `Mul` or `Shl` does not wrap. If it does, its value is unspecified, and may
+    /// differ from one use to the next.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct NoWrap: u16 {
+        /// The exact result fits the type, read as signed.
+        const SIGNED = 1;
+        /// The exact result fits the type, read as unsigned.
+        const UNSIGNED = 2;
+    }
+
+    /// Requests that apply to one call.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct CallFlags: u16 {
+        /// Inline the callee, whatever the cost.
+        const INLINE = 1;
+        /// Leave the call as it is.
+        const NO_INLINE = 2;
+        /// A `TailCall` may become a call and a return where the convention cannot make it. Without this flag that
+        /// is a compile error.
+        const MAY_CALL = 4;
+    }
+}
+
+/// What is known about a load, a store or a block operation. The default promises nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MemFlags(pub(super) u16);
+
+impl MemFlags {
+    const VOLATILE: u16 = 1;
+    const CONSTANT: u16 = 2;
+    const CLASS_SHIFT: u32 = 3;
+
+    /// The access happens exactly as written, in order with the other volatile ones.
+    pub const fn volatile(self) -> MemFlags {
+        MemFlags(self.0 | Self::VOLATILE)
+    }
+
+    /// Nothing writes this memory while the function runs.
+    pub const fn constant(self) -> MemFlags {
+        MemFlags(self.0 | Self::CONSTANT)
+    }
+
+    /// Puts the access in an alias class.
+    #[inline]
+    pub fn in_class(self, class: AliasClass) -> MemFlags {
+        MemFlags(self.0 & ((1 << Self::CLASS_SHIFT) - 1) | (class.as_u32() as u16) << Self::CLASS_SHIFT)
+    }
+
+    /// Whether [`volatile`](Self::volatile) was applied.
+    #[inline]
+    pub const fn is_volatile(self) -> bool {
+        self.0 & Self::VOLATILE != 0
+    }
+
+    /// Whether [`constant`](Self::constant) was applied.
+    #[inline]
+    pub const fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT != 0
+    }
+
+    /// The alias class.
+    #[inline]
+    pub fn class(self) -> AliasClass {
+        AliasClass::from_u32(u32::from(self.0 >> Self::CLASS_SHIFT))
+    }
+}
+
+/// How likely an edge is to be taken, if known. It affects only the speed of the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Probability(pub(super) u16);
+
+impl Probability {
+    /// The compiler guesses.
+    pub const UNKNOWN: Probability = Probability(0);
+    /// The edge is cold.
+    pub const UNLIKELY: Probability = Probability::from_percent(1);
+    /// The other edges are cold.
+    pub const LIKELY: Probability = Probability::from_percent(99);
+
+    /// A likelihood in percent, clamped to 1..=99.
+    pub const fn from_percent(percent: u32) -> Probability {
+        Probability(if percent < 1 { 1 } else if percent > 99 { 99 } else { percent as u16 })
+    }
+
+    /// The likelihood of an edge with `weight`, out of edges that weigh `total` together.
+    pub fn from_weight(weight: u64, total: u64) -> Probability {
+        (u128::from(weight) * 100).checked_div(total.into()).map_or(Self::UNKNOWN, |p| Self::from_percent(p.min(100) as u32))
+    }
+
+    /// The likelihood in percent.
+    #[inline]
+    pub const fn percent(self) -> Option<u32> {
+        if self.0 == 0 { None } else { Some(self.0 as u32) }
+    }
+
+    /// The likelihood that the edge is not taken.
+    #[inline]
+    pub const fn complement(self) -> Probability {
+        if self.0 == 0 { self } else { Probability(100 - self.0) }
+    }
+}

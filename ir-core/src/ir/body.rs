@@ -1,0 +1,271 @@
+//! A function's nodes and blocks, in flat arrays.
+
+use alloc::vec::Vec;
+use core::ops::{Index, Range};
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap};
+
+use super::{Block, Node, Op, Probability, SigRef, Slot, SourceLoc, Symbol, Type, Value};
+
+/// A run of consecutive elements in a flat array.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    /// The index of the first element.
+    pub start: u32,
+    /// The number of elements.
+    pub len: u32,
+}
+
+impl Span {
+    /// The elements from `start` up to `end`.
+    #[inline]
+    pub fn between(start: usize, end: usize) -> Span {
+        Span { start: start as u32, len: (end - start) as u32 }
+    }
+
+    /// Appends `items` to `pool` and returns where they are.
+    #[inline]
+    pub fn append<T>(pool: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Span {
+        let start = pool.len();
+        pool.extend(items);
+        Span::between(start, pool.len())
+    }
+
+    /// The indices of the elements.
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+/// The size and alignment of a slot, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotData {
+    /// The size.
+    pub size: u32,
+    /// The alignment, a power of two.
+    pub align: u32,
+}
+
+/// One range of a `Switch`. The cases of a switch are sorted and do not overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Case {
+    /// The lowest selector that matches, zero-extended.
+    pub low: u64,
+    /// The highest selector that matches, zero-extended.
+    pub high: u64,
+    /// The position of the target among the block's successors.
+    pub successor: u32,
+    /// How likely this case is.
+    pub probability: Probability,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct BlockData {
+    pub nodes: Span,
+    pub successors: Span,
+    pub predecessors: Span,
+    pub label: PackedOption<Symbol>,
+}
+
+/// The graph of one function.
+///
+/// Each block is a run of nodes: phis or parameters first, a terminator last. That order is a valid schedule, in
+/// which every operand dominates its use, but only effects are bound to it: pure nodes float, and leaves belong to
+/// no block, wherever they are stored. A block names each successor once. Predecessors are in ascending order.
+///
+/// A body is not edited: a pass writes a new one through an [`Emitter`](crate::Emitter).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Body {
+    pub(crate) sig: SigRef,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) blocks: PrimaryMap<Block, BlockData>,
+    pub(crate) lists: Vec<Value>,
+    pub(crate) successors: Vec<Block>,
+    pub(crate) predecessors: Vec<Block>,
+    pub(crate) cases: Vec<Case>,
+    pub(crate) wide_constants: Vec<u128>,
+    pub(crate) slots: PrimaryMap<Slot, SlotData>,
+    /// Each entry holds from its node up to the next entry's.
+    pub(crate) locations: Vec<(Value, PackedOption<SourceLoc>)>,
+    pub(crate) is_canonical: bool,
+}
+
+impl Index<Value> for Body {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Node {
+        &self.nodes[value.index()]
+    }
+}
+
+impl Body {
+    /// The most nodes that a body can have.
+    pub const MAX_NODES: usize = 1 << 24;
+    /// The most bytes that a body's slots can take together.
+    pub const MAX_FRAME: u64 = 1 << 30;
+
+    /// The function's signature.
+    #[inline]
+    pub fn sig(&self) -> SigRef {
+        self.sig
+    }
+
+    /// Whether the body came out of a [`Sweep`](crate::Sweep). If so, every block is reachable and comes after one
+    /// of its predecessors, only edges that close a cycle go to an earlier block, no edge is critical, and only a
+    /// phi has operands that are stored after it.
+    #[inline]
+    pub fn is_canonical(&self) -> bool {
+        self.is_canonical
+    }
+
+    /// Every node, indexed by [`Value`].
+    #[inline]
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The number of blocks.
+    #[inline]
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// Every block, in order.
+    #[inline]
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator + Clone + use<> {
+        (0..self.blocks.len()).map(Block::new)
+    }
+
+    /// The nodes stored in a block, in order.
+    #[inline]
+    pub fn values(&self, block: Block) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone + use<> {
+        self.blocks[block].nodes.range().map(Value::new)
+    }
+
+    /// Where a block's nodes are in [`nodes`](Self::nodes).
+    #[inline]
+    pub fn node_span(&self, block: Block) -> Span {
+        self.blocks[block].nodes
+    }
+
+    /// The phis of a block.
+    #[inline]
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
+        self.values(block).take_while(|&value| self[value].op == Op::Phi)
+    }
+
+    /// The last node of a block.
+    #[inline]
+    pub fn terminator(&self, block: Block) -> Value {
+        Value::new(self.blocks[block].nodes.range().end - 1)
+    }
+
+    /// The block in which a node is stored. Takes logarithmic time.
+    pub fn block_of(&self, value: Value) -> Block {
+        let blocks = self.blocks.as_values_slice();
+        Block::new(blocks.partition_point(|block| block.nodes.start <= value.as_u32()) - 1)
+    }
+
+    /// The blocks to which a block's terminator can go.
+    #[inline]
+    pub fn successors(&self, block: Block) -> &[Block] {
+        &self.successors[self.blocks[block].successors.range()]
+    }
+
+    /// The blocks that can go to a block, in ascending order, which is that of its phis' operands.
+    #[inline]
+    pub fn predecessors(&self, block: Block) -> &[Block] {
+        &self.predecessors[self.blocks[block].predecessors.range()]
+    }
+
+    /// The position of `from` among the predecessors of `to`.
+    #[inline]
+    pub fn edge_position(&self, from: Block, to: Block) -> usize {
+        self.predecessors(to).partition_point(|&predecessor| predecessor < from)
+    }
+
+    /// The symbol that stands for the address of a block.
+    #[inline]
+    pub fn label(&self, block: Block) -> Option<Symbol> {
+        self.blocks[block].label.expand()
+    }
+
+    /// The type of a value.
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self[value].ty
+    }
+
+    /// The operands of one of this body's nodes.
+    #[inline]
+    pub fn operands<'a>(&'a self, node: &'a Node) -> &'a [Value] {
+        match node.op.arity() {
+            Some(arity) => &node.slots[..arity],
+            None => &self.lists[Span { start: node.a().as_bits(), len: node.b().as_bits() }.range()],
+        }
+    }
+
+    /// The results of a node with several, after its own value.
+    pub fn extra_results(&self, value: Value) -> impl Iterator<Item = Value> + Clone {
+        (value.index() + 1..self.nodes.len()).map(Value::new).take_while(|&next| self[next].op == Op::Result)
+    }
+
+    /// The cases of one of this body's `Switch` nodes.
+    #[inline]
+    pub fn cases(&self, switch: &Node) -> &[Case] {
+        &self.cases[switch.span().range()]
+    }
+
+    /// The position of the successor to which a `Switch` goes for a zero-extended selector.
+    pub fn switch_target(&self, switch: &Node, selector: u64) -> usize {
+        let cases = self.cases(switch);
+        let candidate = cases.get(cases.partition_point(|case| case.high < selector));
+        candidate.filter(|case| case.low <= selector).map_or(0, |case| case.successor as usize)
+    }
+
+    /// The bits of a value, zero-extended, if it is a constant.
+    #[inline]
+    pub fn constant(&self, value: Value) -> Option<u128> {
+        let node = &self[value];
+        match node.op {
+            Op::Const => Some(node.bits().into()),
+            Op::WideConst => Some(self.wide_constants[node.index() as usize]),
+            _ => None,
+        }
+    }
+
+    /// The slots of the frame.
+    #[inline]
+    pub fn slots(&self) -> &PrimaryMap<Slot, SlotData> {
+        &self.slots
+    }
+
+    /// Whether any node has a source location.
+    #[inline]
+    pub fn has_locations(&self) -> bool {
+        !self.locations.is_empty()
+    }
+
+    /// The source location of a node. Takes logarithmic time.
+    pub fn location(&self, value: Value) -> Option<SourceLoc> {
+        let run = self.locations.partition_point(|&(first, _)| first <= value).checked_sub(1)?;
+        self.locations[run].1.expand()
+    }
+
+    /// Empties the body and keeps its memory.
+    pub(crate) fn clear(&mut self) {
+        self.nodes.clear();
+        self.blocks.clear();
+        self.lists.clear();
+        self.successors.clear();
+        self.predecessors.clear();
+        self.cases.clear();
+        self.wide_constants.clear();
+        self.slots.clear();
+        self.locations.clear();
+        self.is_canonical = false;
+    }
+}

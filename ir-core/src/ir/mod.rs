@@ -1,0 +1,24 @@
+//! The data: types, operations, nodes, function bodies, signatures and modules.
+
+mod attributes;
+mod body;
+mod entities;
+mod module;
+mod node;
+mod op;
+mod routine;
+mod signature;
+mod types;
+
+pub use attributes::{CallFlags, FloatCond, GuardExit, IntCond, MemFlags, NoWrap, Ordering, Probability, RmwOp};
+pub(crate) use body::BlockData;
+pub use body::{Body, Case, SlotData, Span};
+pub use entities::{AliasClass, Block, BlockRef, CodeRef, SigRef, Slot, SourceLoc, Symbol, Value};
+pub use module::{
+    Data, DataAddress, DefineError, Definition, Function, Initializer, InlineCode, Inlining, Linkage, Module, SymbolData,
+};
+pub use node::Node;
+pub use op::{Op, OpClass, Typing};
+pub use routine::Routine;
+pub use signature::{CalleeFlags, Convention, Field, HostFunction, HostType, Layout, Param, Passing, Signature};
+pub use types::Type;

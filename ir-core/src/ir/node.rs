@@ -1,0 +1,209 @@
+//! The sixteen-byte node, and typed access to what each operation keeps in it.
+
+use super::{
+    CallFlags, CodeRef, FloatCond, GuardExit, IntCond, MemFlags, NoWrap, Op, OpClass, Ordering, Probability, RmwOp,
+    Routine, SigRef, Slot, Span, Symbol, Type, Value,
+};
+use crate::machine::Reg;
+
+/// One operation with its operands.
+///
+/// Operands fill the three slots from the front, and immediates from the back. An operation with a list of
+/// operands keeps the list's [`Span`] in the first two. What is unused is zero, so equal nodes have equal bits.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[repr(C)]
+pub struct Node {
+    /// The operation.
+    pub op: Op,
+    /// The type of the node's value.
+    pub ty: Type,
+    pub(crate) aux: u16,
+    pub(crate) slots: [Value; 3],
+}
+
+const _: () = assert!(size_of::<Node>() == 16);
+
+impl Node {
+    /// A node with up to three operands and no attributes.
+    #[inline]
+    pub fn new(op: Op, ty: Type, operands: &[Value]) -> Node {
+        let slots = core::array::from_fn(|i| operands.get(i).copied().unwrap_or_default());
+        Node { op, ty, aux: 0, slots }
+    }
+
+    /// A node whose operands are a list made by [`Emitter::list`](crate::Emitter::list).
+    #[inline]
+    pub fn with_list(op: Op, ty: Type, list: Span) -> Node {
+        Node::new(op, ty, &[]).with_span(list)
+    }
+
+    /// A `Const`. Bits beyond the type are dropped.
+    #[inline]
+    pub fn constant(ty: Type, bits: u64) -> Node {
+        let bits = bits & ty.mask() as u64;
+        Node::new(Op::Const, ty, &[Value::from_bits(bits as u32), Value::from_bits((bits >> 32) as u32)])
+    }
+
+    /// An `ICmp`.
+    #[inline]
+    pub fn icmp(cond: IntCond, a: Value, b: Value) -> Node {
+        Node::new(Op::ICmp, Type::Bool, &[a, b]).with_int_cond(cond)
+    }
+
+    /// An `FCmp`.
+    #[inline]
+    pub fn fcmp(cond: FloatCond, a: Value, b: Value) -> Node {
+        Node::new(Op::FCmp, Type::Bool, &[a, b]).with_float_cond(cond)
+    }
+
+    /// A `Load`.
+    #[inline]
+    pub fn load(ty: Type, address: Value, offset: i32, flags: MemFlags) -> Node {
+        Node::new(Op::Load, ty, &[address]).with_offset(offset).with_mem_flags(flags)
+    }
+
+    /// A `Store`.
+    #[inline]
+    pub fn store(address: Value, offset: i32, value: Value, flags: MemFlags) -> Node {
+        Node::new(Op::Store, Type::Void, &[address, value]).with_offset(offset).with_mem_flags(flags)
+    }
+
+    /// A `ThreadWord`. With a `table_offset` it loads the word at `offset` in the block whose address is at
+    /// `table_offset` in the thread's table of blocks; without, the word at `offset` from the thread pointer.
+    pub fn thread_word(pointer: Type, table_offset: Option<i32>, offset: i32) -> Node {
+        let slots = [Value::default(), Value::from_bits(table_offset.unwrap_or(0) as u32)];
+        Node { aux: table_offset.is_some().into(), ..Node::new(Op::ThreadWord, pointer, &slots) }.with_offset(offset)
+    }
+
+    /// The table offset of a `ThreadWord`.
+    pub fn table_offset(&self) -> Option<i32> {
+        (self.aux != 0).then_some(self.slots[1].as_bits() as i32)
+    }
+
+    /// The first operand of an operation with a fixed number of them.
+    #[inline]
+    pub fn a(&self) -> Value {
+        self.slots[0]
+    }
+
+    /// The second operand of an operation with a fixed number of them.
+    #[inline]
+    pub fn b(&self) -> Value {
+        self.slots[1]
+    }
+
+    /// The third operand of an operation with a fixed number of them.
+    #[inline]
+    pub fn c(&self) -> Value {
+        self.slots[2]
+    }
+
+    /// This node with `map` applied to its operands, unless they are in a list.
+    #[inline]
+    pub fn map_operands(mut self, mut map: impl FnMut(Value) -> Value) -> Node {
+        for operand in &mut self.slots[..self.op.arity().unwrap_or(0)] {
+            *operand = map(*operand);
+        }
+        self
+    }
+
+    /// The bits of a `Const`, zero-extended.
+    #[inline]
+    pub fn bits(&self) -> u64 {
+        u64::from(self.slots[0].as_bits()) | u64::from(self.slots[1].as_bits()) << 32
+    }
+
+    /// The operand list of an operation that has one, or the cases of a `Switch`.
+    #[inline]
+    pub fn span(&self) -> Span {
+        let at = usize::from(self.op == Op::Switch);
+        Span { start: self.slots[at].as_bits(), len: self.slots[at + 1].as_bits() }
+    }
+
+    /// This node with another [`span`](Self::span).
+    #[inline]
+    pub fn with_span(mut self, span: Span) -> Node {
+        let at = usize::from(self.op == Op::Switch);
+        self.slots[at] = Value::from_bits(span.start);
+        self.slots[at + 1] = Value::from_bits(span.len);
+        self
+    }
+
+    /// Whether the node must stay even if nothing uses its value.
+    #[inline]
+    pub fn is_required(&self) -> bool {
+        self.op.class() >= OpClass::Effect || (self.op == Op::Load && self.mem_flags().is_volatile())
+    }
+
+    #[inline]
+    fn immediate(&self) -> u32 {
+        self.slots[2].as_bits()
+    }
+
+    #[inline]
+    fn set_immediate(&mut self, bits: u32) {
+        self.slots[2] = Value::from_bits(bits);
+    }
+}
+
+/// Declares a getter, and a method that returns a changed copy, for each attribute.
+macro_rules! attributes {
+    ($($doc:literal $get:ident, $with:ident: $ty:ty = |$node:ident| $read:expr, |$new:ident| $write:expr;)*) => {
+        impl Node {$(
+            #[doc = concat!("The ", $doc, ".")]
+            #[inline]
+            pub fn $get(&self) -> $ty {
+                let $node = self;
+                $read
+            }
+
+            #[doc = concat!("Sets the ", $doc, ".")]
+            #[inline]
+            #[must_use]
+            pub fn $with(self, $new: $ty) -> Node {
+                let mut $node = self;
+                $write;
+                $node
+            }
+        )*}
+    };
+}
+
+attributes! {
+    "condition of an `ICmp`"
+    int_cond, with_int_cond: IntCond = |n| IntCond::ALL[usize::from(n.aux)], |cond| n.aux = cond as u16;
+    "condition of an `FCmp`"
+    float_cond, with_float_cond: FloatCond = |n| FloatCond::ALL[usize::from(n.aux)], |cond| n.aux = cond as u16;
+    "flags of an `Add`, `Sub`, `Mul` or `Shl`"
+    no_wrap, with_no_wrap: NoWrap = |n| NoWrap::from_bits_retain(n.aux), |flags| n.aux = flags.bits();
+    "flags of a `Load`, a `Store` or a block operation"
+    mem_flags, with_mem_flags: MemFlags = |n| MemFlags(n.aux), |flags| n.aux = flags.0;
+    "flags of a `Call` or `TailCall`"
+    call_flags, with_call_flags: CallFlags = |n| CallFlags::from_bits_retain(n.aux), |flags| n.aux = flags.bits();
+    "ordering of an atomic operation or a `Fence`"
+    ordering, with_ordering: Ordering = |n| Ordering::ALL[usize::from(n.aux)], |order| n.aux = order as u16;
+    "likelihood of the first successor of a `Branch` or `Switch`"
+    probability, with_probability: Probability = |n| Probability(n.aux), |likelihood| n.aux = likelihood.0;
+    "way in which a `Guard` leaves"
+    guard_exit, with_guard_exit: GuardExit = |n| GuardExit::ALL[usize::from(n.aux)], |exit| n.aux = exit as u16;
+    "register of a `ReadReg` or `WriteReg`"
+    reg, with_reg: Reg = |n| Reg::from_index(usize::from(n.aux)), |reg| n.aux = reg.index() as u16;
+    "byte offset of a `Load`, `Store` or `ThreadWord`"
+    offset, with_offset: i32 = |n| n.immediate() as i32, |offset| n.set_immediate(offset as u32);
+    "position of a `Param` or `Result`, or the number of an `Entry`"
+    index, with_index: u32 = |n| n.immediate(), |index| n.set_immediate(index);
+    "alignment in bytes of an `Alloca`"
+    align, with_align: u32 = |n| n.immediate(), |align| n.set_immediate(align);
+    "symbol of a `SymbolAddr` or `ThreadAddr`"
+    symbol, with_symbol: Symbol = |n| Symbol::from_u32(n.immediate()), |symbol| n.set_immediate(symbol.as_u32());
+    "slot of a `SlotAddr`"
+    slot, with_slot: Slot = |n| Slot::from_u32(n.immediate()), |slot| n.set_immediate(slot.as_u32());
+    "signature of a `Call`, `TailCall` or `VaArgStruct`"
+    sig, with_sig: SigRef = |n| SigRef::from_u32(n.immediate()), |sig| n.set_immediate(sig.as_u32());
+    "code of an `InlineCode`"
+    code, with_code: CodeRef = |n| CodeRef::from_u32(n.immediate()), |code| n.set_immediate(code.as_u32());
+    "operation of an `AtomicRmw`"
+    rmw_op, with_rmw_op: RmwOp = |n| RmwOp::ALL[n.immediate() as usize], |op| n.set_immediate(op as u32);
+    "callee of a `CallRoutine`"
+    routine, with_routine: Routine = |n| Routine::ALL[n.immediate() as usize], |callee| n.set_immediate(callee as u32);
+}

@@ -1,0 +1,358 @@
+//! The opcode table: each operation's name, operands, placement and typing rule.
+
+/// Where a node may stand, and whether it may be dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OpClass {
+    /// Has no operands and is available in every block, wherever it is stored. Equal leaves are one node.
+    Leaf,
+    /// Floats: it may be merged with its equals, moved or dropped.
+    Pure,
+    /// Pure, but it may trap: it can move to a later place, never to an earlier one.
+    Partial,
+    /// Belongs to the start of its block, or to the node before it. It may be dropped when unused.
+    Pinned,
+    /// Keeps its order among the effects of its block. It may be dropped when unused, unless it is volatile.
+    Read,
+    /// Keeps its order among the effects of its block, and stays even when unused.
+    Effect,
+    /// Ends its block.
+    Terminator,
+}
+
+/// The rule that ties a node's type T to the types of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Typing {
+    /// T is an integer, and every operand is a T.
+    Int,
+    /// T is an integer or `Bool`, and every operand is a T.
+    Logic,
+    /// T is a float, and every operand is a T.
+    Float,
+    /// T is an integer; the operands are a T and an integer of at most 64 bits.
+    Shift,
+    /// T is an integer; the operands are two Ts and a `Bool`.
+    Carry,
+    /// T is `Bool`; the first two operands are integers of one type, and a third is a `Bool`.
+    IntTest,
+    /// T is a float and the operand an integer.
+    IntToFloat,
+    /// T is an integer and the operand a float.
+    FloatToInt,
+    /// The operation has a rule of its own.
+    Special,
+}
+
+/// Marks an operation whose operands are in the body's pool.
+const LIST: u8 = 4;
+
+macro_rules! ops {
+    ($($(#[$doc:meta])* $op:ident $name:literal $class:ident $arity:tt $typing:ident;)*) => {
+        named_enum! {
+            /// An operation. `a`, `b` and `c` are its operands; the attributes that it names are read with the
+            /// accessors of [`Node`](super::Node).
+            Op { $($(#[$doc])* $op $name,)* }
+        }
+
+        impl Op {
+            /// Where nodes of this operation may stand.
+            #[inline]
+            pub const fn class(self) -> OpClass {
+                match self { $(Op::$op => OpClass::$class,)* }
+            }
+
+            /// The typing rule.
+            #[inline]
+            pub const fn typing(self) -> Typing {
+                match self { $(Op::$op => Typing::$typing,)* }
+            }
+
+            /// The number of operands, or `None` if each node has a list of its own length.
+            #[inline]
+            pub const fn arity(self) -> Option<usize> {
+                let arity: u8 = match self { $(Op::$op => $arity,)* };
+                if arity < LIST { Some(arity as usize) } else { None }
+            }
+        }
+    };
+}
+
+ops! {
+    /// A constant of at most 64 bits.
+    Const "const" Leaf 0 Special;
+    /// A constant of more than 64 bits; see [`Body::constant`](super::Body::constant).
+    WideConst "wide_const" Leaf 0 Special;
+    /// The address of a symbol that is not thread-local.
+    SymbolAddr "symbol_addr" Leaf 0 Special;
+    /// The address of a slot.
+    SlotAddr "slot_addr" Leaf 0 Special;
+
+    /// `a + b`, wrapping. Has [`NoWrap`](super::NoWrap) flags.
+    Add "add" Pure 2 Int;
+    /// `a - b`, wrapping. Has [`NoWrap`](super::NoWrap) flags.
+    Sub "sub" Pure 2 Int;
+    /// `a * b`, wrapping. Has [`NoWrap`](super::NoWrap) flags.
+    Mul "mul" Pure 2 Int;
+    /// The upper half of the signed double-width product.
+    SMulHigh "smul_high" Pure 2 Int;
+    /// The upper half of the unsigned double-width product.
+    UMulHigh "umul_high" Pure 2 Int;
+    /// `-a`, wrapping.
+    Neg "neg" Pure 1 Int;
+    /// The magnitude of a signed `a`. The minimum maps to itself.
+    Abs "abs" Pure 1 Int;
+    /// The smaller operand, signed.
+    SMin "smin" Pure 2 Int;
+    /// The larger operand, signed.
+    SMax "smax" Pure 2 Int;
+    /// The smaller operand, unsigned.
+    UMin "umin" Pure 2 Int;
+    /// The larger operand, unsigned.
+    UMax "umax" Pure 2 Int;
+    /// `a + b + c`, wrapping.
+    AddCarry "add_carry" Pure 3 Carry;
+    /// `a - b - c`, wrapping.
+    SubBorrow "sub_borrow" Pure 3 Carry;
+    /// Whether the unsigned `a + b + c` wraps.
+    CarryOut "carry_out" Pure 3 IntTest;
+    /// Whether the unsigned `a - b - c` wraps.
+    BorrowOut "borrow_out" Pure 3 IntTest;
+    /// Whether the signed `a + b` wraps.
+    SAddOverflow "sadd_overflow" Pure 2 IntTest;
+    /// Whether the unsigned `a + b` wraps.
+    UAddOverflow "uadd_overflow" Pure 2 IntTest;
+    /// Whether the signed `a - b` wraps.
+    SSubOverflow "ssub_overflow" Pure 2 IntTest;
+    /// Whether the unsigned `a - b` wraps.
+    USubOverflow "usub_overflow" Pure 2 IntTest;
+    /// Whether the signed `a * b` wraps.
+    SMulOverflow "smul_overflow" Pure 2 IntTest;
+    /// Whether the unsigned `a * b` wraps.
+    UMulOverflow "umul_overflow" Pure 2 IntTest;
+
+    /// Bitwise and.
+    And "and" Pure 2 Logic;
+    /// Bitwise or.
+    Or "or" Pure 2 Logic;
+    /// Bitwise exclusive or.
+    Xor "xor" Pure 2 Logic;
+    /// Bitwise complement.
+    Not "not" Pure 1 Logic;
+    /// Shift left by `b` modulo the width. Has [`NoWrap`](super::NoWrap) flags.
+    Shl "shl" Pure 2 Shift;
+    /// Shift right by `b` modulo the width, filling with zeros.
+    LShr "lshr" Pure 2 Shift;
+    /// Shift right by `b` modulo the width, filling with the sign.
+    AShr "ashr" Pure 2 Shift;
+    /// Rotate left by `b` modulo the width.
+    Rotl "rotl" Pure 2 Shift;
+    /// Rotate right by `b` modulo the width.
+    Rotr "rotr" Pure 2 Shift;
+    /// The bytes in reverse order.
+    Bswap "bswap" Pure 1 Int;
+    /// The number of one bits.
+    Popcnt "popcnt" Pure 1 Int;
+    /// The number of leading zero bits: the width for 0.
+    Clz "clz" Pure 1 Int;
+    /// The number of trailing zero bits: the width for 0.
+    Ctz "ctz" Pure 1 Int;
+
+    /// `a + b`.
+    FAdd "fadd" Pure 2 Float;
+    /// `a - b`.
+    FSub "fsub" Pure 2 Float;
+    /// `a * b`.
+    FMul "fmul" Pure 2 Float;
+    /// `a / b`.
+    FDiv "fdiv" Pure 2 Float;
+    /// The smaller operand: NaN if either is NaN, and -0 is below +0.
+    FMin "fmin" Pure 2 Float;
+    /// The larger operand: NaN if either is NaN, and -0 is below +0.
+    FMax "fmax" Pure 2 Float;
+    /// `a` with the sign bit of `b`.
+    Copysign "copysign" Pure 2 Float;
+    /// `a` with its sign bit flipped.
+    FNeg "fneg" Pure 1 Float;
+    /// `a` with its sign bit clear.
+    FAbs "fabs" Pure 1 Float;
+    /// The square root.
+    Sqrt "sqrt" Pure 1 Float;
+    /// Rounds to an integer, downwards.
+    Floor "floor" Pure 1 Float;
+    /// Rounds to an integer, upwards.
+    Ceil "ceil" Pure 1 Float;
+    /// Rounds to an integer, towards zero.
+    FTrunc "ftrunc" Pure 1 Float;
+    /// Rounds to the nearest integer, ties to even.
+    Nearest "nearest" Pure 1 Float;
+    /// `a * b + c`, rounded once.
+    Fma "fma" Pure 3 Float;
+    /// `a * b + c`, rounded once or twice, whichever is faster on the target.
+    MulAdd "mul_add" Pure 3 Float;
+
+    /// Compares two integers by an [`IntCond`](super::IntCond), or two `Bool`s by `Eq` or `Ne`.
+    ICmp "icmp" Pure 2 Special;
+    /// Compares two floats by a [`FloatCond`](super::FloatCond).
+    FCmp "fcmp" Pure 2 Special;
+    /// `b` if the `Bool` `a` is true, otherwise `c`.
+    Select "select" Pure 3 Special;
+
+    /// Widens an integer by copying its top bit.
+    Sext "sext" Pure 1 Special;
+    /// Widens an integer or a `Bool` with zeros.
+    Zext "zext" Pure 1 Special;
+    /// Keeps the low bits of an integer: one for `Bool`.
+    Trunc "trunc" Pure 1 Special;
+    /// The bits of an integer as a float of the same size, or the reverse.
+    Bitcast "bitcast" Pure 1 Special;
+    /// The float nearest to a signed integer.
+    SIntToFloat "sint_to_float" Pure 1 IntToFloat;
+    /// The float nearest to an unsigned integer.
+    UIntToFloat "uint_to_float" Pure 1 IntToFloat;
+    /// Rounds towards zero to a signed integer. Out of range, and for NaN, the value is unspecified.
+    FloatToSInt "float_to_sint" Pure 1 FloatToInt;
+    /// Rounds towards zero to an unsigned integer. Out of range, and for NaN, the value is unspecified.
+    FloatToUInt "float_to_uint" Pure 1 FloatToInt;
+    /// As `FloatToSInt`, but clamps to the range, and gives 0 for NaN.
+    FloatToSIntSat "float_to_sint_sat" Pure 1 FloatToInt;
+    /// As `FloatToUInt`, but clamps to the range, and gives 0 for NaN.
+    FloatToUIntSat "float_to_uint_sat" Pure 1 FloatToInt;
+    /// Converts between `F32` and `F64`, rounding to nearest.
+    FloatConvert "float_convert" Pure 1 Special;
+
+    /// The address of this thread's copy of a thread-local symbol.
+    ThreadAddr "thread_addr" Pure 0 Special;
+    /// The frame pointer. Using it gives the function one.
+    FrameAddr "frame_addr" Pure 0 Special;
+
+    /// Signed division towards zero. Undefined for a zero divisor and for the minimum over -1.
+    SDiv "sdiv" Partial 2 Int;
+    /// Unsigned division. Undefined for a zero divisor.
+    UDiv "udiv" Partial 2 Int;
+    /// The remainder of `SDiv`, with the same undefined cases.
+    SRem "srem" Partial 2 Int;
+    /// The remainder of `UDiv`, with the same undefined case.
+    URem "urem" Partial 2 Int;
+
+    /// The parameter at an index. The entry block starts with one for each parameter, in order.
+    Param "param" Pinned 0 Special;
+    /// The operand at the position of the predecessor that control came from. Phis start their block.
+    Phi "phi" Pinned LIST Special;
+    /// The result at an index, from 1, of `a`, whose own value is result 0. They follow `a` directly, in order.
+    Result "result" Pinned 1 Special;
+
+    /// Reads from `a` plus an offset, at any alignment. Has [`MemFlags`](super::MemFlags).
+    Load "load" Read 1 Special;
+    /// `a`, hidden from the optimizer.
+    Opaque "opaque" Read 1 Special;
+    /// Reads a machine register.
+    ReadReg "read_reg" Read 0 Special;
+    /// Loads a word of thread-local storage; see [`Node::thread_word`](super::Node::thread_word).
+    ThreadWord "thread_word" Read 0 Special;
+    /// The stack pointer, for `StackRestore`.
+    StackSave "stack_save" Read 0 Special;
+
+    /// Writes `b` to `a` plus an offset, at any alignment. Has [`MemFlags`](super::MemFlags).
+    Store "store" Effect 2 Special;
+    /// Copies `c` bytes from `b` to `a`. They are the same bytes or do not overlap. Has [`MemFlags`](super::MemFlags).
+    MemCopy "mem_copy" Effect 3 Special;
+    /// Copies `c` bytes from `b` to `a`, which may overlap. Has [`MemFlags`](super::MemFlags).
+    MemMove "mem_move" Effect 3 Special;
+    /// Sets `c` bytes at `a` to the `I8` `b`. Has [`MemFlags`](super::MemFlags).
+    MemFill "mem_fill" Effect 3 Special;
+    /// Reads an aligned integer of at most 64 bits from `a`, with an [`Ordering`](super::Ordering).
+    AtomicLoad "atomic_load" Effect 1 Special;
+    /// Writes `b` to `a`, with an [`Ordering`](super::Ordering).
+    AtomicStore "atomic_store" Effect 2 Special;
+    /// Combines the value at `a` with `b` by an [`RmwOp`](super::RmwOp), and yields the old value.
+    AtomicRmw "atomic_rmw" Effect 2 Special;
+    /// Writes `c` to `a` if `b` is there, and yields the old value. It never fails spuriously.
+    AtomicCas "atomic_cas" Effect 3 Special;
+    /// A fence with an [`Ordering`](super::Ordering). A relaxed one only holds back the compiler.
+    Fence "fence" Effect 0 Special;
+    /// Grows the stack by `a` bytes, rounded up to 16, and yields their address, which has the given alignment.
+    Alloca "alloca" Effect 1 Special;
+    /// Gives back `a` bytes, rounded up to 16, of the latest `Alloca`.
+    StackFree "stack_free" Effect 1 Special;
+    /// Releases every `Alloca` made since the `StackSave` that gave `a`.
+    StackRestore "stack_restore" Effect 1 Special;
+    /// Sets the platform's `va_list` at `a` to the first variadic argument.
+    VaStart "va_start" Effect 1 Special;
+    /// Takes the next argument from the `va_list` at `a`.
+    VaArg "va_arg" Effect 1 Special;
+    /// Takes the next argument from the `va_list` at `a`, and yields the address of a copy of it. It is the struct
+    /// that the only parameter of the node's signature describes.
+    VaArgStruct "va_arg_struct" Effect 1 Special;
+    /// Copies the `va_list` at `b` to `a`.
+    VaCopy "va_copy" Effect 2 Special;
+    /// Calls the first operand with the rest, by a signature. Has [`CallFlags`](super::CallFlags).
+    Call "call" Effect LIST Special;
+    /// Calls a [`Routine`](super::Routine) by the C convention. Only legalization makes these.
+    CallRoutine "call_routine" Effect LIST Special;
+    /// Runs a piece of [`InlineCode`](super::InlineCode) on the operands.
+    InlineCode "inline_code" Effect LIST Special;
+    /// Writes `a` to a machine register.
+    WriteReg "write_reg" Effect 1 Special;
+    /// Goes on if the `Bool` `a` is true, and otherwise leaves for the address `b`, by a
+    /// [`GuardExit`](super::GuardExit). Further operands are the state that the exit needs.
+    Guard "guard" Effect LIST Special;
+    /// The body of an exit stub: dumps all registers, and calls `a` with the exit's number and the dump's address.
+    ExitCall "exit_call" Effect 1 Special;
+    /// A breakpoint. Execution can go on after it.
+    Trap "trap" Effect 0 Special;
+
+    /// Goes to the only successor.
+    Jump "jump" Terminator 0 Special;
+    /// Goes to the first successor if the `Bool` `a` is true, otherwise to the second. Has the
+    /// [`Probability`](super::Probability) of the first.
+    Branch "branch" Terminator 1 Special;
+    /// Goes to the successor of the [`Case`](super::Case) that holds the integer `a`, otherwise to the first, whose
+    /// [`Probability`](super::Probability) it has.
+    Switch "switch" Terminator 1 Special;
+    /// Goes to the successor whose label has the address `a`. Each successor has a label and no other predecessor.
+    IndirectJump "indirect_jump" Terminator 1 Special;
+    /// Goes to the first successor. The second is an extra entry point, with a number, and has no other predecessor.
+    Entry "entry" Terminator 0 Special;
+    /// Returns the operands.
+    Return "return" Terminator LIST Special;
+    /// As `Call`, but the callee takes this frame's place and returns in this function's stead.
+    TailCall "tail_call" Terminator LIST Special;
+    /// Jumps to the address `a` with the frame and the registers as they are. Further operands are as for `Guard`.
+    Leave "leave" Terminator LIST Special;
+    /// Arriving here is undefined.
+    Unreachable "unreachable" Terminator 0 Special;
+}
+
+impl Op {
+    /// Whether nodes of this operation are available in every block.
+    #[inline]
+    pub const fn is_leaf(self) -> bool {
+        matches!(self.class(), OpClass::Leaf)
+    }
+
+    /// Whether a node's value depends only on its operands and attributes.
+    #[inline]
+    pub const fn is_pure(self) -> bool {
+        matches!(self.class(), OpClass::Leaf | OpClass::Pure | OpClass::Partial)
+    }
+
+    /// Whether the operation ends a block.
+    #[inline]
+    pub const fn is_terminator(self) -> bool {
+        matches!(self.class(), OpClass::Terminator)
+    }
+
+    /// Whether the first two operands can be exchanged.
+    #[inline]
+    pub const fn is_commutative(self) -> bool {
+        use Op::*;
+        matches!(self, Add | Mul | SMulHigh | UMulHigh | SMin | SMax | UMin | UMax | And | Or | Xor)
+            || matches!(self, AddCarry | CarryOut | SAddOverflow | UAddOverflow | SMulOverflow | UMulOverflow)
+            || matches!(self, FAdd | FMul | FMin | FMax | Fma | MulAdd)
+    }
+
+    /// Whether the operation carries [`NoWrap`](super::NoWrap) flags.
+    #[inline]
+    pub const fn has_no_wrap(self) -> bool {
+        matches!(self, Op::Add | Op::Sub | Op::Mul | Op::Shl)
+    }
+}

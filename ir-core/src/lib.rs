@@ -1,0 +1,21 @@
+//! The intermediate representation of the `ir` JIT back end.
+//!
+//! A [`Module`] holds functions and data. A function's [`Body`] is a graph of 16-byte [`Node`]s in which pure nodes
+//! float and effects sit in order in blocks. Users write one with a [`Builder`]; a pass writes a new one from an old
+//! one with a [`Sweep`]. The [`machine`] module holds the traits that join targets and register allocators.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+#[macro_use]
+mod macros;
+
+mod entity_vec;
+mod ir;
+pub mod machine;
+
+pub use cranelift_entity::EntityRef;
+pub use entity_vec::EntityVec;
+pub use ir::*;

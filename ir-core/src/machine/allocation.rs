@@ -1,0 +1,68 @@
+//! What a register allocator returns.
+
+use alloc::vec::Vec;
+
+use super::{CodegenError, Inst, MachineCode, Reg, RegSet, VReg};
+use crate::Type;
+
+/// A place in the frame's spill area, by its byte offset, which is a multiple of the size of what it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpillSlot(pub u32);
+
+/// Where a value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Location {
+    /// In a register.
+    Reg(Reg),
+    /// In the spill area.
+    Spill(SpillSlot),
+}
+
+/// What an [`Edit`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EditKind {
+    /// Copies a value. At least one of the locations is a register, and two registers are of one file.
+    Move {
+        /// The type of the value.
+        ty: Type,
+        /// Where it is.
+        from: Location,
+        /// Where it goes.
+        to: Location,
+    },
+    /// Puts a constant virtual register in a register.
+    Materialize {
+        /// The constant.
+        vreg: VReg,
+        /// Where it goes.
+        to: Reg,
+    },
+}
+
+/// An instruction that the allocator adds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edit {
+    /// The instruction that it precedes.
+    pub before: Inst,
+    /// What it does.
+    pub kind: EditKind,
+}
+
+/// A location for every operand, and the edits that bring values there.
+#[derive(Clone, Debug, Default)]
+pub struct Allocation {
+    /// The location of each of [`MachineCode::operands`].
+    pub locations: Vec<Location>,
+    /// The edits, in the order of their instructions and then of execution.
+    pub edits: Vec<Edit>,
+    /// The size of the spill area in bytes. The frame aligns it to 16.
+    pub spill_bytes: u32,
+    /// Every register that an operand or an edit writes.
+    pub used: RegSet,
+}
+
+/// Assigns registers and spill slots. It owns its scratch memory, and is reused from function to function.
+pub trait RegisterAllocator {
+    /// Replaces the contents of `allocation` with an allocation for `code`.
+    fn allocate(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError>;
+}
