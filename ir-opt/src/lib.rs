@@ -1,0 +1,8 @@
+//! The optimizer of the `ir` JIT back end.
+//!
+//! Every pass is a struct that owns its scratch memory, so a warm one allocates nothing.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
