@@ -11,8 +11,8 @@ use super::value_table::ValueTable;
 use crate::ir::BlockData;
 use crate::verify::{Rule, VerifyError};
 use crate::{
-    Block, BlockRef, Body, Case, EntityVec, IntCond, Node, Op, OpClass, SigRef, Slot, SlotData, SourceLoc, Span, Symbol,
-    Type, Value,
+    Block, BlockRef, Body, Case, EntityVec, IntCond, Node, Op, OpClass, SigRef, Slot, SlotData, SourceLoc, Span,
+    Symbol, Type, Value,
 };
 
 /// The extent of the value-numbering table at some moment; see [`Emitter::scope`].
@@ -218,9 +218,9 @@ impl Emitter {
         self.fold(Node::new(Op::Select, self.body.ty(if_true), &[condition, if_true, if_false]))
     }
 
-    /// Appends a pure node unless its equal is in scope. The survivor keeps only the promises that both make.
+    /// Appends a pure node, unfolded, unless its equal is in scope. The survivor keeps only the promises that both make.
     #[inline]
-    pub(crate) fn number(&mut self, node: Node) -> Value {
+    pub fn number(&mut self, node: Node) -> Value {
         match self.available.find_or_add(&self.body.nodes, &node) {
             Some(equal) => {
                 self.body.nodes[equal.index()].aux &= node.aux;

@@ -230,12 +230,20 @@ impl Probability {
 
     /// A likelihood in percent, clamped to 1..=99.
     pub const fn from_percent(percent: u32) -> Probability {
-        Probability(if percent < 1 { 1 } else if percent > 99 { 99 } else { percent as u16 })
+        Probability(if percent < 1 {
+            1
+        } else if percent > 99 {
+            99
+        } else {
+            percent as u16
+        })
     }
 
     /// The likelihood of an edge with `weight`, out of edges that weigh `total` together.
     pub fn from_weight(weight: u64, total: u64) -> Probability {
-        (u128::from(weight) * 100).checked_div(total.into()).map_or(Self::UNKNOWN, |p| Self::from_percent(p.min(100) as u32))
+        (u128::from(weight) * 100)
+            .checked_div(total.into())
+            .map_or(Self::UNKNOWN, |p| Self::from_percent(p.min(100) as u32))
     }
 
     /// The likelihood in percent.

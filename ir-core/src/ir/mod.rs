@@ -15,7 +15,8 @@ pub(crate) use body::BlockData;
 pub use body::{Body, Case, SlotData, Span};
 pub use entities::{AliasClass, Block, BlockRef, CodeRef, SigRef, Slot, SourceLoc, Symbol, Value};
 pub use module::{
-    Data, DataAddress, DefineError, Definition, Function, Initializer, InlineCode, Inlining, Linkage, Module, SymbolData,
+    Data, DataAddress, DefineError, Definition, Function, Initializer, InlineCode, Inlining, Linkage, Module,
+    SymbolData,
 };
 pub use node::Node;
 pub use op::{Op, OpClass, Typing};

@@ -281,7 +281,8 @@ impl Module {
 
     fn add_symbol(&mut self, name: String, linkage: Linkage) -> Symbol {
         let (definition, inlining) = (Definition::External, Inlining::ByCost);
-        let symbol = self.symbols.push(SymbolData { name, definition, linkage, sig: None, inlining, is_thread_local: false });
+        let symbol =
+            self.symbols.push(SymbolData { name, definition, linkage, sig: None, inlining, is_thread_local: false });
         self.index_name(symbol);
         symbol
     }
@@ -339,7 +340,12 @@ impl Module {
     }
 
     /// As [`define`](Self::define), with a verifier whose memory is reused.
-    pub fn define_with(&mut self, symbol: Symbol, definition: Definition, verifier: &mut Verifier) -> Result<(), DefineError> {
+    pub fn define_with(
+        &mut self,
+        symbol: Symbol,
+        definition: Definition,
+        verifier: &mut Verifier,
+    ) -> Result<(), DefineError> {
         let name = || self[symbol].name.clone();
         if let Definition::Function(body) = &definition {
             verifier.verify(self, body).map_err(|error| DefineError::Invalid { name: name(), error })?;
@@ -365,7 +371,8 @@ impl Module {
         const FOREIGN: &str = "it names a symbol of another module";
         match definition {
             Definition::Data(data) => {
-                let fits = |address: &DataAddress| address.offset.saturating_add(self.pointer.bytes().into()) <= data.size;
+                let fits =
+                    |address: &DataAddress| address.offset.saturating_add(self.pointer.bytes().into()) <= data.size;
                 if data.size > Data::MAX_SIZE {
                     Some("a data object can have at most 2 GiB")
                 } else if !data.align.is_power_of_two() {
@@ -378,7 +385,8 @@ impl Module {
             }
             Definition::Label(other) | Definition::Alias(other) if !self.symbols.is_valid(*other) => Some(FOREIGN),
             Definition::Alias(target) => {
-                let next = |&at: &Symbol| if let Definition::Alias(next) = self[at].definition { Some(next) } else { None };
+                let next =
+                    |&at: &Symbol| if let Definition::Alias(next) = self[at].definition { Some(next) } else { None };
                 core::iter::successors(Some(*target), next).any(|at| at == symbol).then_some("an alias leads to itself")
             }
             _ => None,

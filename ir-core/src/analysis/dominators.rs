@@ -1,0 +1,241 @@
+//! The dominator tree.
+//!
+//! Blocks are visited in reverse postorder, and each one's immediate dominator is the common dominator of its
+//! earlier predecessors. That is final unless the graph is irreducible; then it is iterated, as in Cooper, Harvey
+//! and Kennedy, "A Simple, Fast Dominance Algorithm", 2001. Skew-binary jump pointers (Myers, "An Applicative
+//! Random-Access Stack", 1983) find an ancestor in O(log n), and preorder intervals test dominance in O(1).
+
+use alloc::vec::Vec;
+
+use crate::{Block, Body, EntityVec};
+
+const UNREACHED: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug)]
+struct TreeNode {
+    parent: Block,
+    jump: Block,
+    depth: u32,
+    /// The position in reverse postorder.
+    rank: u32,
+    /// The position in the tree's preorder.
+    number: u32,
+    /// How many blocks it dominates, itself included.
+    size: u32,
+}
+
+/// Which blocks lie on every path to a block. An unreachable block dominates nothing, and nothing dominates it.
+#[derive(Clone, Debug, Default)]
+pub struct Dominators {
+    tree: EntityVec<Block, TreeNode>,
+    reverse_postorder: Vec<Block>,
+    preorder: Vec<Block>,
+    is_irreducible: bool,
+    /// The open blocks of the depth-first search, each with how many successors it has left.
+    stack: Vec<(Block, u32)>,
+}
+
+impl Dominators {
+    /// Analyses a body, forgetting the one before.
+    pub fn compute(&mut self, body: &Body) {
+        let root = Block::ENTRY;
+        let unreached = TreeNode { parent: root, jump: root, depth: 0, rank: UNREACHED, number: UNREACHED, size: 0 };
+        self.tree.reset(body.block_count(), unreached);
+        self.rank_blocks(body);
+
+        let mut has_cycle = false;
+        for rank in 1..self.reverse_postorder.len() {
+            let block = self.reverse_postorder[rank];
+            let mut parent = None;
+            for &predecessor in body.predecessors(block) {
+                if (self.tree[predecessor].rank as usize) < rank {
+                    parent = Some(parent.map_or(predecessor, |parent| self.ancestor_of_both(parent, predecessor)));
+                } else {
+                    has_cycle = true;
+                }
+            }
+            self.attach(block, parent.expect("a reachable block follows one of its predecessors"));
+        }
+        self.number_tree();
+
+        self.is_irreducible = has_cycle && self.preorder.iter().any(|&block| self.has_side_entry(body, block));
+        if self.is_irreducible {
+            self.iterate(body);
+            self.number_tree();
+        }
+    }
+
+    fn rank_blocks(&mut self, body: &Body) {
+        let order = &mut self.reverse_postorder;
+        order.clear();
+        if body.is_canonical() {
+            order.extend(body.blocks());
+        } else {
+            // The last successor is searched first, so that the first comes first in reverse postorder.
+            let open = |block: Block| (block, body.successors(block).len() as u32);
+            self.stack.push(open(Block::ENTRY));
+            while let Some((block, left)) = self.stack.last_mut() {
+                let Some(position) = left.checked_sub(1) else {
+                    order.push(*block);
+                    self.stack.pop();
+                    continue;
+                };
+                *left = position;
+                let successor = body.successors(*block)[position as usize];
+                if core::mem::replace(&mut self.tree[successor].rank, 0) == UNREACHED {
+                    self.stack.push(open(successor));
+                }
+            }
+            order.reverse();
+        }
+        for (rank, &block) in order.iter().enumerate() {
+            self.tree[block].rank = rank as u32;
+        }
+    }
+
+    #[inline]
+    fn attach(&mut self, block: Block, parent: Block) {
+        let TreeNode { depth, jump, .. } = self.tree[parent];
+        let above = self.tree[jump];
+        let spans_are_equal = depth - above.depth == above.depth - self.tree[above.jump].depth;
+        let node = &mut self.tree[block];
+        (node.parent, node.depth) = (parent, depth + 1);
+        node.jump = if spans_are_equal { above.jump } else { parent };
+    }
+
+    /// Numbers the tree in preorder, with the children of a block in reverse postorder.
+    fn number_tree(&mut self) {
+        // Until a block is numbered, `number` holds the distance from the end of its subtree to that of its parent's.
+        for &block in self.reverse_postorder[1..].iter().rev() {
+            self.tree[block].size += 1;
+            let TreeNode { parent, size, .. } = self.tree[block];
+            self.tree[block].number = self.tree[parent].size;
+            self.tree[parent].size += size;
+        }
+        let root = &mut self.tree[Block::ENTRY];
+        (root.number, root.size) = (0, root.size + 1);
+        self.preorder.clear();
+        self.preorder.resize(self.reverse_postorder.len(), Block::ENTRY);
+        for &block in &self.reverse_postorder[1..] {
+            let parent = self.tree[self.tree[block].parent];
+            let node = &mut self.tree[block];
+            node.number = parent.number + parent.size - node.number - node.size;
+            self.preorder[node.number as usize] = block;
+        }
+    }
+
+    fn iterate(&mut self, body: &Body) {
+        let tree = &mut self.tree;
+        let mut has_changed = true;
+        while core::mem::take(&mut has_changed) {
+            for &block in &self.reverse_postorder[1..] {
+                let mut parent = tree[block].parent;
+                for mut other in body.predecessors(block).iter().copied().filter(|&other| tree[other].rank != UNREACHED)
+                {
+                    while other != parent {
+                        let later = if tree[other].rank > tree[parent].rank { &mut other } else { &mut parent };
+                        *later = tree[*later].parent;
+                    }
+                }
+                has_changed |= core::mem::replace(&mut tree[block].parent, parent) != parent;
+            }
+        }
+        self.tree[Block::ENTRY].size = 0;
+        for rank in 1..self.reverse_postorder.len() {
+            let block = self.reverse_postorder[rank];
+            self.tree[block].size = 0;
+            self.attach(block, self.tree[block].parent);
+        }
+    }
+
+    /// Whether a later block that `block` does not dominate goes to it.
+    pub fn has_side_entry(&self, body: &Body, block: Block) -> bool {
+        body.predecessors(block).iter().any(|&from| self.is_retreating(from, block) && !self.dominates(block, from))
+    }
+
+    /// Whether some cycle can be entered at more than one block.
+    #[inline]
+    pub fn is_irreducible(&self) -> bool {
+        self.is_irreducible
+    }
+
+    /// The reachable blocks in the tree's preorder. Only edges that close a cycle go backwards in it.
+    #[inline]
+    pub fn preorder(&self) -> &[Block] {
+        &self.preorder
+    }
+
+    /// The position of a reachable block in [`preorder`](Self::preorder).
+    #[inline]
+    pub fn number(&self, block: Block) -> usize {
+        self.tree[block].number as usize
+    }
+
+    /// The position in [`preorder`](Self::preorder) that follows all that a reachable block dominates.
+    #[inline]
+    pub fn subtree_end(&self, block: Block) -> usize {
+        (self.tree[block].number + self.tree[block].size) as usize
+    }
+
+    /// Whether a path leads from the entry to a block.
+    #[inline]
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.tree[block].size != 0
+    }
+
+    /// Whether an edge starts at a reachable block and goes backwards in [`preorder`](Self::preorder).
+    #[inline]
+    pub fn is_retreating(&self, from: Block, to: Block) -> bool {
+        (self.tree[to].number..UNREACHED).contains(&self.tree[from].number)
+    }
+
+    /// The immediate dominator of a reachable block. That of the entry is the entry.
+    #[inline]
+    pub fn idom(&self, block: Block) -> Block {
+        self.tree[block].parent
+    }
+
+    /// How many other blocks dominate a reachable block.
+    #[inline]
+    pub fn depth(&self, block: Block) -> u32 {
+        self.tree[block].depth
+    }
+
+    /// Whether every path to `block` goes through `dominator`. A reachable block dominates itself.
+    #[inline]
+    pub fn dominates(&self, dominator: Block, block: Block) -> bool {
+        let TreeNode { number, size, .. } = self.tree[dominator];
+        self.tree[block].number.wrapping_sub(number) < size
+    }
+
+    /// The highest dominator of `block` up to which `holds` is true, in O(log n) tests. It must be true for
+    /// `block`, and once false stay false further up.
+    #[inline]
+    pub fn climb_while(&self, mut block: Block, mut holds: impl FnMut(Block) -> bool) -> Block {
+        while block != Block::ENTRY {
+            let TreeNode { parent, jump, .. } = self.tree[block];
+            if !holds(parent) {
+                break;
+            }
+            block = if jump != parent && holds(jump) { jump } else { parent };
+        }
+        block
+    }
+
+    /// The deepest block that dominates two reachable blocks.
+    #[inline]
+    pub fn common_dominator(&self, a: Block, b: Block) -> Block {
+        if self.dominates(a, b) { a } else { self.idom(self.climb_while(a, |above| !self.dominates(above, b))) }
+    }
+
+    /// As `common_dominator`, before the tree is numbered.
+    fn ancestor_of_both(&self, a: Block, b: Block) -> Block {
+        let depth = self.depth(a).min(self.depth(b));
+        let [mut a, mut b] = [a, b].map(|block| self.climb_while(block, |above| self.depth(above) >= depth));
+        while a != b {
+            let (x, y) = (&self.tree[a], &self.tree[b]);
+            (a, b) = if x.jump == y.jump { (x.parent, y.parent) } else { (x.jump, y.jump) };
+        }
+        a
+    }
+}

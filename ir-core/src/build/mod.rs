@@ -1,0 +1,6 @@
+//! Writing bodies.
+
+mod emitter;
+mod value_table;
+
+pub use emitter::{Emitter, Scope};

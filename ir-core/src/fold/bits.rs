@@ -1,0 +1,78 @@
+//! Identities of bitwise operations and shifts.
+
+use crate::{Emitter, Node, Op, Value};
+
+impl Emitter {
+    pub(super) fn simplify_logic(&mut self, node: &Node) -> Option<Value> {
+        let (x, ty) = (node.a(), node.ty);
+        let left = self.body[x];
+        Some(match (node.op, self.right_constant(node)) {
+            // !!x  =>  x
+            (Op::Not, _) if left.op == Op::Not => left.a(),
+            // !(x < y)  =>  x >= y
+            (Op::Not, _) if left.op == Op::ICmp => self.icmp(left.int_cond().negated(), left.a(), left.b()),
+            // !(x < y)  =>  x >= y or unordered
+            (Op::Not, _) if left.op == Op::FCmp => self.fold(left.with_float_cond(left.float_cond().negated())),
+            (Op::Not, _) => return None,
+            // x & x, x | x  =>  x
+            (Op::And | Op::Or, None) if x == node.b() => x,
+            // x ^ x  =>  0
+            (Op::Xor, None) if x == node.b() => self.constant(ty, 0),
+            (_, None) => return None,
+            // x | 0, x ^ 0  =>  x
+            (Op::Or | Op::Xor, Some(0)) => x,
+            // x & c  =>  0, if x has none of those bits
+            (Op::And, Some(c)) if self.possible_bits(x) & c == 0 => self.constant(ty, 0),
+            // x & c  =>  x, if x has no other bits
+            (Op::And, Some(c)) if self.possible_bits(x) & !c == 0 => x,
+            // x | -1  =>  -1
+            (Op::Or, Some(c)) if c == ty.mask() => node.b(),
+            // x ^ -1  =>  !x
+            (Op::Xor, Some(c)) if c == ty.mask() => self.unary(Op::Not, x),
+            // (x & c1) & c2  =>  x & (c1 & c2), and so for | and ^
+            (op, Some(_)) if left.op == op && self.is_constant(left.b()) => {
+                let both = self.binary(op, left.b(), node.b());
+                self.binary(op, left.a(), both)
+            }
+            _ => return None,
+        })
+    }
+
+    pub(super) fn simplify_shift(&mut self, node: &Node) -> Option<Value> {
+        let (op, x, ty) = (node.op, node.a(), node.ty);
+        let last_bit = u128::from(ty.bits() - 1);
+        let Some(count) = self.right_constant(node) else {
+            // x << (n & c)  =>  x << n, if c keeps all that counts
+            let (n, _) = self.with_constant(Op::And, node.b()).filter(|&(_, c)| c & last_bit == last_bit)?;
+            return Some(self.binary(op, x, n));
+        };
+        Some(match (op, self.with_constant(op, x)) {
+            // x << 0  =>  x
+            _ if count == 0 => x,
+            // x << c  =>  x << (c % width)
+            _ if count > last_bit => self.binary_const(op, x, count & last_bit),
+            // (x << c1) << c2  =>  0, if that shifts everything out
+            (Op::Shl | Op::LShr, Some((_, inner))) if inner + count > last_bit => self.constant(ty, 0),
+            // (x >> c1) >> c2  =>  x >> min(c1 + c2, width - 1)
+            (Op::AShr, Some((y, inner))) => self.binary_const(op, y, (inner + count).min(last_bit)),
+            // (x << c1) << c2  =>  x << (c1 + c2)
+            (_, Some((y, inner))) => self.binary_const(op, y, inner + count),
+            // x >> c, signed  =>  x >> c, unsigned, if x is not negative
+            (Op::AShr, _) if self.possible_bits(x) & ty.sign_bit() == 0 => self.binary(Op::LShr, x, node.b()),
+            _ => return None,
+        })
+    }
+
+    /// The bits that may be set in an integer, judging by its node alone.
+    pub(super) fn possible_bits(&self, value: Value) -> u128 {
+        let node = &self.body[value];
+        let all = node.ty.mask();
+        match (node.op, self.right_constant(node)) {
+            (Op::Zext, _) => self.body.ty(node.a()).mask(),
+            (Op::And, Some(c)) => c,
+            (Op::LShr, Some(count)) => all >> (count as u32 % node.ty.bits()),
+            (Op::Shl, Some(count)) => all & all << (count as u32 % node.ty.bits()),
+            _ => all,
+        }
+    }
+}

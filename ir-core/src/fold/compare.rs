@@ -1,0 +1,115 @@
+//! Identities of integer comparisons and of selections.
+
+use crate::eval::compare_ints;
+use crate::{Emitter, IntCond, Node, Op, Type, Value};
+
+impl Emitter {
+    #[inline]
+    pub(super) fn simplify_comparison(&mut self, node: &Node) -> Option<Value> {
+        let (cond, x, y) = (node.int_cond(), node.a(), node.b());
+        let (left, right) = (self.body[x], self.body[y]);
+        Some(match (left.op, right.op) {
+            // x < x  =>  0 < 0
+            _ if x == y => self.truth(compare_ints(cond, left.ty, 0, 0)),
+            // p != q  =>  p ^ q
+            _ if left.ty == Type::Bool => {
+                let differ = self.binary(Op::Xor, x, y);
+                self.negated_if(cond == IntCond::Eq, differ)
+            }
+            (_, Op::Const | Op::WideConst) => return self.compare_with_constant(cond, x, self.body.constant(y)?),
+            // ext(x) < ext(y)  =>  x < y
+            (Op::Sext, Op::Sext) | (Op::Zext, Op::Zext) if self.body.ty(left.a()) == self.body.ty(right.a()) => {
+                self.body.ty(left.a()).is_int().then_some(())?;
+                self.icmp(if left.op == Op::Zext { unsigned(cond) } else { cond }, left.a(), right.a())
+            }
+            _ => return None,
+        })
+    }
+
+    fn compare_with_constant(&mut self, cond: IntCond, x: Value, c: u128) -> Option<Value> {
+        use IntCond::*;
+        let left = self.body[x];
+        let ty = left.ty;
+        let is_equality = matches!(cond, Eq | Ne);
+        // The least and the greatest value that x can have, in the order of the condition.
+        let (min, max) = match self.possible_bits(x) {
+            bits if cond.is_signed() && bits & ty.sign_bit() != 0 => (ty.sign_bit(), ty.sign_bit() - 1),
+            bits => (0, bits),
+        };
+        let holds_for = |bound: u128| compare_ints(cond, ty, bound, c);
+        Some(match (cond, left.op) {
+            // x < c  =>  true or false, if both bounds agree
+            _ if !is_equality && holds_for(min) == holds_for(max) => self.truth(holds_for(min)),
+            // x == c  =>  false, if c has a bit that x cannot
+            (Eq | Ne, _) if c & !max != 0 => self.truth(cond == Ne),
+            // x <= c  =>  x < c + 1
+            (Sle | Ule, _) => self.icmp_const(if cond == Sle { Slt } else { Ult }, x, c.wrapping_add(1)),
+            // x >= c  =>  x > c - 1
+            (Sge | Uge, _) => self.icmp_const(if cond == Sge { Sgt } else { Ugt }, x, c.wrapping_sub(1)),
+            // x < 1  =>  x == 0
+            (Ult, _) if c == 1 => self.icmp_const(Eq, x, 0),
+            // x > 0  =>  x != 0
+            (Ugt, _) if c == 0 => self.icmp_const(Ne, x, 0),
+            // zext(p) == c  =>  p or !p
+            (_, Op::Zext) if self.body.ty(left.a()) == Type::Bool => self.negated_if(holds_for(0), left.a()),
+            // zext(x) < c  =>  x < c. The bounds have shown that c fits.
+            (_, Op::Zext) => self.icmp_const(unsigned(cond), left.a(), c),
+            // sext(x) < c  =>  x < c, if c fits
+            (_, Op::Sext) if self.body.ty(left.a()).signed(c) == ty.signed(c) => self.icmp_const(cond, left.a(), c),
+            // x - y == 0, x ^ y == 0  =>  x == y
+            (Eq | Ne, Op::Sub | Op::Xor) if c == 0 => self.icmp(cond, left.a(), left.b()),
+            // (p ? c1 : c2) < c  =>  p ? c1 < c : c2 < c
+            (_, Op::Select)
+                if let (Some(a), Some(b)) = (self.body.constant(left.b()), self.body.constant(left.c())) =>
+            {
+                let (if_true, if_false) = (self.truth(holds_for(a)), self.truth(holds_for(b)));
+                self.select(left.a(), if_true, if_false)
+            }
+            _ => return None,
+        })
+    }
+
+    pub(super) fn simplify_select(&mut self, node: &Node) -> Option<Value> {
+        let (p, x, y, ty) = (node.a(), node.b(), node.c(), node.ty);
+        let condition = self.body[p];
+        Some(match (self.body.constant(x), self.body.constant(y)) {
+            // p ? x : x  =>  x
+            _ if x == y => x,
+            // true ? x : y  =>  x
+            _ if condition.op == Op::Const => [y, x][condition.bits() as usize],
+            // !p ? x : y  =>  p ? y : x
+            _ if condition.op == Op::Not => self.select(condition.a(), y, x),
+            // p ? q : false  =>  p & q
+            (_, Some(0)) if ty == Type::Bool => self.binary(Op::And, p, x),
+            // p ? true : q  =>  p | q
+            (Some(1), _) if ty == Type::Bool => self.binary(Op::Or, p, y),
+            // p ? 1 : 0  =>  zext(p), and p ? 0 : 1  =>  zext(!p)
+            (Some(c @ 1), Some(0)) | (Some(c @ 0), Some(1)) if ty.is_int_or_bool() => {
+                let bit = self.negated_if(c == 0, p);
+                self.resize(Op::Zext, ty, bit)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Emits a comparison of `a` with a constant.
+    pub fn icmp_const(&mut self, cond: IntCond, a: Value, bits: u128) -> Value {
+        let b = self.constant(self.body.ty(a), bits);
+        self.icmp(cond, a, b)
+    }
+
+    fn negated_if(&mut self, negate: bool, p: Value) -> Value {
+        if negate { self.unary(Op::Not, p) } else { p }
+    }
+}
+
+/// The condition that means the same for operands that are not negative.
+fn unsigned(cond: IntCond) -> IntCond {
+    match cond {
+        IntCond::Slt => IntCond::Ult,
+        IntCond::Sle => IntCond::Ule,
+        IntCond::Sgt => IntCond::Ugt,
+        IntCond::Sge => IntCond::Uge,
+        other => other,
+    }
+}

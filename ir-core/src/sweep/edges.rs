@@ -1,0 +1,210 @@
+//! The control flow of a sweep: ending a block of the copy, and starting one with its phis.
+//!
+//! An edge carries one value for each *column* of its target: the live phis of the source, then the variables that
+//! get a phi there. Edges that arrive before the target is copied wait in a list, so a column whose values agree
+//! needs no phi. Edges that close a cycle are appended to the phis that exist by then.
+
+use alloc::vec::Vec;
+
+use super::{Copier, Rewrite, Walk};
+use crate::{Block, BlockLists, BlockRef, Body, EntityRef, EntityVec, Node, Op, Span, Type, Value};
+
+/// What has become of a block of the source.
+#[derive(Clone, Copy, Debug)]
+enum Target {
+    Unreached,
+    Waiting(BlockRef),
+    /// It has been started. The phis of its columns begin at this index of `Edges::values`.
+    Started(BlockRef, u32),
+}
+
+#[derive(Debug, Default)]
+pub struct Edges {
+    targets: EntityVec<Block, Target>,
+    /// For each edge that waits for a block, the index in `values` of its first column.
+    waiting: BlockLists<u32>,
+    values: Vec<Value>,
+    /// The successors of the terminator that is being copied: where it goes, and where that leads if the edge is split.
+    successors: Vec<(BlockRef, Option<BlockRef>)>,
+    has_unordered_block: bool,
+}
+
+impl Edges {
+    pub fn reset(&mut self, source: &Body) {
+        self.targets.reset(source.block_count(), Target::Unreached);
+        self.waiting.reset(source.block_count());
+        self.values.clear();
+        self.has_unordered_block = false;
+    }
+
+    /// Whether a block was copied that no earlier block goes to.
+    pub fn has_unordered_block(&self) -> bool {
+        self.has_unordered_block
+    }
+
+    /// The value of a column at the start of `block`, which is a new phi unless the edges agree.
+    #[inline]
+    fn merge(&mut self, copy: &mut Copier<'_>, block: Block, column: u32, ty: Type, later_edges: LaterEdges) -> Value {
+        let mut inputs = self.waiting.iter(block).map(|first| self.values[(first + column) as usize]);
+        if !later_edges.may_differ
+            && let Some(first) = inputs.next()
+            && inputs.all(|input| input == first)
+        {
+            self.values.push(Value::NONE);
+            return first;
+        }
+        let lists = &mut copy.out.body.lists;
+        let list = Span::append(lists, self.waiting.iter(block).map(|first| self.values[(first + column) as usize]));
+        lists[list.range()].reverse();
+        lists.resize(lists.len() + later_edges.count, Value::NONE);
+        let phi = copy.out.push(Node::with_list(Op::Phi, ty, list));
+        self.values.push(phi);
+        phi
+    }
+}
+
+/// The edges that reach a block after it is copied.
+#[derive(Clone, Copy)]
+struct LaterEdges {
+    count: usize,
+    /// Whether they can bring the column a new value.
+    may_differ: bool,
+}
+
+impl Walk {
+    /// Starts the copy of a block with its phis, or returns false if nothing can reach it.
+    #[inline]
+    pub(super) fn start_block(&mut self, copy: &mut Copier<'_>, rewrite: &impl Rewrite, block: Block) -> bool {
+        let (source, dominators) = (copy.source, copy.dominators);
+        let target = match self.edges.targets[block] {
+            Target::Waiting(target) => target,
+            _ if dominators.is_irreducible() && dominators.has_side_entry(source, block) => {
+                self.edges.has_unordered_block = true;
+                copy.out.block()
+            }
+            _ => return false,
+        };
+        let predecessors = source.predecessors(block);
+        let count = predecessors.iter().filter(|&&from| dominators.is_retreating(from, block)).count();
+        let label = source.label(block);
+        let has_one_edge = count == 0 && self.edges.waiting.iter(block).nth(1).is_none();
+        if !(has_one_edge && label.is_none() && copy.out.reopen(target)) {
+            copy.out.start(target);
+        }
+        if let Some(label) = label {
+            copy.out.set_label(label);
+        }
+        self.edges.targets[block] = Target::Started(target, self.edges.values.len() as u32);
+
+        let mut column = 0;
+        for phi in source.phis(block).filter(|&phi| self.survey.is_live(phi)) {
+            if rewrite.constant_phi(phi).is_some() {
+                self.edges.values.push(Value::NONE);
+            } else {
+                let may_differ = count > 0 && !is_invariant(source, phi);
+                let value = self.edges.merge(copy, block, column, source.ty(phi), LaterEdges { count, may_differ });
+                copy.replace(phi, value);
+            }
+            column += 1;
+        }
+        for (column, variable) in (column..).zip(self.placement.variables(block)) {
+            let ty = self.survey.variables[variable].ty;
+            let value = self.edges.merge(copy, block, column, ty, LaterEdges { count, may_differ: count > 0 });
+            self.variables.set(variable, value);
+        }
+        // Only now, since a new leaf must not stand before a phi.
+        for (phi, bits) in source.phis(block).filter_map(|phi| Some((phi, rewrite.constant_phi(phi)?))) {
+            let constant = copy.out.constant(source.ty(phi), bits);
+            copy.replace(phi, constant);
+        }
+        true
+    }
+
+    /// Ends the copy of a block with a terminator whose operands are the copy's.
+    #[inline]
+    pub(super) fn end_block(&mut self, copy: &mut Copier<'_>, block: Block, mut node: Node) {
+        let source = copy.source;
+        let successors = source.successors(block);
+        let only_successor = match node.op {
+            Op::Jump => Some(0),
+            Op::Branch => copy.out.body.constant(node.a()).map(|condition| usize::from(condition == 0)),
+            Op::Switch if successors.len() == 1 => Some(0),
+            Op::Switch => copy.out.body.constant(node.a()).map(|selector| source.switch_target(&node, selector as u64)),
+            Op::IndirectJump | Op::Entry => None,
+            _ => {
+                copy.out.terminate(node, []);
+                return;
+            }
+        };
+        if let Some(position) = only_successor {
+            let target = self.add_edge(copy, block, successors[position]);
+            copy.out.jump(target);
+            return;
+        }
+
+        self.edges.successors.clear();
+        for &successor in successors {
+            let target = self.add_edge(copy, block, successor);
+            let is_critical = source.predecessors(successor).len() > 1;
+            self.edges.successors.push(if is_critical { (copy.out.block(), Some(target)) } else { (target, None) });
+        }
+        match node.op {
+            Op::Switch => node = node.with_span(copy.out.cases(source.cases(&node).iter().copied())),
+            Op::Branch if copy.out.body[node.a()].op == Op::Not => {
+                node =
+                    node.map_operands(|not| copy.out.body[not].a()).with_probability(node.probability().complement());
+                self.edges.successors.swap(0, 1);
+            }
+            _ => {}
+        }
+        copy.out.terminate(node, self.edges.successors.iter().map(|&(next, _)| next));
+        for &(edge_block, target) in &self.edges.successors {
+            if let Some(target) = target {
+                copy.out.start(edge_block);
+                copy.out.jump(target);
+            }
+        }
+    }
+
+    /// Hands the current values of its columns to `to`, and returns its block in the copy.
+    #[inline]
+    fn add_edge(&mut self, copy: &mut Copier<'_>, from: Block, to: Block) -> BlockRef {
+        let source = copy.source;
+        let first = self.edges.values.len();
+        if source.phis(to).next().is_some() {
+            let position = source.edge_position(from, to);
+            for phi in source.phis(to).filter(|&phi| self.survey.is_live(phi)) {
+                self.edges.values.push(copy.value(source.operands(&source[phi])[position]));
+            }
+        }
+        for variable in self.placement.variables(to) {
+            self.edges.values.push(self.variables.get(variable, &self.survey, copy.out));
+        }
+
+        let target = match self.edges.targets[to] {
+            Target::Unreached => copy.out.block(),
+            Target::Waiting(target) => target,
+            Target::Started(target, phis) => {
+                let (before, inputs) = self.edges.values.split_at(first);
+                for (&phi, &input) in before[phis as usize..].iter().zip(inputs).filter(|(phi, _)| **phi != Value::NONE)
+                {
+                    let body = &mut copy.out.body;
+                    let list = body[phi].span();
+                    body.lists[list.range().end] = input;
+                    body.nodes[phi.index()] = body[phi].with_span(Span { len: list.len + 1, ..list });
+                }
+                self.edges.values.truncate(first);
+                return target;
+            }
+        };
+        self.edges.targets[to] = Target::Waiting(target);
+        self.edges.waiting.push(to, first as u32);
+        target
+    }
+}
+
+/// Whether a phi merges only itself and one other value.
+fn is_invariant(body: &Body, phi: Value) -> bool {
+    let mut others = body.operands(&body[phi]).iter().filter(|&&operand| operand != phi);
+    others.next().is_some_and(|first| others.all(|other| other == first))
+}

@@ -1,0 +1,324 @@
+//! The rules that concern one node: its type, its operands' types and its attributes.
+
+use super::error::{Rule, require};
+use crate::machine::RegClass;
+use crate::{
+    Body, EntityRef, FloatCond, GuardExit, IntCond, Module, Node, Op, Ordering, Passing, SigRef, Signature, Type,
+    Typing, Value,
+};
+
+/// The most parameters or results that a signature can have.
+const MAX_PARAMS: usize = 4096;
+/// The size of the largest struct that can be passed by value.
+const MAX_STRUCT: u32 = 1 << 24;
+
+/// A set of types, and its name.
+#[derive(Clone, Copy)]
+struct Kind(fn(Type) -> bool, &'static str);
+
+const INT: Kind = Kind(Type::is_int, "an integer");
+const WORD: Kind = Kind(|ty| ty.is_int() && ty.bits() <= 64, "an integer of at most 64 bits");
+const LOGIC: Kind = Kind(Type::is_int_or_bool, "an integer or bool");
+const FLOAT: Kind = Kind(Type::is_float, "a float");
+const VALUE: Kind = Kind(|ty| ty != Type::Void, "a value");
+
+/// Checks a node that is in `body`, or is about to be appended to it.
+#[inline]
+pub(crate) fn check_node(module: &Module, body: &Body, node: &Node) -> Result<(), Rule> {
+    if node.op.arity().is_none() && node.span().range().end > body.lists.len() {
+        return Err(Rule::Foreign("list"));
+    }
+    let operands = body.operands(node);
+    if operands.iter().any(|operand| operand.index() >= body.nodes().len()) {
+        return Err(Rule::Foreign("value"));
+    }
+    Check { module, body, node, operands }.run()
+}
+
+/// Checks that a signature makes sense in a module.
+pub(crate) fn check_signature(module: &Module, signature: &Signature) -> Result<(), Rule> {
+    let Signature { params, results, variadic_from, .. } = signature;
+    require(params.len().max(results.len()) <= MAX_PARAMS, "a signature has at most 4096 parameters or results")?;
+    require(variadic_from.unwrap_or(0) as usize <= params.len(), "the named parameters are among the parameters")?;
+    for (position, param) in params.iter().chain(results).enumerate() {
+        require(param.ty != Type::Void, "a parameter or result cannot be void")?;
+        let layout = match &param.passing {
+            Passing::Plain => continue,
+            Passing::Signed | Passing::Unsigned => {
+                require(param.ty.is_int_or_bool(), "only an integer is extended")?;
+                continue;
+            }
+            Passing::Struct(layout) => layout,
+            Passing::StructResult(layout) => {
+                require(
+                    position == 0 && results.is_empty(),
+                    "a struct result is the first parameter and the only result",
+                )?;
+                layout
+            }
+        };
+        require(position < params.len() && param.ty == module.pointer(), "a struct is given as a pointer parameter")?;
+        require(
+            layout.align.is_power_of_two() && layout.align <= 4096,
+            "a struct's alignment is a power of two up to 4096",
+        )?;
+        require(layout.size <= MAX_STRUCT, "a struct passed by value has at most 16 MiB")?;
+        let fits = |field: &crate::Field| {
+            field.ty != Type::Void && field.offset.saturating_add(field.ty.bytes()) <= layout.size
+        };
+        require(layout.fields.iter().all(fits), "a struct's fields lie within it")?;
+    }
+    Ok(())
+}
+
+struct Check<'a> {
+    module: &'a Module,
+    body: &'a Body,
+    node: &'a Node,
+    operands: &'a [Value],
+}
+
+impl<'a> Check<'a> {
+    #[inline]
+    fn run(&self) -> Result<(), Rule> {
+        let ty = self.node.ty;
+        match self.node.op.typing() {
+            Typing::Int => self.uniform(INT),
+            Typing::Logic => self.uniform(LOGIC),
+            Typing::Float => self.uniform(FLOAT),
+            Typing::Shift => self.yields_kind(INT).and(self.operand(0, ty)).and(self.operand_kind(1, WORD).map(drop)),
+            Typing::Carry => self.yields_kind(INT).and(self.takes(0, [ty, ty, Type::Bool])),
+            Typing::IntTest => {
+                let operand = self.operand_kind(0, INT)?;
+                self.shape(Type::Bool, &[operand, operand, Type::Bool][..self.operands.len()])
+            }
+            Typing::IntToFloat => self.yields_kind(FLOAT).and(self.operand_kind(0, INT).map(drop)),
+            Typing::FloatToInt => self.yields_kind(INT).and(self.operand_kind(0, FLOAT).map(drop)),
+            Typing::Special => self.special(),
+        }
+    }
+
+    #[inline]
+    fn special(&self) -> Result<(), Rule> {
+        let (node, ty, pointer) = (self.node, self.node.ty, self.module.pointer());
+        match node.op {
+            Op::Const => self.yields_kind(Kind(|ty| (1..=64).contains(&ty.bits()), "a value of at most 64 bits")),
+            Op::WideConst => {
+                self.yields(Type::I128).and(exists(node.index(), self.body.wide_constants.len(), "constant"))
+            }
+            Op::SlotAddr => self.yields(pointer).and(exists(node.slot().as_u32(), self.body.slots().len(), "slot")),
+            Op::SymbolAddr | Op::ThreadAddr => {
+                let symbol = self.module.symbols().get(node.symbol()).ok_or(Rule::Foreign("symbol"))?;
+                let is_matched = symbol.is_thread_local == (node.op == Op::ThreadAddr);
+                self.yields(pointer).and(require(is_matched, "thread_addr is for thread-local symbols, and only it is"))
+            }
+            Op::FrameAddr | Op::StackSave | Op::ThreadWord => self.yields(pointer),
+
+            Op::ICmp => {
+                exists(node.aux.into(), IntCond::ALL.len(), "condition")?;
+                let kind = if matches!(node.int_cond(), IntCond::Eq | IntCond::Ne) { LOGIC } else { INT };
+                self.yields(Type::Bool).and(self.operand(1, self.operand_kind(0, kind)?))
+            }
+            Op::FCmp => {
+                exists(node.aux.into(), FloatCond::ALL.len(), "condition")?;
+                self.yields(Type::Bool).and(self.operand(1, self.operand_kind(0, FLOAT)?))
+            }
+            Op::Select => self.yields_kind(VALUE).and(self.takes(0, [Type::Bool, ty, ty])),
+            Op::Sext | Op::Zext => {
+                let from = self.operand_kind(0, if node.op == Op::Sext { INT } else { LOGIC })?;
+                self.yields_kind(INT).and(require(ty.bits() > from.bits(), "the result must be wider than the operand"))
+            }
+            Op::Trunc => {
+                let from = self.operand_kind(0, INT)?;
+                self.yields_kind(LOGIC)
+                    .and(require(ty.bits() < from.bits(), "the result must be narrower than the operand"))
+            }
+            Op::Bitcast => {
+                let from = self.operand_kind(0, VALUE)?;
+                require(ty != from && ty.bits() == from.bits(), "the result must be another type of the same size")
+            }
+            Op::FloatConvert => {
+                let from = self.operand_kind(0, FLOAT)?;
+                self.yields_kind(FLOAT).and(require(ty != from, "the result must be the other float type"))
+            }
+
+            // Their types depend on where they stand, which the flow check knows.
+            Op::Param | Op::Result => self.yields_kind(VALUE),
+            Op::Phi | Op::Opaque => self.uniform(VALUE),
+
+            Op::Load => self.yields_kind(VALUE).and(self.operand(0, pointer)).and(self.alias_class()),
+            Op::Store => self.shape(Type::Void, &[pointer]).and(self.operand_kind(1, VALUE)).and(self.alias_class()),
+            Op::MemCopy | Op::MemMove => self.shape(Type::Void, &[pointer; 3]).and(self.alias_class()),
+            Op::MemFill => self.shape(Type::Void, &[pointer, Type::I8, pointer]).and(self.alias_class()),
+            Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::AtomicCas | Op::Fence => self.atomic(),
+
+            Op::Alloca => self
+                .shape(pointer, &[pointer])
+                .and(require(node.align().is_power_of_two(), "the alignment must be a power of two")),
+            Op::StackFree | Op::StackRestore => self.shape(Type::Void, &[pointer]),
+            Op::VaStart => {
+                let is_variadic = self.module[self.body.sig()].variadic_from.is_some();
+                self.shape(Type::Void, &[pointer]).and(require(is_variadic, "the function must be variadic"))
+            }
+            Op::VaArg => self.yields_kind(VALUE).and(self.operand(0, pointer)),
+            Op::VaArgStruct => {
+                let is_struct = matches!(&self.signature(node.sig())?.params[..], [param] if matches!(param.passing, Passing::Struct(_)));
+                self.shape(pointer, &[pointer]).and(require(is_struct, "its signature must have one struct parameter"))
+            }
+            Op::VaCopy => self.shape(Type::Void, &[pointer; 2]),
+
+            Op::Call | Op::TailCall => self.call(),
+            Op::CallRoutine => self.values_from(0),
+            Op::InlineCode => {
+                let code = self.module.inline_code().get(node.code()).ok_or(Rule::Foreign("piece of code"))?;
+                for registers in [&code.inputs, &code.outputs] {
+                    let distinct: crate::machine::RegSet = registers.iter().map(|&(_, reg)| reg).collect();
+                    require(distinct.len() as usize == registers.len(), "two inputs or two outputs share a register")?;
+                    registers.iter().try_for_each(|&(ty, reg)| self.fits_register(ty, reg.class()))?;
+                }
+                self.yields(code.outputs.first().map_or(Type::Void, |&(ty, _)| ty))?;
+                self.takes_all(0, code.inputs.iter().map(|&(ty, _)| ty))
+            }
+            Op::ReadReg => self.fits_register(ty, node.reg().class()),
+            Op::WriteReg => self.yields(Type::Void).and(self.fits_register(self.body.ty(node.a()), node.reg().class())),
+            Op::Guard => {
+                exists(node.aux.into(), GuardExit::ALL.len(), "kind of exit")?;
+                self.at_least(2)?;
+                self.shape(Type::Void, &[Type::Bool, pointer]).and(self.values_from(2))
+            }
+            Op::ExitCall => self.shape(Type::I32, &[pointer]),
+
+            Op::Trap | Op::Jump | Op::Entry | Op::Unreachable => self.yields(Type::Void),
+            Op::Branch => self.shape(Type::Void, &[Type::Bool]),
+            Op::Switch => self.switch(),
+            Op::IndirectJump => self.shape(Type::Void, &[pointer]),
+            Op::Return => {
+                let results = &self.module[self.body.sig()].results;
+                self.yields(Type::Void).and(self.takes_all(0, results.iter().map(|result| result.ty)))
+            }
+            Op::Leave => {
+                self.at_least(1)?;
+                self.shape(Type::Void, &[pointer]).and(self.values_from(1))
+            }
+            op => unreachable!("{op} has a general typing rule"),
+        }
+    }
+
+    fn atomic(&self) -> Result<(), Rule> {
+        exists(self.node.aux.into(), Ordering::ALL.len(), "memory ordering")?;
+        let (ty, pointer, ordering) = (self.node.ty, self.module.pointer(), self.node.ordering());
+        let is_not = |other| {
+            require(ordering != other && ordering != Ordering::AcqRel, "a load cannot release, nor a store acquire")
+        };
+        match self.node.op {
+            Op::Fence => self.yields(Type::Void),
+            Op::AtomicStore => {
+                self.shape(Type::Void, &[pointer]).and(self.operand_kind(1, WORD)).and(is_not(Ordering::Acquire))
+            }
+            Op::AtomicLoad => self.yields_kind(WORD).and(self.operand(0, pointer)).and(is_not(Ordering::Release)),
+            _ => self.yields_kind(WORD).and(self.shape(ty, &[pointer, ty, ty][..self.operands.len()])),
+        }
+    }
+
+    fn call(&self) -> Result<(), Rule> {
+        let callee = self.signature(self.node.sig())?;
+        self.at_least(1)?;
+        self.operand(0, self.module.pointer())?;
+        self.takes_all(1, callee.params.iter().map(|param| param.ty))?;
+        if self.node.op == Op::Call {
+            return self.yields(callee.result_type());
+        }
+        let types = |signature: &'a Signature| signature.results.iter().map(|result| result.ty);
+        let returns_the_same = types(callee).eq(types(&self.module[self.body.sig()]));
+        self.yields(Type::Void).and(require(returns_the_same, "the callee's results must be this function's"))
+    }
+
+    fn switch(&self) -> Result<(), Rule> {
+        let selector = self.operand_kind(0, WORD)?;
+        let cases = self.body.cases.get(self.node.span().range()).ok_or(Rule::Foreign("case"))?;
+        let is_valid = cases.iter().all(|case| case.low <= case.high && u128::from(case.high) <= selector.mask());
+        require(is_valid, "a case must be a range of the selector's type")?;
+        require(cases.is_sorted_by(|a, b| a.high < b.low), "the cases overlap")?;
+        self.yields(Type::Void)
+    }
+
+    fn signature(&self, sig: SigRef) -> Result<&'a Signature, Rule> {
+        let signature = self.module.signatures().get(sig).ok_or(Rule::Foreign("signature"))?;
+        check_signature(self.module, signature).and(Ok(signature))
+    }
+
+    fn fits_register(&self, ty: Type, class: RegClass) -> Result<(), Rule> {
+        let is_narrow = class != RegClass::Int || ty.bits() <= self.module.pointer().bits();
+        require(
+            ty != Type::Void && RegClass::of(ty) == class && is_narrow,
+            "the register cannot hold a value of this type",
+        )
+    }
+
+    #[inline]
+    fn alias_class(&self) -> Result<(), Rule> {
+        exists(self.node.mem_flags().class().as_u32(), self.module.alias_parents().len(), "alias class")
+    }
+
+    #[inline]
+    fn yields(&self, expected: Type) -> Result<(), Rule> {
+        let found = self.node.ty;
+        if found == expected { Ok(()) } else { Err(Rule::ResultType { expected: expected.name(), found }) }
+    }
+
+    #[inline]
+    fn yields_kind(&self, Kind(has, expected): Kind) -> Result<(), Rule> {
+        if has(self.node.ty) { Ok(()) } else { Err(Rule::ResultType { expected, found: self.node.ty }) }
+    }
+
+    #[inline]
+    fn operand(&self, position: usize, expected: Type) -> Result<(), Rule> {
+        let found = self.body.ty(self.operands[position]);
+        if found == expected { Ok(()) } else { Err(Rule::OperandType { position: position as u32, expected, found }) }
+    }
+
+    #[inline]
+    fn operand_kind(&self, position: usize, Kind(has, expected): Kind) -> Result<Type, Rule> {
+        let found = self.body.ty(self.operands[position]);
+        if has(found) { Ok(found) } else { Err(Rule::OperandKind { position: position as u32, expected, found }) }
+    }
+
+    /// The result is of a kind, and every operand has its type.
+    #[inline]
+    fn uniform(&self, kind: Kind) -> Result<(), Rule> {
+        self.yields_kind(kind)?;
+        (0..self.operands.len()).try_for_each(|position| self.operand(position, self.node.ty))
+    }
+
+    /// The result and the first operands have these types.
+    #[inline]
+    fn shape(&self, result: Type, operands: &[Type]) -> Result<(), Rule> {
+        self.yields(result)?;
+        self.takes(0, operands.iter().copied())
+    }
+
+    #[inline]
+    fn takes(&self, first: usize, types: impl IntoIterator<Item = Type>) -> Result<(), Rule> {
+        (first..).zip(types).try_for_each(|(position, ty)| self.operand(position, ty))
+    }
+
+    /// The operands from `first` on have these types, and there are no more.
+    fn takes_all(&self, first: usize, types: impl ExactSizeIterator<Item = Type>) -> Result<(), Rule> {
+        let (expected, found) = (types.len() as u32, (self.operands.len() - first) as u32);
+        if expected == found { self.takes(first, types) } else { Err(Rule::Count { expected, found }) }
+    }
+
+    fn at_least(&self, expected: u32) -> Result<(), Rule> {
+        let found = self.operands.len() as u32;
+        if found >= expected { Ok(()) } else { Err(Rule::Count { expected, found }) }
+    }
+
+    fn values_from(&self, first: usize) -> Result<(), Rule> {
+        (first..self.operands.len()).try_for_each(|position| self.operand_kind(position, VALUE).map(drop))
+    }
+}
+
+#[inline]
+fn exists(index: u32, len: usize, what: &'static str) -> Result<(), Rule> {
+    if (index as usize) < len { Ok(()) } else { Err(Rule::Foreign(what)) }
+}
