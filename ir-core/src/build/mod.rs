@@ -1,6 +1,16 @@
-//! Writing bodies.
+//! Writing bodies: the low-level emitter, and the checked builder on top of it.
 
+mod builder;
+mod control;
 mod emitter;
+mod error;
+mod memory;
+mod operand;
+mod operations;
 mod value_table;
 
+pub use builder::{Builder, Variable};
+pub use control::{Results, SwitchArm};
 pub use emitter::{Emitter, Scope};
+pub use error::{BuildError, Misuse};
+pub use operand::{IntoValue, Literal};

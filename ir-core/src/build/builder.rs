@@ -1,0 +1,387 @@
+//! The builder's state: blocks, variables, constants and the first misuse.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::borrow::BorrowMut;
+use core::panic::Location;
+
+use cranelift_entity::PrimaryMap;
+
+use super::{BuildError, Emitter, IntoValue, Literal, Misuse, Scope};
+use crate::verify::{check_node, check_signature};
+use crate::{
+    Block, BlockRef, Body, Definition, EntityRef, Function, MemFlags, Module, Node, Op, OpClass, Signature, SlotData,
+    SourceLoc, Sweep, Symbol, Type, Value, Verifier, VerifyError,
+};
+
+entities! {
+    /// A mutable variable of a function under construction.
+    Variable "var";
+}
+
+#[derive(Clone, Copy, Debug)]
+struct VariableData {
+    ty: Type,
+    /// The address of the slot that holds it until the function is finished.
+    address: Value,
+    /// A value that it is known to have, and the block in which that holds.
+    known: Option<(Block, Value)>,
+}
+
+/// Builds one function from blocks and mutable variables.
+///
+/// It starts in the entry block. Fill a block, end it with a jump, a branch or an exit, and
+/// [`switch_to`](Self::switch_to) another. Operations are folded and merged as they are added, and `finish` turns the
+/// variables into pruned SSA. No method panics: the first misuse is kept, and `finish` returns it.
+///
+/// ```
+/// use ir_core::{Builder, IntCond, Signature, Type};
+///
+/// let mut f = Builder::new("triangle", Signature::of::<extern "C" fn(i64) -> i64>());
+/// let (n, total) = (f.variable(Type::I64), f.variable(Type::I64));
+/// let (body, done) = (f.block(), f.block());
+/// f.set(n, f.param(0));
+/// f.set(total, 0);
+/// f.jump(body);
+///
+/// f.switch_to(body);
+/// let (count, so_far) = (f.get(n), f.get(total));
+/// let (next, sum) = (f.sub(count, 1), f.add(so_far, count));
+/// f.set(n, next);
+/// f.set(total, sum);
+/// let more = f.icmp(IntCond::Sgt, next, 0);
+/// f.branch(more, body, done);
+///
+/// f.switch_to(done);
+/// f.ret(&[sum]);
+/// let function = f.finish()?;
+/// # Ok::<(), ir_core::BuildError>(())
+/// ```
+#[derive(Debug)]
+pub struct Builder<M = Module> {
+    pub(super) module: M,
+    pub(super) symbol: Symbol,
+    pub(super) out: Emitter,
+    variables: PrimaryMap<Variable, VariableData>,
+    /// What the entry block computes, which every block can reuse.
+    entry_scope: Option<Scope>,
+    /// The blocks whose address has been taken, with their labels.
+    pub(super) labels: Vec<(BlockRef, Symbol)>,
+    /// The block that makes every indirect jump, and the variable that tells it where to.
+    pub(super) dispatch: Option<(BlockRef, Variable)>,
+    folds: bool,
+    first_misuse: core::cell::OnceCell<(Misuse, &'static Location<'static>)>,
+}
+
+impl Builder {
+    /// Starts a function for this process, in a module of its own.
+    #[track_caller]
+    pub fn new(name: &str, signature: Signature) -> Builder {
+        let mut module = Module::default();
+        let symbol = module.declare(name);
+        Builder::start(module, symbol, &signature)
+    }
+
+    /// Checks the function and puts it in SSA form.
+    #[track_caller]
+    pub fn finish(mut self) -> Result<Function, BuildError> {
+        self.define()?;
+        Ok(Function { module: self.module, symbol: self.symbol })
+    }
+}
+
+impl Module {
+    /// Starts a function of this module.
+    #[track_caller]
+    pub fn build(&mut self, name: &str, signature: Signature) -> Builder<&mut Module> {
+        let symbol = self.declare(name);
+        Builder::start(self, symbol, &signature)
+    }
+
+    /// Starts the function that a symbol of this module stands for, such as a local one.
+    #[track_caller]
+    pub fn build_symbol(&mut self, symbol: Symbol, signature: Signature) -> Builder<&mut Module> {
+        if self.symbols().is_valid(symbol) {
+            return Builder::start(self, symbol, &signature);
+        }
+        let stand_in = self.declare_local("?");
+        let builder = Builder::start(self, stand_in, &signature);
+        builder.fail(Misuse::Foreign("symbol"));
+        builder
+    }
+
+    /// The symbol of a function with this name and signature, which may be defined here or elsewhere.
+    pub fn declare_function(&mut self, name: &str, signature: &Signature) -> Symbol {
+        let (symbol, sig) = (self.declare(name), self.intern(signature));
+        self[symbol].sig.get_or_insert(sig);
+        symbol
+    }
+}
+
+impl Builder<&mut Module> {
+    /// Checks the function, puts it in SSA form and adds it to the module.
+    #[track_caller]
+    pub fn finish(mut self) -> Result<Symbol, BuildError> {
+        self.define()?;
+        Ok(self.symbol)
+    }
+}
+
+impl<M: BorrowMut<Module>> Builder<M> {
+    #[track_caller]
+    fn start(mut module: M, symbol: Symbol, signature: &Signature) -> Builder<M> {
+        let sig = module.borrow_mut().intern(signature);
+        module.borrow_mut()[symbol].sig.get_or_insert(sig);
+        let mut out = Emitter::default();
+        out.begin(sig);
+        for (index, param) in (0..).zip(&signature.params) {
+            out.push(Node::new(Op::Param, param.ty, &[]).with_index(index));
+        }
+        let (variables, labels, first_misuse) = Default::default();
+        let builder = Builder {
+            module,
+            symbol,
+            out,
+            variables,
+            entry_scope: None,
+            labels,
+            dispatch: None,
+            folds: true,
+            first_misuse,
+        };
+        if let Err(rule) = check_signature(builder.module.borrow(), signature) {
+            builder.fail(VerifyError::in_function(rule).into());
+        }
+        builder
+    }
+
+    /// Keeps the function exactly as it is written from here on: nothing is folded, and variables stay in slots.
+    #[must_use]
+    pub fn without_folding(mut self) -> Builder<M> {
+        self.folds = false;
+        self
+    }
+
+    /// The module, in which to declare what the function refers to.
+    pub fn module(&mut self) -> &mut Module {
+        self.module.borrow_mut()
+    }
+
+    /// The symbol of the function that is being built.
+    pub fn symbol(&self) -> Symbol {
+        self.symbol
+    }
+
+    /// The type of an address.
+    pub fn pointer(&self) -> Type {
+        self.module.borrow().pointer()
+    }
+
+    /// The type of a value.
+    pub fn type_of(&self, value: Value) -> Type {
+        self.out.body.nodes.get(value.index()).map_or(Type::Void, |node| node.ty)
+    }
+
+    /// The bits of a value, if folding has shown it to be a constant.
+    pub fn as_constant(&self, value: Value) -> Option<u128> {
+        self.out.body.nodes.get(value.index()).and_then(|_| self.out.body.constant(value))
+    }
+
+    /// The parameter at a position, from 0.
+    #[track_caller]
+    pub fn param(&self, position: usize) -> Value {
+        match self.out.body.nodes.get(position) {
+            Some(node) if node.op == Op::Param => Value::new(position),
+            _ => self.fail(Misuse::NoSuchParam(position)),
+        }
+    }
+
+    /// A constant of a type, from a Rust number or `bool`.
+    #[track_caller]
+    pub fn constant(&mut self, ty: Type, literal: impl Literal) -> Value {
+        self.operand(ty, literal)
+    }
+
+    /// A constant of a type, from its bits. Those beyond the type are dropped.
+    #[track_caller]
+    pub fn constant_bits(&mut self, ty: Type, bits: u128) -> Value {
+        match ty {
+            Type::Void => self.fail(Misuse::Literal(ty)),
+            _ if self.can_append() => self.out.constant(ty, bits),
+            _ => Value::NONE,
+        }
+    }
+
+    /// Sets the source location of the operations that follow.
+    pub fn set_location(&mut self, location: Option<SourceLoc>) {
+        self.out.set_location(location);
+    }
+
+    /// A new variable. Until it is set, it holds an unspecified value.
+    #[track_caller]
+    pub fn variable(&mut self, ty: Type) -> Variable {
+        let address = self.slot(SlotData { size: ty.bytes(), align: ty.bytes().max(1) });
+        self.variables.push(VariableData { ty, address, known: None })
+    }
+
+    /// The value that a variable has here.
+    #[track_caller]
+    pub fn get(&mut self, variable: Variable) -> Value {
+        let Some(&VariableData { ty, address, known }) = self.variables.get(variable) else {
+            return self.fail(Misuse::Foreign("variable"));
+        };
+        match known {
+            Some((block, value)) if self.folds && block == self.out.current() && self.can_append() => value,
+            _ => {
+                let value = self.node(Node::load(ty, address, 0, MemFlags::default()));
+                self.variables[variable].known = Some((self.out.current(), value));
+                value
+            }
+        }
+    }
+
+    /// Gives a variable a new value.
+    #[track_caller]
+    pub fn set(&mut self, variable: Variable, value: impl IntoValue) {
+        let Some(&VariableData { ty, address, .. }) = self.variables.get(variable) else {
+            self.fail(Misuse::Foreign("variable"));
+            return;
+        };
+        let value = self.operand(ty, value);
+        self.node(Node::store(address, 0, value, MemFlags::default()));
+        self.variables[variable].known = Some((self.out.current(), value));
+        if self.type_of(value) != ty {
+            self.fail(Misuse::VariableType { expected: ty, found: self.type_of(value) });
+        }
+    }
+
+    /// A new block, to be filled later.
+    pub fn block(&mut self) -> BlockRef {
+        self.out.block()
+    }
+
+    /// Whether the current block has ended, so that the next step must be [`switch_to`](Self::switch_to).
+    pub fn has_block_ended(&self) -> bool {
+        !self.out.is_open()
+    }
+
+    /// Starts filling a block. The current one must have ended.
+    #[track_caller]
+    pub fn switch_to(&mut self, block: BlockRef) {
+        if !self.is_own(block) {
+            return;
+        }
+        if self.out.is_open() {
+            self.fail(Misuse::BlockNotEnded);
+        } else if self.out.started(block).is_some() {
+            self.fail(Misuse::BlockFilled(block));
+        } else {
+            // Which other blocks dominate this one is not known before all edges are; `finish` merges across them.
+            let entry_scope = *self.entry_scope.get_or_insert(self.out.scope());
+            self.out.leave_scope(entry_scope);
+            self.out.start(block);
+        }
+    }
+
+    /// Adds any node that has no list of operands and does not end the block. The other methods are short for this.
+    #[track_caller]
+    #[inline]
+    pub fn node(&mut self, node: Node) -> Value {
+        if node.op.arity().is_none() || matches!(node.op.class(), OpClass::Pinned | OpClass::Terminator) {
+            return self.fail(Misuse::Operation(node.op, crate::Rule::Other("it has a method of its own")));
+        }
+        self.append(node)
+    }
+
+    #[track_caller]
+    pub(super) fn append(&mut self, node: Node) -> Value {
+        match node.op {
+            _ if !self.is_valid(&node) => Value::NONE,
+            _ if self.folds || node.op.is_leaf() => self.out.emit(node),
+            _ => self.out.push(node),
+        }
+    }
+
+    #[track_caller]
+    #[inline]
+    pub(super) fn operand(&mut self, ty: Type, operand: impl IntoValue) -> Value {
+        match operand.value_or_bits(ty) {
+            Ok(value) => value,
+            Err(Some(bits)) => self.constant_bits(ty, bits),
+            Err(None) => self.fail(Misuse::Literal(ty)),
+        }
+    }
+
+    /// Whether a node can be appended here.
+    #[track_caller]
+    #[inline]
+    pub(super) fn is_valid(&mut self, node: &Node) -> bool {
+        if !self.can_append() {
+            return false;
+        }
+        let Err(rule) = check_node(self.module.borrow(), &self.out.body, node) else { return true };
+        self.fail(Misuse::Operation(node.op, rule));
+        false
+    }
+
+    #[track_caller]
+    #[inline]
+    fn can_append(&self) -> bool {
+        if !self.out.is_open() {
+            self.fail(Misuse::NoOpenBlock);
+        }
+        self.first_misuse.get().is_none()
+    }
+
+    #[track_caller]
+    pub(super) fn is_own(&self, block: BlockRef) -> bool {
+        let is_own = block.index() < self.out.block_refs();
+        if !is_own {
+            self.fail(Misuse::Foreign("block"));
+        }
+        is_own
+    }
+
+    /// Keeps a misuse if it is the first, and returns a value to go on with.
+    #[track_caller]
+    #[cold]
+    pub(super) fn fail(&self, misuse: Misuse) -> Value {
+        let caller = Location::caller();
+        self.first_misuse.get_or_init(|| (misuse, caller));
+        Value::NONE
+    }
+
+    #[track_caller]
+    fn define(&mut self) -> Result<(), BuildError> {
+        if self.out.is_open() {
+            self.fail(Misuse::BlockNotEnded);
+        }
+        self.add_dispatch_block();
+        let caller = Location::caller();
+        let outcome = match self.first_misuse.take() {
+            Some(first) => Err(first),
+            None => self.add_to_module().map_err(|misuse| (misuse, caller)),
+        };
+        outcome.map_err(|(misuse, caller)| BuildError {
+            function: self.module.borrow()[self.symbol].name().into(),
+            misuse,
+            caller,
+        })
+    }
+
+    fn add_to_module(&mut self) -> Result<(), Misuse> {
+        let module = self.module.borrow_mut();
+        let (mut body, mut verifier) = (Box::<Body>::default(), Verifier::default());
+        self.out.finish(&mut body)?;
+        verifier.verify_flow(module, &body)?;
+        if self.folds {
+            let written = core::mem::take(&mut *body);
+            Sweep::default().run_with(&written, verifier.dominators_mut(), &mut body, &mut ());
+        }
+        module.define_verified(self.symbol, Definition::Function(body))?;
+        for &(_, label) in &self.labels {
+            module.define_verified(label, Definition::Label(self.symbol))?;
+        }
+        Ok(())
+    }
+}

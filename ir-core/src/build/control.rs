@@ -1,0 +1,281 @@
+//! The builder's calls, and the ways in which it ends a block.
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::borrow::BorrowMut;
+use core::ops::Index;
+
+use smallvec::SmallVec;
+
+use super::{Builder, Literal, Misuse};
+use crate::{
+    BlockRef, CallFlags, Case, GuardExit, HostFunction, InlineCode, Module, Node, Op, Probability, SigRef, Signature,
+    Symbol, Type, Value,
+};
+
+/// The results of a call. Indexing past them gives a value that the builder reports when it is used.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Results(SmallVec<[Value; 2]>);
+
+impl Results {
+    /// Every result.
+    pub fn as_slice(&self) -> &[Value] {
+        &self.0
+    }
+}
+
+impl Index<usize> for Results {
+    type Output = Value;
+
+    fn index(&self, position: usize) -> &Value {
+        self.0.get(position).unwrap_or(&Value::NONE)
+    }
+}
+
+/// One arm of a switch, before its target has a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SwitchArm {
+    /// The lowest selector that matches, zero-extended.
+    pub low: u64,
+    /// The highest selector that matches, zero-extended.
+    pub high: u64,
+    /// Where it goes.
+    pub target: BlockRef,
+    /// How likely it is.
+    pub probability: Probability,
+}
+
+impl<M: BorrowMut<Module>> Builder<M> {
+    /// Calls a function of the module, or one that was declared there with its signature.
+    #[track_caller]
+    pub fn call(&mut self, callee: Symbol, args: &[Value]) -> Results {
+        self.call_with(callee, args, CallFlags::empty())
+    }
+
+    /// As [`call`](Self::call), with a request such as [`CallFlags::INLINE`].
+    #[track_caller]
+    pub fn call_with(&mut self, callee: Symbol, args: &[Value], flags: CallFlags) -> Results {
+        let Some((sig, address)) = self.direct_callee(callee, args) else { return Results::default() };
+        self.add_call(sig, address, args, flags)
+    }
+
+    /// Calls the function at an address. For a variadic one, the signature need list only the named parameters.
+    #[track_caller]
+    pub fn call_indirect(&mut self, signature: &Signature, address: Value, args: &[Value]) -> Results {
+        let sig = self.module().intern(signature);
+        let sig = self.with_variadic_args(sig, args);
+        self.add_call(sig, address, args, CallFlags::empty())
+    }
+
+    /// Calls a function of this process, such as `helper as extern "C" fn(i64) -> i64`.
+    #[track_caller]
+    pub fn call_host<F: HostFunction>(&mut self, function: F, args: &[Value]) -> Results {
+        let address = self.constant(self.pointer(), function.address());
+        self.call_indirect(&F::signature(), address, args)
+    }
+
+    /// Runs a piece of machine code on some values.
+    #[track_caller]
+    pub fn inline_code(&mut self, code: InlineCode, inputs: &[Value]) -> Results {
+        let types: SmallVec<[Type; 4]> = code.outputs.iter().map(|&(ty, _)| ty).collect();
+        let code = self.module().add_inline_code(code);
+        let node = self.with_list(Op::InlineCode, &[], inputs).with_code(code);
+        self.add_with_results(node, &types)
+    }
+
+    /// Goes on if a `Bool` is true, and otherwise leaves the function for an address.
+    #[track_caller]
+    pub fn guard(&mut self, condition: Value, target: Value, exit: GuardExit, state: &[Value]) {
+        let node = self.with_list(Op::Guard, &[condition, target], state);
+        self.append(node.with_guard_exit(exit));
+    }
+
+    /// Ends the block by going to another.
+    #[track_caller]
+    pub fn jump(&mut self, target: BlockRef) {
+        self.end(Node::new(Op::Jump, Type::Void, &[]), &[target]);
+    }
+
+    /// Ends the block by going to one of two others, by a `Bool`.
+    #[track_caller]
+    pub fn branch(&mut self, condition: Value, if_true: BlockRef, if_false: BlockRef) {
+        self.branch_with(condition, if_true, if_false, Probability::UNKNOWN);
+    }
+
+    /// As [`branch`](Self::branch), with the likelihood that the condition is true.
+    #[track_caller]
+    pub fn branch_with(&mut self, condition: Value, if_true: BlockRef, if_false: BlockRef, probability: Probability) {
+        let node = Node::new(Op::Branch, Type::Void, &[condition]).with_probability(probability);
+        if if_true != if_false {
+            self.end(node, &[if_true, if_false]);
+        } else if self.is_valid(&node) {
+            self.jump(if_true);
+        }
+    }
+
+    /// Ends the block by going to the target whose number equals an integer, or else to `default`.
+    #[track_caller]
+    pub fn switch<L: Literal>(
+        &mut self,
+        selector: Value,
+        cases: impl IntoIterator<Item = (L, BlockRef)>,
+        default: BlockRef,
+    ) {
+        let ty = self.type_of(selector);
+        let arm = |(number, target): (L, BlockRef)| {
+            let bits = number.bits(ty)? as u64;
+            Some(SwitchArm { low: bits, high: bits, target, probability: Probability::UNKNOWN })
+        };
+        match cases.into_iter().map(arm).collect() {
+            Some(arms) => self.switch_ranges(selector, arms, default),
+            None => _ = self.fail(Misuse::Literal(ty)),
+        }
+    }
+
+    /// As [`switch`](Self::switch), with ranges that do not overlap, in any order.
+    #[track_caller]
+    pub fn switch_ranges(&mut self, selector: Value, mut arms: Vec<SwitchArm>, default: BlockRef) {
+        let mut successors: Vec<BlockRef> =
+            arms.iter().map(|arm| arm.target).filter(|&target| target != default).collect();
+        successors.sort_unstable();
+        successors.dedup();
+        arms.sort_unstable_by_key(|arm| arm.low);
+        let cases = self.out.cases(arms.iter().map(|&SwitchArm { low, high, target, probability }| {
+            let successor = successors.binary_search(&target).map_or(0, |position| position as u32 + 1);
+            Case { low, high, successor, probability }
+        }));
+        successors.insert(0, default);
+        self.end(Node::new(Op::Switch, Type::Void, &[selector]).with_span(cases), &successors);
+    }
+
+    /// A new symbol whose address is that of a block, for [`indirect_jump`](Self::indirect_jump). Data can hold it.
+    #[track_caller]
+    pub fn label(&mut self, block: BlockRef) -> Symbol {
+        self.is_own(block);
+        let name = format!("{}.label{}", self.module.borrow()[self.symbol].name(), self.labels.len());
+        let label = self.module().declare_local(&name);
+        self.labels.push((block, label));
+        label
+    }
+
+    /// Ends the block by going to an address, which must be that of one of this function's labels.
+    #[track_caller]
+    pub fn indirect_jump(&mut self, address: Value) {
+        let (block, target) = match self.dispatch {
+            Some(dispatch) => dispatch,
+            None => (self.block(), self.variable(self.pointer())),
+        };
+        self.dispatch = Some((block, target));
+        self.set(target, address);
+        self.jump(block);
+    }
+
+    /// One block makes all indirect jumps, which keeps the number of edges linear.
+    #[track_caller]
+    pub(super) fn add_dispatch_block(&mut self) {
+        let Some((block, target)) = self.dispatch else { return };
+        self.switch_to(block);
+        let address = self.get(target);
+        let landings: Vec<BlockRef> = self.labels.iter().map(|_| self.out.block()).collect();
+        self.end(Node::new(Op::IndirectJump, Type::Void, &[address]), &landings);
+        for (position, landing) in landings.into_iter().enumerate() {
+            let (block, label) = self.labels[position];
+            self.switch_to(landing);
+            self.out.set_label(label);
+            self.jump(block);
+        }
+    }
+
+    /// Ends the block by returning.
+    #[track_caller]
+    pub fn ret(&mut self, results: &[Value]) {
+        let node = self.with_list(Op::Return, &[], results);
+        self.end(node, &[]);
+    }
+
+    /// Ends the block with a call that takes this frame's place. If the target cannot do that, compiling fails.
+    #[track_caller]
+    pub fn tail_call(&mut self, callee: Symbol, args: &[Value]) {
+        if let Some((sig, address)) = self.direct_callee(callee, args) {
+            let node = self.with_list(Op::TailCall, &[address], args);
+            self.end(node.with_sig(sig), &[]);
+        }
+    }
+
+    /// As [`tail_call`](Self::tail_call), to an address.
+    #[track_caller]
+    pub fn tail_call_indirect(&mut self, signature: &Signature, address: Value, args: &[Value]) {
+        let sig = self.module().intern(signature);
+        let node = self.with_list(Op::TailCall, &[address], args).with_sig(self.with_variadic_args(sig, args));
+        self.end(node, &[]);
+    }
+
+    /// Ends the block by jumping to an address, with the frame and the registers as they are.
+    #[track_caller]
+    pub fn leave(&mut self, address: Value, state: &[Value]) {
+        let node = self.with_list(Op::Leave, &[address], state);
+        self.end(node, &[]);
+    }
+
+    /// Ends a block whose end is never reached.
+    #[track_caller]
+    pub fn unreachable(&mut self) {
+        self.end(Node::new(Op::Unreachable, Type::Void, &[]), &[]);
+    }
+
+    #[track_caller]
+    fn end(&mut self, node: Node, successors: &[BlockRef]) {
+        let mut is_valid = self.is_valid(&node);
+        for &successor in successors {
+            is_valid &= self.is_own(successor);
+        }
+        if is_valid {
+            self.out.terminate(node, successors.iter().copied());
+        }
+    }
+
+    fn with_list(&mut self, op: Op, first: &[Value], rest: &[Value]) -> Node {
+        Node::with_list(op, Type::Void, self.out.list(first.iter().chain(rest).copied()))
+    }
+
+    #[track_caller]
+    fn direct_callee(&mut self, callee: Symbol, args: &[Value]) -> Option<(SigRef, Value)> {
+        let address = self.address_of(callee);
+        let module = self.module.borrow();
+        let data = module.symbols().get(callee)?;
+        let Some(sig) = data.sig.filter(|&sig| module.signatures().is_valid(sig)) else {
+            self.fail(Misuse::NoSignature(data.name().into()));
+            return None;
+        };
+        Some((self.with_variadic_args(sig, args), address))
+    }
+
+    /// The signature of one call: the callee's, and the types of any arguments that its `...` takes.
+    fn with_variadic_args(&mut self, sig: SigRef, args: &[Value]) -> SigRef {
+        let callee = &self.module.borrow()[sig];
+        if callee.variadic_from.is_none() {
+            return sig;
+        }
+        let mut signature = callee.clone();
+        signature.params.extend(args.iter().skip(callee.params.len()).map(|&arg| self.type_of(arg).into()));
+        self.module().intern(&signature)
+    }
+
+    #[track_caller]
+    fn add_call(&mut self, sig: SigRef, address: Value, args: &[Value], flags: CallFlags) -> Results {
+        let types: SmallVec<[Type; 4]> = self.module.borrow()[sig].results.iter().map(|result| result.ty).collect();
+        let node = self.with_list(Op::Call, &[address], args).with_sig(sig).with_call_flags(flags);
+        self.add_with_results(node, &types)
+    }
+
+    #[track_caller]
+    fn add_with_results(&mut self, mut node: Node, types: &[Type]) -> Results {
+        node.ty = types.first().copied().unwrap_or(Type::Void);
+        let call = self.append(node);
+        let mut results = Results(types.first().map(|_| call).into_iter().collect());
+        for (index, &ty) in (0..).zip(types).skip(1) {
+            results.0.push(self.append(Node::new(Op::Result, ty, &[call]).with_index(index)));
+        }
+        results
+    }
+}

@@ -1,0 +1,118 @@
+//! The builder's pure operations: one method for each.
+
+use core::borrow::BorrowMut;
+
+use super::{Builder, IntoValue};
+use crate::{FloatCond, IntCond, Module, NoWrap, Node, Op, Type, Typing, Value};
+
+/// Declares methods that share a parameter list and pass it on, after their operation, to another method.
+macro_rules! operations {
+    ($shared:ident $params:tt: $($name:ident $op:ident,)*) => {
+        $(operations!(@one $shared $name $op $params);)*
+    };
+    (@one $shared:ident $name:ident $op:ident ($($param:ident: $ty:ty),*)) => {
+        #[doc = concat!("Adds [`Op::", stringify!($op), "`].")]
+        #[track_caller]
+        #[inline]
+        pub fn $name(&mut self, $($param: $ty),*) -> Value {
+            self.$shared(Op::$op, $($param),*)
+        }
+    };
+}
+
+impl<M: BorrowMut<Module>> Builder<M> {
+    operations! { unary(a: Value):
+        neg Neg, abs Abs, not Not, bswap Bswap, popcnt Popcnt, clz Clz, ctz Ctz, fneg FNeg, fabs FAbs,
+        sqrt Sqrt, floor Floor, ceil Ceil, ftrunc FTrunc, nearest Nearest,
+    }
+
+    operations! { binary(a: Value, b: impl IntoValue):
+        add Add, sub Sub, mul Mul, smul_high SMulHigh, umul_high UMulHigh, smin SMin, smax SMax, umin UMin,
+        umax UMax, and And, or Or, xor Xor, fadd FAdd, fsub FSub, fmul FMul, fdiv FDiv, fmin FMin,
+        fmax FMax, copysign Copysign, sdiv SDiv, udiv UDiv, srem SRem, urem URem, shl Shl, lshr LShr,
+        ashr AShr, rotl Rotl, rotr Rotr, sadd_overflow SAddOverflow, uadd_overflow UAddOverflow,
+        ssub_overflow SSubOverflow, usub_overflow USubOverflow, smul_overflow SMulOverflow,
+        umul_overflow UMulOverflow,
+    }
+
+    operations! { ternary(a: Value, b: impl IntoValue, c: impl IntoValue):
+        fma Fma, mul_add MulAdd, add_carry AddCarry, sub_borrow SubBorrow, carry_out CarryOut,
+        borrow_out BorrowOut,
+    }
+
+    operations! { convert(ty: Type, a: Value):
+        sext Sext, zext Zext, trunc Trunc, bitcast Bitcast, sint_to_float SIntToFloat,
+        uint_to_float UIntToFloat, float_to_sint FloatToSInt, float_to_uint FloatToUInt,
+        float_to_sint_sat FloatToSIntSat, float_to_uint_sat FloatToUIntSat, float_convert FloatConvert,
+    }
+
+    /// Adds an operation with one operand, whose type its result has.
+    #[track_caller]
+    pub fn unary(&mut self, op: Op, a: Value) -> Value {
+        self.convert(op, self.type_of(a), a)
+    }
+
+    /// Adds an operation with one operand and a result of the type `ty`.
+    #[track_caller]
+    pub fn convert(&mut self, op: Op, ty: Type, a: Value) -> Value {
+        self.pure(op, ty, &[a], NoWrap::empty())
+    }
+
+    /// Adds an arithmetic or bitwise operation, or an overflow check, with two operands.
+    #[track_caller]
+    pub fn binary(&mut self, op: Op, a: Value, b: impl IntoValue) -> Value {
+        self.binary_no_wrap(op, a, b, NoWrap::empty())
+    }
+
+    /// Adds an `Add`, `Sub`, `Mul` or `Shl` that promises not to wrap. Other operations ignore the promise.
+    #[track_caller]
+    pub fn binary_no_wrap(&mut self, op: Op, a: Value, b: impl IntoValue, promise: NoWrap) -> Value {
+        let ty = self.type_of(a);
+        let b = self.operand(if op.typing() == Typing::Shift { ty.min(Type::I64) } else { ty }, b);
+        self.pure(op, result_type(op, ty), &[a, b], promise)
+    }
+
+    /// Adds a multiply-add, or an operation with a carry.
+    #[track_caller]
+    pub fn ternary(&mut self, op: Op, a: Value, b: impl IntoValue, c: impl IntoValue) -> Value {
+        let ty = self.type_of(a);
+        let b = self.operand(ty, b);
+        let c = self.operand(if op.typing() == Typing::Float { ty } else { Type::Bool }, c);
+        self.pure(op, result_type(op, ty), &[a, b, c], NoWrap::empty())
+    }
+
+    /// Compares two integers.
+    #[track_caller]
+    pub fn icmp(&mut self, cond: IntCond, a: Value, b: impl IntoValue) -> Value {
+        let b = self.operand(self.type_of(a), b);
+        self.append(Node::icmp(cond, a, b))
+    }
+
+    /// Compares two floats.
+    #[track_caller]
+    pub fn fcmp(&mut self, cond: FloatCond, a: Value, b: impl IntoValue) -> Value {
+        let b = self.operand(self.type_of(a), b);
+        self.append(Node::fcmp(cond, a, b))
+    }
+
+    /// One of two values, by a `Bool`. Both are computed.
+    #[track_caller]
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: impl IntoValue) -> Value {
+        let ty = self.type_of(if_true);
+        let if_false = self.operand(ty, if_false);
+        self.append(Node::new(Op::Select, ty, &[condition, if_true, if_false]))
+    }
+
+    #[track_caller]
+    fn pure(&mut self, op: Op, ty: Type, operands: &[Value], promise: NoWrap) -> Value {
+        if !op.is_pure() || op.arity() != Some(operands.len()) {
+            return self.fail(super::Misuse::Operation(op, crate::Rule::Other("this method cannot add it")));
+        }
+        let node = Node::new(op, ty, operands);
+        self.append(if op.has_no_wrap() { node.with_no_wrap(promise) } else { node })
+    }
+}
+
+fn result_type(op: Op, operand: Type) -> Type {
+    if op.typing() == Typing::IntTest { Type::Bool } else { operand }
+}
