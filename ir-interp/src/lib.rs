@@ -1,0 +1,201 @@
+//! The reference interpreter: runs a [`Module`] node by node, on the memory and the functions of this process.
+//!
+//! It is the yardstick for the compiler. It takes each body in the order in which it is stored, shares nothing with
+//! the optimizer or a back end but [`ir_core::eval`], and stops with an [`Error`] wherever it meets undefined
+//! behaviour. It also follows unspecified values, so that a test can tell whether a run has only one right outcome.
+//!
+//! ```
+//! use ir_core::{Builder, Op, Signature};
+//! use ir_interp::{Interpreter, Options};
+//!
+//! let mut f = Builder::new("divide", Signature::of::<extern "C" fn(u32, u32) -> u32>());
+//! let quotient = f.binary(Op::UDiv, f.param(0), f.param(1));
+//! f.ret(&[quotient]);
+//! let divide = f.finish()?;
+//!
+//! let mut interpreter = Interpreter::confined(&divide.module, Options::default())?;
+//! assert_eq!(interpreter.call(divide.symbol, &[42, 6])?, [7]);
+//! assert!(interpreter.call(divide.symbol, &[42, 0]).is_err());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod builtin;
+mod call;
+mod error;
+mod host;
+mod link;
+mod memory;
+mod scalar;
+mod step;
+mod variadic;
+
+use std::ffi::CString;
+
+use ir_core::{Body, Module, Symbol, Type};
+
+use call::{Arguments, Frame};
+pub use error::{Cause, Error, Place, Undefined};
+use link::Linker;
+use memory::Memory;
+use scalar::Scalar;
+
+/// Finds the address of a symbol that the module does not define.
+pub type Resolver<'a> = &'a dyn Fn(&str) -> Option<usize>;
+
+/// The limits of a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// How many nodes may be executed, over all calls. By default there is no limit.
+    pub fuel: u64,
+    /// The size of the program's stack in bytes: 64 MiB by default.
+    pub stack_size: usize,
+    /// Whether loads and stores can reach memory outside the module's data and stack, as by default they can.
+    /// [`Interpreter::confined`] ignores it.
+    pub reaches_host_memory: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { fuel: u64::MAX, stack_size: 64 << 20, reaches_host_memory: true }
+    }
+}
+
+/// A loaded module: its data, its stack and the calls in progress.
+pub struct Interpreter<'a> {
+    module: &'a Module,
+    linker: Linker<'a>,
+    memory: Memory,
+    fuel: u64,
+    frames: Vec<Frame<'a>>,
+    /// A value for each node of each frame.
+    values: Vec<Scalar>,
+    /// How many frames have been entered. It tells a frame from a later one at the same depth.
+    activations: u64,
+    /// How many calls from the host are in progress.
+    host_depth: u32,
+    /// Why a function that the host called back has stopped. It takes effect when the host returns.
+    pending: Option<Error>,
+    exit_handlers: Vec<usize>,
+    unspecified: Option<Place>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// Loads a module that can reach only its own functions, data and stack. Anything else is an error.
+    pub fn confined(module: &'a Module, options: Options) -> Result<Interpreter<'a>, Error> {
+        Interpreter::load(module, None, options)
+    }
+
+    /// Loads a module that can use all the memory of this process, and call what `resolver` finds.
+    ///
+    /// # Safety
+    ///
+    /// The same as for running the module's machine code: what it does outside its own data and stack is unchecked.
+    pub unsafe fn new(module: &'a Module, resolver: Resolver<'a>, options: Options) -> Result<Interpreter<'a>, Error> {
+        Interpreter::load(module, Some(resolver), options)
+    }
+
+    fn load(module: &'a Module, resolver: Option<Resolver<'a>>, options: Options) -> Result<Interpreter<'a>, Error> {
+        if module.pointer() != Type::POINTER {
+            return Err(Cause::Unsupported("a module whose pointers are not as wide as this host's").into());
+        }
+        let is_confined = resolver.is_none() || !options.reaches_host_memory;
+        let mut memory = Memory::new(options.stack_size, link::data_size(module), is_confined)?;
+        Ok(Interpreter {
+            module,
+            linker: Linker::new(module, resolver, &mut memory)?,
+            memory,
+            fuel: options.fuel,
+            frames: Vec::new(),
+            values: Vec::new(),
+            activations: 0,
+            host_depth: 0,
+            pending: None,
+            exit_handlers: Vec::new(),
+            unspecified: None,
+        })
+    }
+
+    /// Runs `body` wherever `function` is called from now on. It must pass the verifier in this module.
+    pub fn replace_body(&mut self, function: Symbol, body: &'a Body) {
+        self.linker.replace_body(function, body);
+    }
+
+    /// Calls a function. Arguments and results are bit patterns, zero-extended; a struct is given by its address.
+    pub fn call(&mut self, function: Symbol, arguments: &[u128]) -> Result<Vec<u128>, Error> {
+        let function = self.module.resolve(function);
+        let body = self.linker.body(function).ok_or_else(|| Cause::NotAFunction(self.name(function)))?;
+        let signature = &self.module[body.sig()];
+        if arguments.len() != signature.params.len() {
+            return Err(Cause::ArgumentCount { expected: signature.params.len(), given: arguments.len() }.into());
+        }
+        let arguments = Arguments::gather(signature, arguments.iter().copied().map(Scalar::exact), &self.memory)?;
+        let results = self.run(function, &arguments)?;
+        Ok(results.iter().map(|result| result.bits).collect())
+    }
+
+    /// Runs the module as a C program: constructors, `main`, `atexit` handlers and destructors. `arguments` starts
+    /// with the program's name. Returns the exit status.
+    pub fn run_main(&mut self, main: Symbol, arguments: &[CString]) -> Result<i32, Error> {
+        let argv = self.memory.push_strings(arguments)?;
+        let no_environment = self.memory.push_strings(&[])?;
+        let status = self.start_program(main, [arguments.len(), argv, no_environment]);
+        let mut status = exit_status(status)?;
+        let mut destructors = self.module.destructors.clone();
+        destructors.sort_by_key(|destructor| destructor.priority);
+        loop {
+            let finalizer = match self.exit_handlers.pop() {
+                Some(handler) => self.linker.function_at(handler).ok_or(Cause::Unsupported("a host exit handler"))?,
+                None if let Some(destructor) = destructors.pop() => destructor.function,
+                None => return Ok(status),
+            };
+            status = exit_status(self.call(finalizer, &[]).map(|_| status))?;
+        }
+    }
+
+    fn start_program(&mut self, main: Symbol, arguments: [usize; 3]) -> Result<i32, Error> {
+        let mut constructors = self.module.constructors.clone();
+        constructors.sort_by_key(|constructor| constructor.priority);
+        for constructor in constructors {
+            self.call(constructor.function, &[])?;
+        }
+        let body = self.linker.body(self.module.resolve(main));
+        let count = body.map_or(0, |body| self.module[body.sig()].params.len());
+        let arguments: Vec<u128> = (0..count).map(|i| arguments.get(i).map_or(0, |&word| word as u128)).collect();
+        Ok(self.call(main, &arguments)?.first().map_or(0, |&status| status as i32))
+    }
+
+    /// The address of a symbol. That of a function can be called by the host, on this thread, while the program
+    /// waits for the host.
+    pub fn address(&mut self, symbol: Symbol) -> Result<usize, Error> {
+        Ok(self.linker.address(symbol)?)
+    }
+
+    /// The present contents of a data object.
+    pub fn data(&self, symbol: Symbol) -> Option<Vec<u8>> {
+        let (address, size) = self.linker.data(symbol)?;
+        self.memory.read(address, size).ok().map(|blob| blob.bytes.into_vec())
+    }
+
+    /// Where an unspecified value first decided a branch or an address, or left the program's stack. If there is no
+    /// such place, compiled code must give the same results and memory, but for the bits of a NaN result.
+    pub fn unspecified(&self) -> Option<&Place> {
+        self.unspecified.as_ref()
+    }
+
+    /// How many more nodes may be executed.
+    pub fn fuel(&self) -> u64 {
+        self.fuel
+    }
+
+    fn name(&self, symbol: Symbol) -> String {
+        self.module[symbol].name().to_owned()
+    }
+}
+
+/// Treats a call of `exit` as a return of its status.
+fn exit_status(outcome: Result<i32, Error>) -> Result<i32, Error> {
+    match outcome {
+        Err(Error { cause: Cause::Exit(status), .. }) => Ok(status),
+        other => other,
+    }
+}

@@ -1,0 +1,82 @@
+//! Values, and how much the IR specifies about each.
+
+use ir_core::eval::{self, Outcome};
+use ir_core::{Node, Op, Param, Passing, Type};
+
+use crate::Undefined;
+
+/// How far compiled code must agree with the interpreter on a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    /// In every bit.
+    #[default]
+    Exact,
+    /// It is some NaN.
+    AnyNan,
+    /// Not at all.
+    Unspecified,
+}
+
+impl Certainty {
+    pub const ALL: [Certainty; 3] = [Certainty::Exact, Certainty::AnyNan, Certainty::Unspecified];
+}
+
+/// The value of a node.
+#[derive(Clone, Copy, Debug)]
+pub struct Scalar {
+    pub bits: u128,
+    pub certainty: Certainty,
+}
+
+impl Scalar {
+    pub const UNSPECIFIED: Scalar = Scalar { bits: 0, certainty: Certainty::Unspecified };
+
+    pub fn exact(bits: u128) -> Scalar {
+        Scalar { bits, certainty: Certainty::Exact }
+    }
+
+    pub fn word(word: usize) -> Scalar {
+        Scalar::exact(word as u128)
+    }
+
+    pub fn address(self) -> usize {
+        self.bits as usize
+    }
+
+    pub fn truncated(self, ty: Type) -> Scalar {
+        Scalar { bits: self.bits & ty.mask(), ..self }
+    }
+
+    /// The value as it crosses a call.
+    pub fn extended(self, param: &Param) -> Scalar {
+        match param.passing {
+            Passing::Signed => Scalar { bits: param.ty.signed(self.bits) as u128, ..self },
+            _ => self.truncated(param.ty),
+        }
+    }
+}
+
+/// Computes a pure node whose first operand has the type `from`.
+pub fn evaluate(node: &Node, from: Type, operands: [Scalar; 3]) -> Result<Scalar, Undefined> {
+    let [a, b, c] = operands;
+    let (bits, is_specified) = match eval::eval(node, from, operands.map(|operand| operand.bits)) {
+        Outcome::Value(bits) => (bits, true),
+        Outcome::Unspecified(bits) => (bits, false),
+        Outcome::Undefined(kind) => return Err(Undefined::Arithmetic(kind)),
+    };
+    let decides = |absorbing: u128| [a, b].iter().any(|x| x.certainty == Certainty::Exact && x.bits == absorbing);
+    let least_certain = a.certainty.max(b.certainty).max(c.certainty);
+    let certainty = match node.op {
+        Op::Select if a.certainty == Certainty::Exact => [c, b][a.bits as usize].certainty,
+        Op::And if decides(0) => Certainty::Exact,
+        Op::Or if decides(node.ty.mask()) => Certainty::Exact,
+        _ if !is_specified || least_certain == Certainty::Unspecified => Certainty::Unspecified,
+        // These show the bits of a NaN.
+        Op::Bitcast if a.certainty == Certainty::AnyNan => Certainty::Unspecified,
+        Op::Copysign if b.certainty == Certainty::AnyNan => Certainty::Unspecified,
+        Op::Bitcast | Op::Copysign | Op::FNeg | Op::FAbs => a.certainty,
+        _ if node.ty.is_float() && eval::to_f64(node.ty, bits).is_nan() => Certainty::AnyNan,
+        _ => Certainty::Exact,
+    };
+    Ok(Scalar { bits, certainty })
+}

@@ -1,0 +1,248 @@
+//! What each node does.
+
+use std::sync::atomic::{Ordering, fence};
+
+use ir_core::eval::read_modify_write;
+use ir_core::{Block, EntityRef, GuardExit, Node, Op, Signature, Type, Value};
+
+use crate::call::{Frame, Results};
+use crate::link::Callee;
+use crate::memory::Blob;
+use crate::scalar::{self, Certainty, Scalar};
+use crate::{Cause, Error, Interpreter, Undefined};
+
+impl Interpreter<'_> {
+    /// Executes nodes, entering the functions that they call, until the innermost function is about to return.
+    pub(crate) fn run_to_return(&mut self) -> Result<Results, Error> {
+        loop {
+            self.fuel = self.fuel.checked_sub(1).ok_or(Cause::OutOfFuel)?;
+            let &Frame { body, node: value, .. } = self.frame();
+            let node = &body[value];
+            let operands = body.operands(node);
+            match node.op {
+                // Leaves are computed where they are used.
+                op if op.is_leaf() => self.define(Scalar::UNSPECIFIED),
+                Op::Call | Op::CallRoutine => {
+                    if let Some(results) = self.call_node(node, operands)? {
+                        self.finish_call(&results)?;
+                    }
+                }
+                Op::TailCall => {
+                    if let Some(results) = self.call_node(node, operands)? {
+                        return Ok(results);
+                    }
+                }
+                Op::Guard if self.observe(operands[0])?.bits != 0 => self.define(Scalar::UNSPECIFIED),
+                Op::Guard if node.guard_exit() == GuardExit::TailCall => {
+                    let results = self.module[body.sig()].results.clone();
+                    let signature = Signature { results, ..Signature::default() };
+                    let (callee, arguments) = (self.callee(operands[1])?, self.arguments(&signature, &[])?);
+                    if let Some(results) = self.start_call(callee, &arguments, true)? {
+                        return Ok(results);
+                    }
+                }
+                Op::Guard => return Err(self.exit(&operands[1..])?.into()),
+                Op::Leave => return Err(self.exit(operands)?.into()),
+                Op::Return => {
+                    let values = self.get_all(operands)?.into_iter().zip(&self.module[body.sig()].results);
+                    return Ok(values.map(|(value, result)| value.extended(result)).collect());
+                }
+                op if op.is_terminator() => {
+                    let successor = self.successor(node)?;
+                    self.go_to(successor)?;
+                }
+                _ => {
+                    let result = self.compute(node)?;
+                    self.define(result);
+                }
+            }
+        }
+    }
+
+    /// Gives the current node its value, and moves to the next.
+    pub(crate) fn define(&mut self, result: Scalar) {
+        let frame = self.frame_mut();
+        let position = frame.base + frame.node.index();
+        frame.node = Value::new(frame.node.index() + 1);
+        self.values[position] = result;
+    }
+
+    fn get(&mut self, value: Value) -> Result<Scalar, Cause> {
+        let frame = self.frame();
+        let node = &frame.body[value];
+        Ok(match node.op {
+            Op::SymbolAddr => Scalar::word(self.linker.address(node.symbol())?),
+            Op::SlotAddr => self.values[frame.slots_base() + node.slot().index()],
+            _ => frame.body.constant(value).map_or(self.values[frame.base + value.index()], Scalar::exact),
+        })
+    }
+
+    pub(crate) fn get_all(&mut self, values: &[Value]) -> Result<Results, Cause> {
+        values.iter().map(|&value| self.get(value)).collect()
+    }
+
+    /// Gets a value on which the outcome of the run depends.
+    pub(crate) fn observe(&mut self, value: Value) -> Result<Scalar, Cause> {
+        let result = self.get(value)?;
+        if result.certainty != Certainty::Exact {
+            self.note_unspecified();
+        }
+        Ok(result)
+    }
+
+    pub(crate) fn note_unspecified(&mut self) {
+        if self.unspecified.is_none() {
+            self.unspecified = self.place();
+        }
+    }
+
+    fn address_in(&mut self, value: Value) -> Result<usize, Cause> {
+        self.observe(value).map(Scalar::address)
+    }
+
+    fn call_node(&mut self, node: &Node, operands: &[Value]) -> Result<Option<Results>, Error> {
+        let module = self.module;
+        if node.op == Op::CallRoutine {
+            let signature = node.routine().signature(Type::POINTER);
+            let callee = Callee::Host(self.linker.host_symbol(node.routine().name())?);
+            let arguments = self.arguments(&signature, operands)?;
+            return self.start_call(callee, &arguments, false);
+        }
+        let callee = self.callee(operands[0])?;
+        let arguments = self.arguments(&module[node.sig()], &operands[1..])?;
+        self.start_call(callee, &arguments, node.op == Op::TailCall)
+    }
+
+    /// Describes a jump out of the function to the first operand.
+    fn exit(&mut self, operands: &[Value]) -> Result<Cause, Cause> {
+        let target = self.address_in(operands[0])?;
+        Ok(Cause::Left { target, state: self.get_all(&operands[1..])?.iter().map(|value| value.bits).collect() })
+    }
+
+    fn successor(&mut self, terminator: &Node) -> Result<Block, Cause> {
+        let &Frame { body, block, .. } = self.frame();
+        let successors = body.successors(block);
+        let position = match terminator.op {
+            Op::Jump | Op::Entry => 0,
+            Op::Branch => usize::from(self.observe(terminator.a())?.bits == 0),
+            Op::Switch => body.switch_target(terminator, self.observe(terminator.a())?.bits as u64),
+            Op::IndirectJump => {
+                let target = self.address_in(terminator.a())?;
+                let is_target =
+                    |&block: &Block| body.label(block).is_some_and(|l| self.linker.address(l) == Ok(target));
+                successors.iter().position(is_target).ok_or(Undefined::StrayJump(target))?
+            }
+            _ => return Err(Undefined::Unreachable.into()),
+        };
+        Ok(successors[position])
+    }
+
+    /// Enters a block. Its phis take their values at once.
+    fn go_to(&mut self, target: Block) -> Result<(), Cause> {
+        let &Frame { body, block, .. } = self.frame();
+        let edge = body.edge_position(block, target);
+        let incoming = body.phis(target).map(|phi| self.get(body.operands(&body[phi])[edge]));
+        let incoming: Results = incoming.collect::<Result<_, _>>()?;
+        let frame = self.frame_mut();
+        frame.block = target;
+        frame.node = Value::from_u32(body.node_span(target).start);
+        incoming.into_iter().for_each(|value| self.define(value));
+        Ok(())
+    }
+
+    /// Executes a node that goes on to the next, and returns its value.
+    fn compute(&mut self, node: &Node) -> Result<Scalar, Cause> {
+        let body = self.frame().body;
+        let (a, b, c) = (node.a(), node.b(), node.c());
+        match node.op {
+            Op::ThreadAddr => return self.linker.address(node.symbol()).map(Scalar::word),
+            Op::FrameAddr => return Ok(Scalar { bits: self.frame().stack_top as u128, ..Scalar::UNSPECIFIED }),
+            Op::Opaque => return self.get(a),
+            Op::Load => {
+                let address = self.address_in(a)?.wrapping_add_signed(node.offset() as isize);
+                return self.memory.load(node.ty, address);
+            }
+            Op::Store => {
+                let address = self.address_in(a)?.wrapping_add_signed(node.offset() as isize);
+                let value = self.get(b)?;
+                self.write(address, &Blob::of_scalar(body.ty(b), value))?;
+            }
+            Op::MemCopy | Op::MemMove => {
+                let (to, from, size) = (self.address_in(a)?, self.address_in(b)?, self.address_in(c)?);
+                if node.op == Op::MemCopy && (1..size).contains(&to.abs_diff(from)) {
+                    return Err(Undefined::Overlap.into());
+                }
+                self.write(to, &self.memory.read(from, size)?)?;
+            }
+            Op::MemFill => {
+                let (to, byte, size) = (self.address_in(a)?, self.observe(b)?, self.address_in(c)?);
+                self.memory.fill(to, size, byte)?;
+            }
+            Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::AtomicCas => return self.atomic(node),
+            Op::Fence => fence(Ordering::SeqCst),
+            Op::Alloca => {
+                let size = self.stack_bytes(a)?;
+                return self.memory.push(size, (node.align() as usize).max(16), 0).map(Scalar::word);
+            }
+            Op::StackFree => {
+                let size = self.stack_bytes(a)?;
+                self.restore_stack(self.memory.stack_pointer().saturating_add(size))?;
+            }
+            Op::StackSave => return Ok(Scalar::word(self.memory.stack_pointer())),
+            Op::StackRestore => {
+                let saved = self.address_in(a)?;
+                self.restore_stack(saved)?;
+            }
+            Op::VaStart | Op::VaArg | Op::VaArgStruct | Op::VaCopy => return self.variadic(node),
+            Op::Trap => return Err(Cause::Trap),
+            Op::ReadReg | Op::WriteReg => return Err(Cause::Unsupported("machine registers")),
+            Op::ThreadWord => return Err(Cause::Unsupported("reading words at the thread pointer")),
+            Op::InlineCode => return Err(Cause::Unsupported("inline machine code")),
+            Op::ExitCall => return Err(Cause::Unsupported("exit stubs")),
+            _ => return self.evaluate(node),
+        }
+        Ok(Scalar::UNSPECIFIED)
+    }
+
+    fn evaluate(&mut self, node: &Node) -> Result<Scalar, Cause> {
+        let body = self.frame().body;
+        let mut operands = [Scalar::exact(0); 3];
+        for (operand, &value) in operands.iter_mut().zip(body.operands(node)) {
+            *operand = self.get(value)?;
+        }
+        if node.op.class() == ir_core::OpClass::Partial {
+            self.observe(node.b())?;
+        }
+        Ok(scalar::evaluate(node, body.ty(node.a()), operands)?)
+    }
+
+    fn stack_bytes(&mut self, size: Value) -> Result<usize, Cause> {
+        self.address_in(size)?.checked_next_multiple_of(16).ok_or(Cause::StackOverflow)
+    }
+
+    /// Writes to memory. The stack may hold unspecified bytes, as long as nothing comes to depend on them.
+    fn write(&mut self, address: usize, blob: &Blob) -> Result<(), Cause> {
+        if blob.certainty() != Certainty::Exact && !self.memory.is_on_stack(address) {
+            self.note_unspecified();
+        }
+        self.memory.write(address, blob)
+    }
+
+    fn atomic(&mut self, node: &Node) -> Result<Scalar, Cause> {
+        let address = self.address_in(node.a())?;
+        if node.op == Op::AtomicLoad {
+            return self.memory.atomic(node.ty, address, None);
+        }
+        let (ty, b) = (self.frame().body.ty(node.b()), self.observe(node.b())?.bits);
+        match node.op {
+            Op::AtomicStore => self.memory.atomic(ty, address, Some(&|_| Some(b))),
+            Op::AtomicRmw => {
+                self.memory.atomic(ty, address, Some(&|old| Some(read_modify_write(node.rmw_op(), ty, old, b))))
+            }
+            _ => {
+                let new = self.observe(node.c())?.bits;
+                self.memory.atomic(ty, address, Some(&|old| (old == b).then_some(new)))
+            }
+        }
+    }
+}
