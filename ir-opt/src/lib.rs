@@ -6,3 +6,11 @@
 #![forbid(unsafe_code)]
 
 extern crate alloc;
+
+mod optimizer;
+mod passes;
+mod schedule;
+
+pub use optimizer::Optimizer;
+pub use passes::Passes;
+pub use schedule::Scheduler;

@@ -1,0 +1,177 @@
+//! Branch prediction: how likely each edge is, and which blocks are cold.
+//!
+//! A probability that the input gives is believed. The rest are guessed from the shape of the graph and from the
+//! condition, after Ball and Larus, "Branch Prediction for Free", 1993. No edge is critical, so the probability of
+//! an edge that leaves a branch is kept with its target. Linear.
+
+use ir_core::analysis::Loop;
+use ir_core::{Block, Body, CalleeFlags, EntityVec, FloatCond, IntCond, Module, Node, Op, Probability, Type, Value};
+
+use super::{Flow, TRIPS_PER_LOOP};
+
+/// The probability of an edge to a cold block.
+const COLD: f32 = 1.0 / 1024.0;
+/// The probability of a branch that the condition or a call speaks against.
+const DOUBTFUL: f32 = 0.375;
+/// The probability of a branch on what looks like an error or a null pointer.
+const SUSPECT: f32 = 0.25;
+
+#[derive(Clone, Copy, Debug)]
+struct BlockFacts {
+    /// The probability that its only predecessor goes to it; 1 for a join.
+    probability: f32,
+    /// It makes a cold call, or leads only to cold blocks, or the input calls the edge to it unlikely.
+    is_cold: bool,
+    has_call: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Prediction {
+    blocks: EntityVec<Block, BlockFacts>,
+    calling_loops: EntityVec<Loop, bool>,
+    has_hidden_edges: bool,
+}
+
+impl Prediction {
+    pub fn run(&mut self, module: &Module, flow: Flow<'_>, calls: &[Value]) {
+        let body = flow.body;
+        self.blocks.reset(body.block_count(), BlockFacts { probability: 1.0, is_cold: false, has_call: false });
+        self.calling_loops.reset(flow.loops.all().len(), false);
+        self.has_hidden_edges = false;
+
+        let mut calls = calls.iter().peekable();
+        for block in body.blocks().rev() {
+            let (mut is_cold, mut has_call) = (false, false);
+            while let Some(&call) = calls.next_if(|call| call.as_u32() >= body.node_span(block).start) {
+                let flags =
+                    if body[call].op == Op::Call { module[body[call].sig()].flags } else { CalleeFlags::empty() };
+                self.has_hidden_edges |= flags.contains(CalleeFlags::RETURNS_TWICE);
+                is_cold |= flags.intersects(CalleeFlags::COLD | CalleeFlags::NO_RETURN);
+                has_call = true;
+            }
+            let terminator = &body[body.terminator(block)];
+            is_cold |= match body.successors(block) {
+                [] => terminator.op == Op::Unreachable,
+                successors => successors.iter().all(|&successor| self.blocks[successor].is_cold),
+            };
+            (self.blocks[block].is_cold, self.blocks[block].has_call) = (is_cold, has_call);
+            match terminator.op {
+                Op::Branch => self.predict_branch(flow, block, terminator),
+                Op::Switch | Op::IndirectJump => self.predict_switch(body, block, terminator),
+                Op::Entry => {
+                    self.has_hidden_edges = true;
+                    self.blocks[body.successors(block)[1]].probability = COLD;
+                }
+                _ => {}
+            }
+            if let Some(inner) = flow.loops.innermost(block) {
+                self.calling_loops[inner] |= has_call && !is_cold;
+            }
+        }
+        for (inner, data) in flow.loops.all() {
+            if let Some(parent) = data.parent.expand() {
+                self.calling_loops[parent] |= self.calling_loops[inner];
+            }
+        }
+    }
+
+    fn predict_branch(&mut self, flow: Flow<'_>, block: Block, branch: &Node) {
+        let &[first, second] = flow.body.successors(block) else { return };
+        let [yes, no] = [self.blocks[first], self.blocks[second]];
+        let leaves_loop = |to| flow.loops.innermost(block).is_some_and(|inner| !flow.loops.contains(inner, to));
+        let favouring = |is_first: bool, lesser: f32| if is_first { 1.0 - lesser } else { lesser };
+        let probability = match branch.probability() {
+            Probability::UNLIKELY => COLD,
+            Probability::LIKELY => 1.0 - COLD,
+            known if let Some(percent) = known.percent() => percent as f32 / 100.0,
+            _ if yes.is_cold != no.is_cold => favouring(no.is_cold, COLD),
+            _ if leaves_loop(first) != leaves_loop(second) => favouring(leaves_loop(second), 1.0 / TRIPS_PER_LOOP),
+            _ if let Some(guess) = guess_condition(flow.body, branch.a()) => guess,
+            _ if yes.has_call != no.has_call => favouring(no.has_call, DOUBTFUL),
+            _ => 0.5,
+        };
+        for (successor, probability) in [(first, probability), (second, 1.0 - probability)] {
+            self.blocks[successor].probability = probability;
+            self.blocks[successor].is_cold |= probability < 2.0 * COLD;
+        }
+    }
+
+    /// Shares out what the input leaves open equally among the targets that are not cold.
+    fn predict_switch(&mut self, body: &Body, block: Block, switch: &Node) {
+        let successors = body.successors(block);
+        successors.iter().for_each(|&successor| self.blocks[successor].probability = 0.0);
+        let mut rest = 1.0;
+        if switch.op == Op::Switch {
+            let cases = body.cases(switch).iter().map(|case| (case.successor, case.probability));
+            for (position, probability) in cases.chain([(0, switch.probability())]) {
+                let share = probability.percent().unwrap_or(0) as f32 / 100.0;
+                self.blocks[successors[position as usize]].probability += share;
+                rest -= share;
+            }
+        }
+        let is_open = |facts: &BlockFacts| facts.probability == 0.0 && !facts.is_cold;
+        let open = successors.iter().filter(|&&successor| is_open(&self.blocks[successor])).count();
+        let share = rest.max(COLD) / open.max(1) as f32;
+        for &successor in successors {
+            let facts = &mut self.blocks[successor];
+            if facts.probability == 0.0 {
+                facts.probability = if facts.is_cold { share * COLD } else { share };
+            }
+        }
+    }
+
+    /// The probability that a block's predecessor goes to it.
+    #[inline]
+    pub fn probability(&self, block: Block) -> f32 {
+        self.blocks[block].probability
+    }
+
+    /// Whether a block is hardly ever reached, judging by itself and by what follows it.
+    #[inline]
+    pub fn is_cold(&self, block: Block) -> bool {
+        self.blocks[block].is_cold
+    }
+
+    /// Whether a loop makes a call that is not cold.
+    #[inline]
+    pub fn makes_calls(&self, this: Loop) -> bool {
+        self.calling_loops[this]
+    }
+
+    /// Whether control can arrive by an extra entry point or by a second return, so that nodes must not move.
+    pub fn has_hidden_edges(&self) -> bool {
+        self.has_hidden_edges
+    }
+}
+
+/// The probability that a condition holds, if its form says anything.
+fn guess_condition(body: &Body, condition: Value) -> Option<f32> {
+    let node = &body[condition];
+    Some(match node.op {
+        Op::ICmp => {
+            let (ty, constant) = (body.ty(node.a()), body.constant(node.b()));
+            let equality = match constant {
+                Some(0) if ty == Type::I64 => SUSPECT,
+                // A flag is as often set as not.
+                Some(0) => 0.5,
+                _ => DOUBTFUL,
+            };
+            match node.int_cond() {
+                IntCond::Eq if equality < 0.5 => equality,
+                IntCond::Ne if equality < 0.5 => 1.0 - equality,
+                IntCond::Slt if matches!(constant, Some(0 | 1)) => DOUBTFUL,
+                IntCond::Sgt if constant == Some(0) || constant == Some(ty.mask()) => 1.0 - DOUBTFUL,
+                _ => return None,
+            }
+        }
+        Op::FCmp => match node.float_cond() {
+            FloatCond::Eq => DOUBTFUL,
+            FloatCond::Ne => 1.0 - DOUBTFUL,
+            FloatCond::Unordered => COLD,
+            FloatCond::Ordered => 1.0 - COLD,
+            _ => return None,
+        },
+        Op::SAddOverflow | Op::SSubOverflow | Op::SMulOverflow | Op::UMulOverflow => COLD,
+        _ => return None,
+    })
+}
