@@ -1,0 +1,9 @@
+//! Tests of the core's public interface.
+
+mod analysis;
+mod builder;
+mod eval;
+mod module;
+mod random_flow;
+mod ssa;
+mod verifier;
