@@ -7,10 +7,14 @@
 
 extern crate alloc;
 
+mod inline;
+mod legalize;
 mod optimizer;
 mod passes;
 mod schedule;
 
+pub use inline::{InlinePlan, InlinePolicy, Inliner};
+pub use legalize::{Expansions, Legalized, Legalizer};
 pub use optimizer::Optimizer;
 pub use passes::Passes;
 pub use schedule::Scheduler;

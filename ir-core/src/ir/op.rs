@@ -282,6 +282,8 @@ ops! {
     /// Takes the next argument from the `va_list` at `a`, and yields the address of a copy of it. It is the struct
     /// that the only parameter of the node's signature describes.
     VaArgStruct "va_arg_struct" Effect 1 Special;
+    /// As `VaArgStruct`, for an integer of two registers. Only legalization makes these.
+    VaArgWide "va_arg_wide" Effect 1 Special;
     /// Copies the `va_list` at `b` to `a`.
     VaCopy "va_copy" Effect 2 Special;
     /// Calls the first operand with the rest, by a signature. Has [`CallFlags`](super::CallFlags).

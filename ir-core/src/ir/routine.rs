@@ -31,6 +31,8 @@ routines! {
     Memmove "memmove" (pointer, pointer, pointer) -> Void;
     /// Fills bytes.
     Memset "memset" (pointer, I32, pointer) -> Void;
+    /// The address of this thread's copy of a variable, from its descriptor.
+    TlsGetAddr "__tls_get_addr" (pointer) -> pointer;
     /// Multiplies and adds, rounding once.
     FmaF32 "fmaf" (F32, F32, F32) -> F32;
     /// Multiplies and adds, rounding once.

@@ -165,6 +165,7 @@ impl<'a> Check<'a> {
                 let is_struct = matches!(&self.signature(node.sig())?.params[..], [param] if matches!(param.passing, Passing::Struct(_)));
                 self.shape(pointer, &[pointer]).and(require(is_struct, "its signature must have one struct parameter"))
             }
+            Op::VaArgWide => self.shape(pointer, &[pointer]),
             Op::VaCopy => self.shape(Type::Void, &[pointer; 2]),
 
             Op::Call | Op::TailCall => self.call(),

@@ -1,0 +1,310 @@
+//! Writes a function with copies of its callees in place of the calls that the plan chose.
+
+use alloc::vec::Vec;
+
+use ir_core::{
+    Block, BlockRef, Body, CallFlags, Emitter, EntityRef, MemFlags, Module, Node, Op, Passing, Slot, SlotData, Span,
+    Symbol, Type, Value,
+};
+
+use super::InlinePlan;
+
+/// A value of one copy of a function: an index into [`Inliner::values`].
+#[derive(Clone, Copy)]
+struct Source(usize);
+
+/// One copy of a function that is being written. Values, blocks and slots are numbered from a base.
+#[derive(Clone, Copy)]
+struct Frame {
+    function: Symbol,
+    first_value: usize,
+    first_block: usize,
+    first_slot: usize,
+    /// Where its entries in [`Inliner::exits`] begin.
+    first_exit: usize,
+    /// The block and the node to copy next, and the first of its sites that has not been passed.
+    block: Block,
+    next: Value,
+    next_site: usize,
+    /// Where its caller goes on.
+    continuation: BlockRef,
+    /// The stack pointer on entry, if the function changes it.
+    saved_stack: Option<Value>,
+}
+
+impl Frame {
+    fn source(&self, value: Value) -> Source {
+        Source(self.first_value + value.index())
+    }
+}
+
+/// Copies callees into their callers.
+#[derive(Default)]
+pub struct Inliner {
+    out: Emitter,
+    /// The callers of the function being copied, outermost first. Each has stopped at its call.
+    callers: Vec<Frame>,
+    /// What each value has become, or `NONE` so far: a body may store a node after its users.
+    values: Vec<Value>,
+    /// Calls cut a block in pieces. These are the first and the last piece of each.
+    blocks: Vec<(BlockRef, BlockRef)>,
+    /// The pieces from which the open frames return, each with its results in `results`.
+    exits: Vec<(BlockRef, Span)>,
+    results: Vec<Source>,
+    /// What is filled in at the end: parameters with their arguments, operands, and the inputs of phis.
+    late_params: Vec<(Source, Source)>,
+    late_operands: Vec<(Value, usize, Source)>,
+    phis: Vec<(Value, Span)>,
+    phi_inputs: Vec<(BlockRef, Source)>,
+}
+
+impl Inliner {
+    /// If `plan`, which must be for `module`, inlines anything into `function`, writes the result to `into` and
+    /// returns true.
+    pub fn run(&mut self, module: &Module, plan: &InlinePlan, function: Symbol, into: &mut Body) -> bool {
+        if !plan.sites(function).iter().any(|site| site.is_inlined) {
+            return false;
+        }
+        self.values.clear();
+        self.blocks.clear();
+        self.results.clear();
+        self.phi_inputs.clear();
+        let entry = self.out.begin(body_of(module, function).sig());
+        let mut frame = self.open_frame(module, function, entry);
+        loop {
+            if let Some(callee) = self.copy_until_call(module, plan, &mut frame) {
+                frame = self.enter(module, plan, frame, callee);
+                continue;
+            }
+            self.collect_phi_inputs(body_of(module, frame.function), &frame);
+            let Some(caller) = self.callers.pop() else { break };
+            frame = self.leave(module, &frame, caller);
+        }
+        self.resolve();
+        self.out.finish(into).expect("copies of valid bodies make a valid one");
+        true
+    }
+
+    fn open_frame(&mut self, module: &Module, function: Symbol, entry: BlockRef) -> Frame {
+        let body = body_of(module, function);
+        let frame = Frame {
+            function,
+            first_value: self.values.len(),
+            first_block: self.blocks.len(),
+            first_slot: self.out.body().slots().len(),
+            first_exit: self.exits.len(),
+            block: Block::ENTRY,
+            next: Value::new(0),
+            next_site: 0,
+            continuation: self.out.block(),
+            saved_stack: None,
+        };
+        self.values.resize(frame.first_value + body.nodes().len(), Value::NONE);
+        for block in body.blocks() {
+            let first = if block == Block::ENTRY { entry } else { self.out.block() };
+            self.blocks.push((first, first));
+        }
+        for &slot in body.slots().values() {
+            self.out.slot(slot);
+        }
+        frame
+    }
+
+    /// Copies nodes up to the end of the body, or up to a call that is inlined, whose callee it returns.
+    fn copy_until_call(&mut self, module: &Module, plan: &InlinePlan, frame: &mut Frame) -> Option<Symbol> {
+        let (body, sites) = (body_of(module, frame.function), plan.sites(frame.function));
+        frame.next_site += sites[frame.next_site..].iter().take_while(|site| !site.is_inlined).count();
+        let site = sites.get(frame.next_site);
+        let end = site.map_or(body.nodes().len(), |site| site.call.index() + 1);
+        for value in (frame.next.index()..end).map(Value::new) {
+            if !self.out.is_open() {
+                frame.block = Block::new(frame.block.index() + 1);
+                self.out.start(self.blocks[frame.first_block + frame.block.index()].0);
+                if let Some(label) = body.label(frame.block) {
+                    self.out.set_label(label);
+                }
+            }
+            if body.has_locations() {
+                self.out.set_location(body.location(value));
+            }
+            if site.is_some_and(|site| site.call == value) {
+                frame.next = value;
+                frame.next_site += 1;
+            } else {
+                self.copy_node(module, body, frame, value);
+            }
+        }
+        site.map(|site| site.callee)
+    }
+
+    fn copy_node(&mut self, module: &Module, body: &Body, frame: &Frame, value: Value) {
+        let (node, is_inlined) = (body[value], !self.callers.is_empty());
+        self.values[frame.source(value).0] = match node.op {
+            Op::WideConst => self.out.constant(node.ty, body.constant(value).expect("it is a constant")),
+            Op::SlotAddr => self.out.leaf(node.with_slot(Slot::new(frame.first_slot + node.slot().index()))),
+            Op::Const | Op::SymbolAddr => self.out.leaf(node),
+            Op::Phi => self.out.phi(node.ty),
+            Op::Return if is_inlined => {
+                return self.exit(frame, body.operands(&node).iter().map(|&result| frame.source(result)));
+            }
+            Op::TailCall if is_inlined => return self.tail_call_as_call(module, body, frame, node),
+            // Memory that is constant while the callee runs need not be so while the caller does.
+            Op::Load | Op::MemCopy | Op::MemMove if is_inlined && node.mem_flags().is_constant() => {
+                let flags = MemFlags::default().in_class(node.mem_flags().class());
+                let flags = if node.mem_flags().is_volatile() { flags.volatile() } else { flags };
+                self.append(body, frame, node.with_mem_flags(flags))
+            }
+            _ => self.append(body, frame, node),
+        };
+    }
+
+    /// Appends a node with the new values of its operands.
+    fn append(&mut self, body: &Body, frame: &Frame, node: Node) -> Value {
+        let copy = Value::new(self.out.body().nodes().len());
+        let mut position = 0;
+        let mut translate = |operand| {
+            let source = frame.source(operand);
+            if self.values[source.0] == Value::NONE {
+                self.late_operands.push((copy, position, source));
+            }
+            position += 1;
+            self.values[source.0]
+        };
+        let node = match node.op.arity() {
+            None => node.with_span(self.out.list(body.operands(&node).iter().copied().map(translate))),
+            _ if node.op == Op::Switch => {
+                node.map_operands(translate).with_span(self.out.cases(body.cases(&node).iter().copied()))
+            }
+            _ => node.map_operands(&mut translate),
+        };
+        if !node.op.is_terminator() {
+            return self.out.push(node);
+        }
+        let successors = body.successors(frame.block).iter();
+        self.out.terminate(node, successors.map(|block| self.blocks[frame.first_block + block.index()].0))
+    }
+
+    /// Starts a copy of `callee` in the piece that `caller` has reached, with its parameters bound to the arguments.
+    fn enter(&mut self, module: &Module, plan: &InlinePlan, caller: Frame, callee: Symbol) -> Frame {
+        let piece = *self.last_piece_of(&caller);
+        let mut frame = self.open_frame(module, callee, piece);
+        let (caller_body, params) = (body_of(module, caller.function), &module[body_of(module, callee).sig()].params);
+        let arguments = &caller_body.operands(&caller_body[caller.next])[1..];
+        for (position, (param, &argument)) in params.iter().zip(arguments).enumerate() {
+            let (param_source, argument) = (frame.source(Value::new(position)), caller.source(argument));
+            self.values[param_source.0] = match &param.passing {
+                Passing::Struct(layout) => {
+                    self.copy_struct(module.pointer(), SlotData { size: layout.size, align: layout.align }, argument)
+                }
+                _ => self.values[argument.0],
+            };
+            if self.values[param_source.0] == Value::NONE {
+                self.late_params.push((param_source, argument));
+            }
+        }
+        frame.next = Value::new(params.len());
+        if plan.summary(callee).is_some_and(|summary| summary.has_alloca) {
+            frame.saved_stack = Some(self.out.push(Node::new(Op::StackSave, module.pointer(), &[])));
+        }
+        self.callers.push(caller);
+        frame
+    }
+
+    /// The callee's own copy of a struct.
+    fn copy_struct(&mut self, pointer: Type, shape: SlotData, original: Source) -> Value {
+        let slot = self.out.slot(shape);
+        let address = self.out.leaf(Node::new(Op::SlotAddr, pointer, &[]).with_slot(slot));
+        let size = self.out.constant(pointer, shape.size.into());
+        let copy = self.out.push(Node::new(Op::MemCopy, Type::Void, &[address, Value::NONE, size]));
+        self.late_operands.push((copy, 1, original));
+        address
+    }
+
+    fn tail_call_as_call(&mut self, module: &Module, body: &Body, frame: &Frame, mut node: Node) {
+        let signature = &module[node.sig()];
+        (node.op, node.ty) = (Op::Call, signature.result_type());
+        let call = self.append(body, frame, node.with_call_flags(node.call_flags() - CallFlags::MAY_CALL));
+        let first_result = self.values.len();
+        for (result, index) in signature.results.iter().zip(0..) {
+            let projection = Node::new(Op::Result, result.ty, &[call]).with_index(index);
+            self.values.push(if index == 0 { call } else { self.out.push(projection) });
+        }
+        self.exit(frame, (first_result..self.values.len()).map(Source));
+    }
+
+    /// Ends the current piece with a jump to where the caller goes on.
+    fn exit(&mut self, frame: &Frame, results: impl Iterator<Item = Source>) {
+        let piece = *self.last_piece_of(frame);
+        self.exits.push((piece, Span::append(&mut self.results, results)));
+        self.out.jump(frame.continuation);
+    }
+
+    /// Continues `caller` after its call, whose results are the phis of what `callee` returns.
+    fn leave(&mut self, module: &Module, callee: &Frame, mut caller: Frame) -> Frame {
+        let (body, call) = (body_of(module, caller.function), caller.next);
+        self.out.start(callee.continuation);
+        *self.last_piece_of(&caller) = callee.continuation;
+
+        let first_result = self.values.len();
+        for (position, result) in module[body[call].sig()].results.iter().enumerate() {
+            let exits = self.exits[callee.first_exit..].iter();
+            let inputs = exits.map(|&(piece, results)| (piece, self.results[results.range()][position]));
+            let phi = self.out.phi(result.ty);
+            self.phis.push((phi, Span::append(&mut self.phi_inputs, inputs)));
+            self.values.push(phi);
+        }
+        let results = first_result..self.values.len();
+        self.exits.truncate(callee.first_exit);
+        if let Some(saved) = callee.saved_stack {
+            self.out.push(Node::new(Op::StackRestore, Type::Void, &[saved]));
+        }
+
+        caller.next = Value::new(call.index() + 1);
+        if body[call].op == Op::Call {
+            self.values[caller.source(call).0] = self.values.get(first_result).copied().unwrap_or(Value::NONE);
+            for result in body.extra_results(call) {
+                self.values[caller.source(result).0] = self.values[first_result + body[result].index() as usize];
+                caller.next = Value::new(result.index() + 1);
+            }
+        } else if self.callers.is_empty() {
+            let results = self.out.list(self.values[results].iter().copied());
+            self.out.terminate(Node::with_list(Op::Return, Type::Void, results), []);
+        } else {
+            self.exit(&caller, results.map(Source));
+        }
+        caller
+    }
+
+    fn last_piece_of(&mut self, frame: &Frame) -> &mut BlockRef {
+        &mut self.blocks[frame.first_block + frame.block.index()].1
+    }
+
+    fn collect_phi_inputs(&mut self, body: &Body, frame: &Frame) {
+        for block in body.blocks() {
+            for phi in body.phis(block) {
+                let pieces =
+                    body.predecessors(block).iter().map(|from| self.blocks[frame.first_block + from.index()].1);
+                let inputs = pieces.zip(body.operands(&body[phi]).iter().map(|&input| frame.source(input)));
+                self.phis.push((self.values[frame.source(phi).0], Span::append(&mut self.phi_inputs, inputs)));
+            }
+        }
+    }
+
+    /// Fills in what was used before it was copied. An argument is never the parameter of a later frame.
+    fn resolve(&mut self) {
+        for (param, argument) in self.late_params.drain(..) {
+            self.values[param.0] = self.values[argument.0];
+        }
+        for (user, position, operand) in self.late_operands.drain(..) {
+            self.out.set_operand(user, position, self.values[operand.0]);
+        }
+        for (phi, inputs) in self.phis.drain(..) {
+            let inputs = self.phi_inputs[inputs.range()].iter();
+            self.out.set_phi_inputs(phi, inputs.map(|&(piece, input)| (piece, self.values[input.0])));
+        }
+    }
+}
+
+fn body_of(module: &Module, function: Symbol) -> &Body {
+    module.body(function).expect("the plan names only functions of its module")
+}

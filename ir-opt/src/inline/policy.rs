@@ -1,0 +1,81 @@
+//! Whether one call is worth inlining. Weights are estimated machine instructions.
+
+use ir_core::{Body, CallFlags, Inlining, Linkage, SymbolData};
+
+use super::summary::{Heat, Site, Size, Summary};
+
+/// How much more than its call a callee may weigh.
+const ALLOWANCE: u64 = 24;
+/// The same, if it is marked [`Inlining::Preferred`].
+const PREFERRED_ALLOWANCE: u64 = 80;
+/// What a known argument adds to the allowance.
+const KNOWN_ARGUMENT_BONUS: u64 = 6;
+/// The most that a local function may weigh to be moved into its only caller.
+const SINGLE_CALL_LIMIT: u64 = 1500;
+/// How much any function may grow. A large one may triple.
+const GROWTH_ALLOWANCE: u64 = 2000;
+/// How much a function's frame may grow. A deep recursion multiplies it.
+const FRAME_ALLOWANCE: u64 = 512;
+
+/// Which calls are inlined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InlinePolicy {
+    /// Those with [`CallFlags::INLINE`], and those of functions marked [`Inlining::Always`].
+    OnRequest,
+    /// Those too where the time saved is likely to be worth the space.
+    ByCost,
+    /// As `ByCost`, with twice the allowance.
+    Aggressive,
+}
+
+/// One call, with what is known of both ends.
+pub(super) struct Candidate<'a> {
+    pub site: &'a Site,
+    pub callee: &'a Summary,
+    pub callee_symbol: &'a SymbolData,
+    /// The caller as it is in the module.
+    pub original: Size,
+    /// The caller with the calls chosen so far.
+    pub grown: Size,
+}
+
+impl Candidate<'_> {
+    pub fn is_inlined(&self, policy: InlinePolicy) -> bool {
+        let (flags, inlining) = (self.site.flags, self.callee_symbol.inlining);
+        let is_forbidden = flags.contains(CallFlags::NO_INLINE) || inlining == Inlining::Never;
+        let is_requested = flags.contains(CallFlags::INLINE) || (inlining == Inlining::Always && !is_forbidden);
+        self.is_possible()
+            && (is_requested || (!is_forbidden && policy != InlinePolicy::OnRequest && self.pays(policy)))
+    }
+
+    fn is_possible(&self) -> bool {
+        let total = self.grown + self.callee.size;
+        // A tail call in a copy becomes a call. In place of another tail call, that would make a chain of them
+        // take a frame each.
+        let breaks_tail_calls = self.site.is_tail_call && self.callee.has_tail_call;
+        !self.callee.needs_own_frame
+            && !breaks_tail_calls
+            && total.nodes <= Body::MAX_NODES as u64 / 8
+            && total.slot_bytes <= Body::MAX_FRAME
+    }
+
+    fn pays(&self, policy: InlinePolicy) -> bool {
+        let (site, callee) = (self.site, self.callee);
+        let total = self.grown + callee.size;
+        if site.is_replaceable || callee.has_alloca || total.frame_bytes > self.original.frame_bytes + FRAME_ALLOWANCE {
+            return false;
+        }
+        // Nodes that weigh nothing still take time to compile.
+        let growth = callee.size.weight.max(callee.size.nodes / 16).saturating_sub(site.weight.into());
+        if growth == 0 {
+            return true;
+        } else if site.heat == Heat::Cold || total.weight > 3 * self.original.weight + GROWTH_ALLOWANCE {
+            return false;
+        } else if self.callee_symbol.linkage == Linkage::Local && callee.calls == 1 && callee.mentions == 1 {
+            return growth <= SINGLE_CALL_LIMIT;
+        }
+        let base = if self.callee_symbol.inlining == Inlining::Preferred { PREFERRED_ALLOWANCE } else { ALLOWANCE };
+        let doublings = u32::from(site.heat == Heat::InLoop) + u32::from(policy == InlinePolicy::Aggressive);
+        growth <= (base + KNOWN_ARGUMENT_BONUS * u64::from(site.known_arguments)) << doublings
+    }
+}

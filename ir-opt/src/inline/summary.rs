@@ -1,0 +1,222 @@
+//! What one look at a body tells the inliner: its size, its direct calls and what ties it to its own frame.
+
+use alloc::vec::Vec;
+
+use ir_core::{
+    Block, Body, CallFlags, CalleeFlags, Definition, EntityVec, Linkage, Module, Node, Op, Param, Passing, Signature,
+    Span, Symbol, Value,
+};
+
+/// Slots up to this size are taken for variables, which end up in registers.
+const VARIABLE_BYTES: u32 = 16;
+
+/// The extent of a function, with whatever has been inlined into it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Size {
+    /// How many machine instructions it will have, by estimate.
+    pub weight: u64,
+    /// At most how many nodes a copy takes.
+    pub nodes: u64,
+    /// At most how many bytes its slots take.
+    pub slot_bytes: u64,
+    /// How many bytes of stack it will need, by estimate.
+    pub frame_bytes: u64,
+}
+
+impl core::ops::Add for Size {
+    type Output = Size;
+
+    fn add(self, other: Size) -> Size {
+        Size {
+            weight: self.weight + other.weight,
+            nodes: self.nodes + other.nodes,
+            slot_bytes: self.slot_bytes + other.slot_bytes,
+            frame_bytes: self.frame_bytes + other.frame_bytes,
+        }
+    }
+}
+
+/// How often a call runs, by the looks of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Heat {
+    Cold,
+    Normal,
+    InLoop,
+}
+
+/// A direct call that matches the signature of a function of the module.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Site {
+    pub call: Value,
+    pub callee: Symbol,
+    pub flags: CallFlags,
+    pub heat: Heat,
+    pub is_tail_call: bool,
+    /// Whether the linker may put another function in the callee's place.
+    pub is_replaceable: bool,
+    /// The weight of the call itself.
+    pub weight: u32,
+    /// How many arguments are constants or addresses of slots, with which a copy may shrink.
+    pub known_arguments: u32,
+    pub is_inlined: bool,
+}
+
+/// What is known of one function.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Summary {
+    pub size: Size,
+    /// Its sites in [`Summaries::sites`], in the order of their nodes.
+    pub sites: Span,
+    /// Whether it depends on having a frame and registers of its own.
+    pub needs_own_frame: bool,
+    pub has_alloca: bool,
+    pub has_tail_call: bool,
+    /// How many sites call it.
+    pub calls: u32,
+    /// How many functions, data objects and aliases name it.
+    pub mentions: u32,
+}
+
+/// The summaries of all functions of a module.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Summaries {
+    pub functions: EntityVec<Symbol, Summary>,
+    pub sites: Vec<Site>,
+    /// For each block, the last block that jumps back to it.
+    loop_ends: EntityVec<Block, Option<Block>>,
+}
+
+impl Summaries {
+    pub fn compute(&mut self, module: &Module) {
+        self.functions.reset(module.symbols().len(), Summary::default());
+        self.sites.clear();
+        for (symbol, data) in module.symbols() {
+            match data.definition() {
+                Definition::Function(body) => self.add_function(module, symbol, body),
+                Definition::Data(data) => data.addresses.iter().for_each(|to| self.functions[to.target].mentions += 1),
+                Definition::Alias(target) => self.functions[*target].mentions += 1,
+                Definition::Label(function) => self.functions[*function].needs_own_frame = true,
+                Definition::External => {}
+            }
+        }
+    }
+
+    fn add_function(&mut self, module: &Module, symbol: Symbol, body: &Body) {
+        self.find_loops(body);
+        let first_site = self.sites.len();
+        let mut size = size_of_frame(&module[body.sig()], body);
+        let (mut needs_own_frame, mut has_alloca, mut has_tail_call) = (false, false, false);
+        let mut loop_end = None;
+        for block in body.blocks() {
+            loop_end = loop_end.max(self.loop_ends[block]);
+            needs_own_frame |= body.label(block).is_some();
+            for value in body.values(block) {
+                let node = &body[value];
+                size.weight += u64::from(weight(body, node));
+                match node.op {
+                    Op::SymbolAddr => self.functions[node.symbol()].mentions += 1,
+                    Op::Call | Op::TailCall => {
+                        let signature = &module[node.sig()];
+                        needs_own_frame |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
+                        has_tail_call |= node.op == Op::TailCall;
+                        // A tail call in a copy becomes a call, its results and a jump.
+                        size.nodes += signature.results.len() as u64 + 1;
+                        let is_dead_end = body[body.terminator(block)].op == Op::Unreachable;
+                        let heat = match Some(block) <= loop_end {
+                            _ if is_dead_end => Heat::Cold,
+                            true => Heat::InLoop,
+                            false => Heat::Normal,
+                        };
+                        self.add_site(module, body, value, heat);
+                    }
+                    Op::Alloca => has_alloca = true,
+                    Op::VaStart | Op::FrameAddr | Op::ReadReg | Op::WriteReg => needs_own_frame = true,
+                    Op::Guard | Op::Leave | Op::ExitCall | Op::Entry | Op::IndirectJump => needs_own_frame = true,
+                    _ => {}
+                }
+            }
+        }
+        let sites = Span::between(first_site, self.sites.len());
+        let summary = &mut self.functions[symbol];
+        needs_own_frame |= summary.needs_own_frame;
+        *summary = Summary { size, sites, needs_own_frame, has_alloca, has_tail_call, ..*summary };
+    }
+
+    /// Takes the blocks between the ends of a backward edge for a loop, which is right for the orders that front
+    /// ends produce, and harmless otherwise.
+    fn find_loops(&mut self, body: &Body) {
+        self.loop_ends.reset(body.block_count(), None);
+        for block in body.blocks() {
+            self.loop_ends[block] = body.predecessors(block).last().copied().filter(|&last| last >= block);
+        }
+    }
+
+    fn add_site(&mut self, module: &Module, body: &Body, call: Value, heat: Heat) {
+        let node = &body[call];
+        let [target, arguments @ ..] = body.operands(node) else { return };
+        if body[*target].op != Op::SymbolAddr {
+            return;
+        }
+        let (named, signature) = (body[*target].symbol(), &module[node.sig()]);
+        let callee = module.resolve(named);
+        let Some(definition) = module.body(callee).map(|callee| &module[callee.sig()]) else { return };
+        if !matches(signature, definition) {
+            return;
+        }
+        let is_cold = (signature.flags | definition.flags).intersects(CalleeFlags::COLD | CalleeFlags::NO_RETURN);
+        let aliases = core::iter::successors(Some(named), |&symbol| match module[symbol].definition() {
+            Definition::Alias(target) => Some(*target),
+            _ => None,
+        });
+        self.functions[callee].calls += 1;
+        self.sites.push(Site {
+            call,
+            callee,
+            flags: node.call_flags(),
+            heat: if is_cold { Heat::Cold } else { heat },
+            is_tail_call: node.op == Op::TailCall,
+            is_replaceable: aliases.into_iter().any(|symbol| module[symbol].linkage == Linkage::Weak),
+            weight: weight(body, node),
+            known_arguments: arguments.iter().filter(|&&argument| body[argument].op.is_leaf()).count() as u32,
+            is_inlined: false,
+        });
+    }
+}
+
+/// Whether a call passes and expects just what the definition takes and returns.
+fn matches(call: &Signature, definition: &Signature) -> bool {
+    let is_scalar = |param: &Param| !matches!(param.passing, Passing::Struct(_) | Passing::StructResult(_));
+    let agree = |a: &[Param], b: &[Param]| {
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b || (a.ty == b.ty && is_scalar(a) && is_scalar(b)))
+    };
+    call.convention == definition.convention
+        && !(call.flags | definition.flags).contains(CalleeFlags::RETURNS_TWICE)
+        && agree(&call.params, &definition.params)
+        && agree(&call.results, &definition.results)
+}
+
+/// The size of a copy, but for the weight of its nodes.
+fn size_of_frame(signature: &Signature, body: &Body) -> Size {
+    let struct_copies = signature.params.iter().filter_map(|param| match &param.passing {
+        Passing::Struct(layout) => Some((layout.size, layout.align)),
+        _ => None,
+    });
+    // Around the nodes come a jump and the saving and restoring of the stack, and a phi for each result.
+    let mut size = Size { nodes: (body.nodes().len() + signature.results.len()) as u64 + 4, ..Size::default() };
+    for (bytes, align) in body.slots().values().map(|slot| (slot.size, slot.align)).chain(struct_copies) {
+        size.nodes += 2;
+        size.slot_bytes += u64::from(bytes) + u64::from(align);
+        size.frame_bytes += if bytes > VARIABLE_BYTES { bytes.into() } else { 0 };
+    }
+    size
+}
+
+/// How many machine instructions a node of an unoptimized body will take, by estimate.
+fn weight(body: &Body, node: &Node) -> u32 {
+    match node.op {
+        Op::Phi | Op::Param | Op::Result | Op::Jump | Op::Return | Op::Unreachable | Op::Trunc | Op::Zext => 0,
+        Op::Load | Op::Store if body[node.a()].op == Op::SlotAddr => 0,
+        Op::Call | Op::TailCall | Op::Switch => 2 + node.span().len,
+        op => (!op.is_leaf()).into(),
+    }
+}

@@ -1,0 +1,85 @@
+//! Rotations, byte swaps and bit counts.
+
+use ir_core::{Op, Type, Value};
+
+use super::Expander;
+
+/// The mask with `run` ones, then `run` zeros, and so on, from the lowest bit.
+fn alternating(run: u32) -> u128 {
+    u128::MAX / ((1 << run) + 1)
+}
+
+impl Expander<'_> {
+    /// Counts are taken modulo the width, so the count in the other direction is the negated one.
+    pub(super) fn rotate(&mut self, op: Op, a: Value, count: Value) -> Value {
+        let (opposite, forward, backward) =
+            if op == Op::Rotl { (Op::Rotr, Op::Shl, Op::LShr) } else { (Op::Rotl, Op::LShr, Op::Shl) };
+        let negated = self.unary(Op::Neg, count);
+        if self.has(opposite, self.ty(a)) {
+            return self.binary(opposite, a, negated);
+        }
+        let (kept, wrapped) = (self.binary(forward, a, count), self.binary(backward, a, negated));
+        self.binary(Op::Or, kept, wrapped)
+    }
+
+    /// Exchanges neighbouring bytes, then neighbouring pairs, and so on.
+    pub(super) fn swap_bytes(&mut self, mut a: Value) -> Value {
+        let ty = self.ty(a);
+        if ty == Type::I8 {
+            return a;
+        } else if ty == Type::I16 && !self.has(Op::Rotl, ty) && self.has(Op::Bswap, Type::I32) {
+            let word = self.convert(Op::Zext, Type::I32, a);
+            let swapped = self.unary(Op::Bswap, word);
+            let lowered = self.shift(Op::LShr, swapped, 16);
+            return self.convert(Op::Trunc, ty, lowered);
+        }
+        for run in [8, 16].into_iter().filter(|&run| run < ty.bits() / 2) {
+            let (even, odd) = self.alternate_runs(a, run);
+            let raised = self.shift(Op::Shl, even, run);
+            a = self.binary(Op::Or, raised, odd);
+        }
+        self.shift(Op::Rotl, a, ty.bits() / 2)
+    }
+
+    /// The even and the odd runs of `run` bits, both at the even positions.
+    fn alternate_runs(&mut self, a: Value, run: u32) -> (Value, Value) {
+        let lowered = self.shift(Op::LShr, a, run);
+        (self.binary_const(Op::And, a, alternating(run)), self.binary_const(Op::And, lowered, alternating(run)))
+    }
+
+    /// Sums within pairs, nibbles and bytes; a multiplication then sums the bytes into the top one.
+    pub(super) fn count_ones(&mut self, a: Value) -> Value {
+        let lowered = self.shift(Op::LShr, a, 1);
+        let odd_bits = self.binary_const(Op::And, lowered, alternating(1));
+        let pairs = self.binary(Op::Sub, a, odd_bits);
+        let (even_pairs, odd_pairs) = self.alternate_runs(pairs, 2);
+        let nibbles = self.binary(Op::Add, even_pairs, odd_pairs);
+        let odd_nibbles = self.shift(Op::LShr, nibbles, 4);
+        let sums = self.binary(Op::Add, nibbles, odd_nibbles);
+        let bytes = self.binary_const(Op::And, sums, alternating(4));
+        let total = self.binary_const(Op::Mul, bytes, u128::MAX / 0xff);
+        self.shift(Op::LShr, total, self.ty(a).bits() - 8)
+    }
+
+    /// Copies the highest one into every bit below it, and counts the zeros that remain.
+    pub(super) fn leading_zeros(&mut self, a: Value) -> Value {
+        let smeared = (0..self.ty(a).bits().ilog2()).fold(a, |smeared, step| {
+            let lowered = self.shift(Op::LShr, smeared, 1 << step);
+            self.binary(Op::Or, smeared, lowered)
+        });
+        let zeros = self.unary(Op::Not, smeared);
+        self.unary(Op::Popcnt, zeros)
+    }
+
+    /// Turns the trailing zeros into the only ones, and counts those.
+    pub(super) fn trailing_zeros(&mut self, a: Value) -> Value {
+        let ty = self.ty(a);
+        let (below, inverse) = (self.binary_const(Op::Sub, a, 1), self.unary(Op::Not, a));
+        let trailing = self.binary(Op::And, below, inverse);
+        if self.has(Op::Popcnt, ty) || !self.has(Op::Clz, ty) {
+            return self.unary(Op::Popcnt, trailing);
+        }
+        let others = self.unary(Op::Clz, trailing);
+        self.const_binary(Op::Sub, ty.bits().into(), others)
+    }
+}

@@ -1,0 +1,182 @@
+//! Expansions: each operation that a target may lack, written with simpler ones and without branches.
+//!
+//! An expansion emits through [`Expander::emit`], so what it uses is expanded in turn if the target lacks that too.
+
+mod arithmetic;
+mod bits;
+mod block;
+mod convert;
+mod divide;
+mod float;
+mod narrow;
+
+use ir_core::eval::{Outcome, eval, from_f64};
+use ir_core::{Emitter, FloatCond, IntCond, Node, Op, Routine, Type, Value};
+
+pub(super) use self::divide::avoids_division;
+use super::legality::Legality;
+
+/// How far the emitter may simplify what an expansion emits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Folding {
+    /// By all its rules. One of them may bring back an operation that the target lacks.
+    Full,
+    /// Only by computing operations on constants, so the result is certain to be legal.
+    Constants,
+}
+
+/// An emitter that expands what the target lacks.
+pub(super) struct Expander<'a> {
+    pub out: &'a mut Emitter,
+    pub legality: &'a Legality,
+    pub folding: Folding,
+}
+
+impl Expander<'_> {
+    /// Emits a node, or its expansion.
+    pub fn emit(&mut self, node: Node) -> Value {
+        if let Some(bits) = self.constant_result(&node) {
+            self.out.constant(node.ty, bits)
+        } else if self.legality.must_expand(self.out.body(), &node) {
+            self.expand(node)
+        } else if self.folding == Folding::Constants && node.op.is_pure() {
+            self.out.number(node)
+        } else {
+            self.out.emit(node)
+        }
+    }
+
+    /// The value of an operation on constants, if it has a definite one.
+    fn constant_result(&self, node: &Node) -> Option<u128> {
+        let body = self.out.body();
+        let first = *body.operands(node).first().filter(|_| node.op.is_pure())?;
+        let mut operands = [0; 3];
+        for (bits, &operand) in operands.iter_mut().zip(body.operands(node)) {
+            *bits = body.constant(operand)?;
+        }
+        if let Outcome::Value(bits) = eval(node, body.ty(first), operands) { Some(bits) } else { None }
+    }
+
+    fn expand(&mut self, node: Node) -> Value {
+        use Op::*;
+        let (op, a, b, c) = (node.op, node.a(), node.b(), node.c());
+        if let Some(value) = self.widen(node) {
+            return value;
+        }
+        match op {
+            Neg => self.const_binary(Sub, 0, a),
+            Not => self.binary_const(Xor, a, u128::MAX),
+            Abs => self.abs(a),
+            SMin => self.pick(IntCond::Slt, a, b),
+            SMax => self.pick(IntCond::Sgt, a, b),
+            UMin => self.pick(IntCond::Ult, a, b),
+            UMax => self.pick(IntCond::Ugt, a, b),
+            SMulHigh | UMulHigh => self.multiply_high(op, a, b),
+            AddCarry => self.with_carry(Add, a, b, c),
+            SubBorrow => self.with_carry(Sub, a, b, c),
+            CarryOut => self.carry_out(Add, UAddOverflow, a, b, c),
+            BorrowOut => self.carry_out(Sub, USubOverflow, a, b, c),
+            SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow => {
+                self.overflows(op, a, b)
+            }
+            SDiv | UDiv | SRem | URem => self.divide(node),
+            Rotl | Rotr => self.rotate(op, a, b),
+            Bswap => self.swap_bytes(a),
+            Popcnt => self.count_ones(a),
+            Clz => self.leading_zeros(a),
+            Ctz => self.trailing_zeros(a),
+            Select => self.select_float(a, b, c),
+            FNeg | FAbs | Copysign => self.change_sign(node),
+            FMin | FMax => self.float_extreme(op, a, b),
+            Floor | Ceil | FTrunc | Nearest => self.round(op, a),
+            Fma => self.call(if node.ty == Type::F32 { Routine::FmaF32 } else { Routine::FmaF64 }, node.ty, [a, b, c]),
+            MulAdd => self.multiply_add(node),
+            UIntToFloat => self.unsigned_to_float(node.ty, a),
+            FloatToUInt => self.float_to_unsigned(node.ty, a),
+            FloatToSIntSat | FloatToUIntSat => self.saturate(node),
+            MemCopy | MemMove | MemFill => self.block_operation(node),
+            _ => unreachable!("`{op}` has no expansion, so the table cannot ask for one"),
+        }
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.out.body().ty(value)
+    }
+
+    /// Whether the target has an operation whose operands and result are all of one type.
+    fn has(&self, op: Op, ty: Type) -> bool {
+        !self.legality.lacks(op, ty, ty)
+    }
+
+    /// The integer type of twice the width, or `I32` if that is wider, provided that a register holds it.
+    fn doubled(&self, ty: Type) -> Option<Type> {
+        Type::int((2 * ty.bits()).max(32)).filter(|&double| !self.legality.is_wide(double))
+    }
+
+    fn unary(&mut self, op: Op, a: Value) -> Value {
+        self.emit(Node::new(op, self.ty(a), &[a]))
+    }
+
+    fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
+        self.emit(Node::new(op, self.ty(a), &[a, b]))
+    }
+
+    fn binary_const(&mut self, op: Op, a: Value, bits: u128) -> Value {
+        let b = self.out.constant(self.ty(a), bits);
+        self.binary(op, a, b)
+    }
+
+    fn const_binary(&mut self, op: Op, bits: u128, b: Value) -> Value {
+        let a = self.out.constant(self.ty(b), bits);
+        self.binary(op, a, b)
+    }
+
+    fn shift(&mut self, op: Op, a: Value, count: u32) -> Value {
+        if count == 0 {
+            return a;
+        }
+        let count = self.out.constant(self.ty(a).min(self.legality.pointer()), count.into());
+        self.binary(op, a, count)
+    }
+
+    /// All ones if `a` is negative, otherwise zero.
+    fn sign_mask(&mut self, a: Value) -> Value {
+        self.shift(Op::AShr, a, self.ty(a).bits() - 1)
+    }
+
+    fn convert(&mut self, op: Op, ty: Type, a: Value) -> Value {
+        if ty == self.ty(a) { a } else { self.emit(Node::new(op, ty, &[a])) }
+    }
+
+    fn icmp(&mut self, cond: IntCond, a: Value, b: Value) -> Value {
+        self.emit(Node::icmp(cond, a, b))
+    }
+
+    fn icmp_const(&mut self, cond: IntCond, a: Value, bits: u128) -> Value {
+        let b = self.out.constant(self.ty(a), bits);
+        self.icmp(cond, a, b)
+    }
+
+    fn fcmp(&mut self, cond: FloatCond, a: Value, b: Value) -> Value {
+        self.emit(Node::fcmp(cond, a, b))
+    }
+
+    fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        self.emit(Node::new(Op::Select, self.ty(if_true), &[condition, if_true, if_false]))
+    }
+
+    /// The constant of a float type that is nearest to `value`.
+    fn float(&mut self, ty: Type, value: f64) -> Value {
+        self.out.constant(ty, from_f64(ty, value))
+    }
+
+    fn call<const N: usize>(&mut self, routine: Routine, ty: Type, arguments: [Value; N]) -> Value {
+        let list = self.out.list(arguments);
+        self.out.push(Node::with_list(Op::CallRoutine, ty, list).with_routine(routine))
+    }
+}
+
+/// Two to the power of `exponent`, which is at most 1023.
+fn power_of_two(exponent: u32) -> f64 {
+    f64::from_bits(u64::from(1023 + exponent) << 52)
+}

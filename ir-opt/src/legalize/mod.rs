@@ -1,0 +1,90 @@
+//! Legalization: rewrites a body with only the operations and types that a target has.
+//!
+//! Needs a canonical body, and leaves one. Afterwards no operation remains that [`Target::supports`] denies, no block
+//! operation, no division by a constant, and no integer wider than a register. The expansions ride on a sweep that
+//! runs anyway, so for most functions [`Legalizer::run`] only scans the nodes. Wide integers cost a copy and a sweep
+//! for each halving. O(n).
+
+mod expand;
+mod legality;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use ir_core::machine::{CodegenError, Target};
+use ir_core::{Body, Copier, Module, Node, Op, Rewrite, Sweep, Type, Value};
+
+use self::expand::{Expander, Folding};
+use self::legality::{Legality, Work};
+use self::split::Splitter;
+
+/// Legalizes bodies for one target.
+pub struct Legalizer {
+    legality: Legality,
+    splitter: Splitter,
+    spare: Body,
+}
+
+/// What [`Legalizer::run`] did to a body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Legalized {
+    /// Nothing: it was legal.
+    Unchanged,
+    /// It expanded operations.
+    Expanded,
+    /// It split integers too. Their halves no longer match the signatures, so the verifier refuses the body.
+    Split,
+}
+
+impl Legalizer {
+    /// A legalizer for `target`.
+    pub fn new(target: &impl Target) -> Legalizer {
+        Legalizer::supporting(target.pointer(), &|op, ty, operand| target.supports(op, ty, operand))
+    }
+
+    fn supporting(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool) -> Legalizer {
+        Legalizer { legality: Legality::new(pointer, supports), splitter: Splitter::default(), spare: Body::default() }
+    }
+
+    /// The expansions, for the last sweep before [`run`](Self::run).
+    pub fn rewrite(&self) -> Expansions<'_> {
+        Expansions { legality: &self.legality, folding: Folding::Full }
+    }
+
+    /// Makes a canonical body of `module` legal.
+    pub fn run(&mut self, module: &Module, body: &mut Body, sweep: &mut Sweep) -> Result<Legalized, CodegenError> {
+        let Legalizer { legality, splitter, spare } = self;
+        let mut outcome = Legalized::Unchanged;
+        loop {
+            match legality.work(body) {
+                Work::None => return Ok(outcome),
+                Work::Expand => {
+                    sweep.run(body, spare, &mut Expansions { legality, folding: Folding::Constants });
+                    core::mem::swap(body, spare);
+                    outcome = outcome.max(Legalized::Expanded);
+                }
+                Work::Split(wide) => {
+                    splitter.run(module, body, wide, spare)?;
+                    sweep.run(spare, body, &mut Expansions { legality, folding: Folding::Full });
+                    outcome = Legalized::Split;
+                }
+            }
+        }
+    }
+}
+
+/// The part of legalization that a sweep can do on its way.
+pub struct Expansions<'a> {
+    legality: &'a Legality,
+    folding: Folding,
+}
+
+impl Rewrite for Expansions<'_> {
+    #[inline]
+    fn node(&mut self, copy: &mut Copier<'_>, _: Value, node: Node) -> Value {
+        if self.folding == Folding::Full && !self.legality.must_expand(copy.out.body(), &node) {
+            return copy.out.emit(node);
+        }
+        Expander { out: copy.out, legality: self.legality, folding: self.folding }.emit(node)
+    }
+}

@@ -1,0 +1,146 @@
+//! Wide integers in memory, in calls and in switches.
+
+use ir_core::{Case, IntCond, MemFlags, Node, Op, Param, Routine, SlotData, Type, Value};
+
+use super::{Halves, Split};
+
+impl Split<'_> {
+    /// Splits a node that is not pure and has a wide operand or result, if there is a rule for it.
+    pub(super) fn effect(&mut self, node: Node) -> Option<Halves> {
+        let (op, split) = (node.op, self.with_split_operands(node));
+        Some(match op {
+            Op::Load => self.load(split.a(), node.offset(), node.mem_flags()),
+            Op::Store => self.store(split.a(), node.offset(), self.halves[node.b()], node.mem_flags()),
+            Op::Opaque => {
+                let Halves { low, high } = self.halves[node.a()];
+                let [low, high] = [low, high].map(|half| self.out.push(Node::new(op, self.half, &[half])));
+                Halves { low, high }
+            }
+            // Where arguments come in 32-bit words, nothing tells a wide one from two.
+            Op::VaArg if self.module.pointer() == Type::I32 => {
+                self.each_half(node.ty, |this, ty| this.out.push(Node::new(op, ty, &[split.a()])))
+            }
+            Op::VaArg => {
+                let address = self.out.push(Node::new(Op::VaArgWide, self.half, &[split.a()]));
+                self.load(address, 0, MemFlags::default())
+            }
+            Op::Call | Op::Guard => self.call(split),
+            _ => return None,
+        })
+    }
+
+    /// The address and offset of each half in memory, low first.
+    fn places(&mut self, address: Value, offset: i32) -> [(Value, i32); 2] {
+        let step = self.half.bytes();
+        let high = match offset.checked_add_unsigned(step) {
+            Some(offset) => (address, offset),
+            None => (self.out.binary_const(Op::Add, address, step.into()), offset),
+        };
+        [(address, offset), high]
+    }
+
+    fn load(&mut self, address: Value, offset: i32, flags: MemFlags) -> Halves {
+        let places = self.places(address, offset);
+        let [low, high] = places.map(|(address, offset)| self.out.emit(Node::load(self.half, address, offset, flags)));
+        Halves { low, high }
+    }
+
+    fn store(&mut self, address: Value, offset: i32, value: Halves, flags: MemFlags) -> Halves {
+        for ((address, offset), half) in self.places(address, offset).into_iter().zip(value.iter()) {
+            self.out.emit(Node::store(address, offset, half, flags));
+        }
+        Halves::whole(Value::NONE)
+    }
+
+    /// Between `F64` and a pair of `I32`, through a slot.
+    pub(super) fn bitcast(&mut self, ty: Type, a: Halves) -> Halves {
+        let slot = self.out.slot(SlotData { size: ty.bytes(), align: ty.bytes() });
+        let address = self.out.leaf(Node::new(Op::SlotAddr, self.module.pointer(), &[]).with_slot(slot));
+        let flags = MemFlags::default();
+        self.store(address, 0, a, flags);
+        if ty == self.wide {
+            self.load(address, 0, flags)
+        } else {
+            Halves::whole(self.out.emit(Node::load(ty, address, 0, flags)))
+        }
+    }
+
+    /// Appends a call whose operands are already split. The high half of a wide first result is the second.
+    fn call(&mut self, mut node: Node) -> Halves {
+        if node.ty != self.wide {
+            return Halves::whole(self.out.push(node));
+        }
+        node.ty = self.half;
+        let low = self.out.push(node);
+        Halves { low, high: self.out.push(Node::new(Op::Result, self.half, &[low]).with_index(1)) }
+    }
+
+    pub(super) fn result(&mut self, node: Node) -> Halves {
+        let call = self.body[node.a()];
+        let mut index = if call.op == Op::Call {
+            self.result_index(&self.module[call.sig()].results, node.index())
+        } else {
+            node.index()
+        };
+        let call = self.halves[node.a()].low;
+        self.each_half(node.ty, |split, ty| {
+            index += 1;
+            split.out.push(Node::new(Op::Result, ty, &[call]).with_index(index - 1))
+        })
+    }
+
+    /// Each wide piece among the first `index` takes one more position.
+    fn result_index(&self, results: &[Param], index: u32) -> u32 {
+        let pieces = results.iter().flat_map(|result| {
+            let wide_pieces = if result.ty.is_int() { result.ty.bits() / self.wide.bits() } else { 0 };
+            core::iter::repeat_n(if wide_pieces == 0 { 1 } else { 2 }, wide_pieces.max(1) as usize)
+        });
+        pieces.take(index as usize).sum()
+    }
+
+    /// Divisions, and conversions from and to floats.
+    pub(super) fn call_routine(&mut self, node: Node, mut a: Halves, b: Halves) -> Option<Halves> {
+        use Routine::*;
+        let [for_64, for_128] = match (node.op, node.ty) {
+            (Op::SDiv, _) => [SDiv64, SDiv128],
+            (Op::UDiv, _) => [UDiv64, UDiv128],
+            (Op::SRem, _) => [SRem64, SRem128],
+            (Op::URem, _) => [URem64, URem128],
+            (Op::SIntToFloat, Type::F32) => [I64ToF32, I128ToF32],
+            (Op::SIntToFloat, _) => [I64ToF64, I128ToF64],
+            (Op::UIntToFloat, Type::F32) => [U64ToF32, U128ToF32],
+            (Op::UIntToFloat, _) => [U64ToF64, U128ToF64],
+            (Op::FloatToSInt, _) => [F64ToI64, F64ToI128],
+            (Op::FloatToUInt, _) => [F64ToU64, F64ToU128],
+            _ => return None,
+        };
+        // The runtime of a 32-bit target has nothing for 128 bits.
+        if self.half != self.module.pointer() {
+            return None;
+        }
+        if self.body.ty(node.a()) == Type::F32 {
+            a.low = self.out.convert(Op::FloatConvert, Type::F64, a.low);
+        }
+        let routine = if self.wide == Type::I64 { for_64 } else { for_128 };
+        let arguments = self.out.list(a.iter().chain(b.iter()));
+        Some(self.call(Node::with_list(Op::CallRoutine, node.ty, arguments).with_routine(routine)))
+    }
+
+    /// A wide selector is replaced with the number, from 1, of the case that holds it.
+    pub(super) fn switch(&mut self, node: Node) -> Node {
+        let (selector, cases) = (self.halves[node.a()], self.body.cases(&node));
+        if selector.high == Value::NONE {
+            return node.map_operands(|_| selector.low).with_span(self.out.cases(cases.iter().copied()));
+        }
+        let mut number = self.out.constant(self.half, 0);
+        for (case, n) in cases.iter().zip(1..) {
+            let [low, extent] = [case.low, case.high - case.low].map(|bits| self.constant(bits.into()));
+            let distance = self.add_or_subtract(Op::Sub, selector, low);
+            let holds = self.compare(IntCond::Ule, distance, extent);
+            let this_number = self.out.constant(self.half, n);
+            number = self.out.select(holds, this_number, number);
+        }
+        let numbered = cases.iter().zip(1..).map(|(&case, n)| Case { low: n, high: n, ..case });
+        node.map_operands(|_| number).with_span(self.out.cases(numbered))
+    }
+}
