@@ -28,6 +28,13 @@ impl<K: EntityRef, V: Clone> EntityVec<K, V> {
         self.values.resize(len, value);
     }
 
+    /// Makes `values` the entries of the table, keeping its memory.
+    #[inline]
+    pub fn fill_from(&mut self, values: impl Iterator<Item = V>) {
+        self.values.clear();
+        self.values.extend(values);
+    }
+
     /// Extends the table with copies of `value` until it has `len` entries.
     #[inline]
     pub fn grow(&mut self, len: usize, value: V) {

@@ -10,7 +10,7 @@ use crate::Type;
 pub struct SpillSlot(pub u32);
 
 /// Where a value is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Location {
     /// In a register.
     Reg(Reg),
@@ -55,6 +55,8 @@ pub struct Allocation {
     pub locations: Vec<Location>,
     /// The edits, in the order of their instructions and then of execution.
     pub edits: Vec<Edit>,
+    /// The `ReuseCommutative` instructions whose first two locations were exchanged, in order. Only checking needs it.
+    pub commuted: Vec<Inst>,
     /// The size of the spill area in bytes. The frame aligns it to 16.
     pub spill_bytes: u32,
     /// Every register that an operand or an edit writes.
