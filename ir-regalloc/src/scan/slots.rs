@@ -1,0 +1,163 @@
+//! Decides where each spilled value is stored, and packs the slots.
+//!
+//! A value is stored once at its definition, unless the places where it leaves a register are colder in sum. Slots
+//! of one size are reused by a sweep over the intervals of their values. O(s log s) for s spilled values.
+
+use alloc::collections::BinaryHeap;
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+
+use ir_core::machine::{CodegenError, MachineCode, SpillSlot, VReg};
+use ir_core::{Block, EntityVec};
+
+use super::edges::EdgeCopy;
+use super::tables::{Position, Tables, Traits, frequency};
+use super::walk::Departure;
+use super::webs::Webs;
+
+/// The largest spill area, in bytes.
+const MAX_BYTES: u32 = 1 << 30;
+
+/// What one more store in the code costs, as a share of the frequency of the definition.
+const STORE_SIZE_COST: f32 = 0.125;
+
+/// A value that needs a slot.
+#[derive(Clone, Copy, Debug)]
+pub struct Spill {
+    pub vreg: VReg,
+    /// The first and last position at which its slot is in use. In the owner of a shared slot, they cover all.
+    pub start: Position,
+    pub end: Position,
+    /// The index of the spill whose slot it uses.
+    pub owner: u32,
+    /// What storing it at each departure would cost, as a share of storing it at its definition.
+    departure_cost: f32,
+    slot: SpillSlot,
+}
+
+/// The spilled values and their slots.
+#[derive(Default)]
+pub struct Slots {
+    /// In the order of their definitions.
+    pub spills: Vec<Spill>,
+    /// The index in `spills` of each spilled value.
+    indices: EntityVec<VReg, u32>,
+    webs: Webs,
+    by_start: Vec<(Position, u32)>,
+    /// For each size, by its logarithm, the slots and the ends of their intervals.
+    in_use: [BinaryHeap<Reverse<(Position, SpillSlot)>>; 8],
+    /// The size of the spill area so far.
+    pub bytes: u32,
+}
+
+impl Slots {
+    pub fn assign(
+        &mut self,
+        code: &MachineCode,
+        tables: &mut Tables,
+        departures: Option<&[Departure]>,
+        edge_copies: &[EdgeCopy],
+    ) -> Result<(), CodegenError> {
+        self.spills.clear();
+        self.bytes = 0;
+        for (vreg, value) in code.vregs.keys().zip(tables.values.as_slice()) {
+            if value.is(Traits::SPILLED) {
+                let (start, end) = (value.def, value.last_use);
+                self.spills.push(Spill { vreg, start, end, owner: 0, departure_cost: 0.0, slot: SpillSlot(0) });
+            }
+        }
+        if self.spills.is_empty() {
+            return Ok(());
+        }
+        self.spills.sort_unstable_by_key(|spill| spill.start);
+        self.indices.grow(code.vregs.len(), 0);
+        for (index, spill) in (0..).zip(&mut self.spills) {
+            self.indices[spill.vreg] = index;
+            spill.owner = index;
+            widen(spill, code, tables);
+        }
+        // After a second return, a slot must hold what it held at the first: no other value, and nothing stale.
+        let departures = departures.filter(|_| !code.returns_twice);
+        self.place_stores(code, tables, departures);
+        if let Some(departures) = departures {
+            self.webs.share(code, tables, &mut self.spills, &self.indices, departures, edge_copies);
+        }
+        self.pack(tables, !code.returns_twice)
+    }
+
+    fn place_stores(&mut self, code: &MachineCode, tables: &mut Tables, departures: Option<&[Departure]>) {
+        for departure in departures.unwrap_or_default() {
+            let value = &tables.values[departure.vreg];
+            if value.is(Traits::SPILLED) {
+                let defined = frequency(code, tables.mentions[value.def as usize].block);
+                let spill = &mut self.spills[self.indices[departure.vreg] as usize];
+                spill.departure_cost += frequency(code, departure.block) / defined + STORE_SIZE_COST;
+            }
+        }
+        for spill in &self.spills {
+            if departures.is_none() || spill.departure_cost >= 1.0 {
+                tables.values[spill.vreg].traits |= Traits::STORED_AT_DEF;
+            }
+        }
+        for departure in departures.unwrap_or_default() {
+            let value = &tables.values[departure.vreg];
+            if value.is_stored_on_departure() {
+                let spill = &mut self.spills[self.indices[departure.vreg] as usize];
+                spill.end = spill.end.max(departure.position);
+            }
+        }
+    }
+
+    fn pack(&mut self, tables: &Tables, reuse: bool) -> Result<(), CodegenError> {
+        self.by_start.clear();
+        let owners = (0..).zip(&self.spills).filter(|(index, spill)| spill.owner == *index);
+        self.by_start.extend(owners.map(|(index, spill)| (spill.start, index)));
+        self.by_start.sort_unstable();
+        self.in_use.iter_mut().for_each(BinaryHeap::clear);
+        for &(start, index) in &self.by_start {
+            let spill = &mut self.spills[index as usize];
+            let size = tables.values[spill.vreg].ty.bytes().next_power_of_two();
+            let in_use = &mut self.in_use[size.ilog2() as usize];
+            spill.slot = match in_use.peek() {
+                Some(&Reverse((end, slot))) if reuse && end < start => {
+                    in_use.pop();
+                    slot
+                }
+                _ => grow(&mut self.bytes, size),
+            };
+            in_use.push(Reverse((spill.end, spill.slot)));
+            if self.bytes > MAX_BYTES {
+                return Err(CodegenError::TooLarge("it spills more than 1 GiB"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The slot of a spilled value.
+    #[inline]
+    pub fn of(&self, vreg: VReg) -> SpillSlot {
+        self.spills[self.spills[self.indices[vreg] as usize].owner as usize].slot
+    }
+}
+
+/// Adds a slot to a spill area of `bytes`.
+pub fn grow(bytes: &mut u32, size: u32) -> SpillSlot {
+    let offset = bytes.next_multiple_of(size);
+    *bytes = offset + size;
+    SpillSlot(offset)
+}
+
+/// Extends an interval over the loops that the value lives through, and the edges on which its slot is written.
+fn widen(spill: &mut Spill, code: &MachineCode, tables: &Tables) {
+    let block_at = |position: Position| -> Block { tables.mentions[position as usize].block };
+    let defined_in = block_at(spill.start);
+    if let Some(outermost) = tables.loops.outermost(block_at(spill.end), defined_in) {
+        spill.end = tables.blocks[tables.loops.states[outermost].last].end;
+    }
+    if tables.values[spill.vreg].is(Traits::MEMORY_PARAM) {
+        for &predecessor in code.predecessors(defined_in) {
+            let end = tables.blocks[predecessor].end;
+            (spill.start, spill.end) = (spill.start.min(end), spill.end.max(end));
+        }
+    }
+}

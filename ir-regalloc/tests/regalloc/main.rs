@@ -1,0 +1,5 @@
+//! Tests of the allocators and the checker, on machine code that no ISA made.
+
+mod assemble;
+mod generate;
+mod random;
