@@ -2,7 +2,8 @@
 
 use alloc::vec::Vec;
 
-use crate::{Routine, SourceLoc, Symbol};
+use super::Reg;
+use crate::{Routine, SourceLoc, Symbol, Type};
 
 /// What a relocation refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +25,11 @@ pub enum RelocKind {
     X86Relative,
     /// The 32 bits G + A - P, where G is the address of a word that holds S.
     X86GotRelative,
+    /// The 32 bits S + A, in 32-bit code.
+    X86Absolute,
+    /// The 32 bits D + A - P, where D is the address of the two words that `__tls_get_addr` takes for the
+    /// thread-local symbol S. The instructions around it are ELF's general-dynamic sequence.
+    X86TlsDescriptor,
 }
 
 /// A field of the code that the linker fills in.
@@ -37,6 +43,58 @@ pub struct Relocation {
     pub target: RelocTarget,
     /// The constant that is added.
     pub addend: i32,
+}
+
+/// A change in how to find the caller's frame. The CFA is the stack pointer as it was before the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnwindStep {
+    /// The CFA is now a register plus an offset.
+    Cfa {
+        /// The stack pointer or the frame pointer.
+        reg: Reg,
+        /// What is added to it.
+        offset: u32,
+    },
+    /// The caller's value of a register is now in memory.
+    Saved {
+        /// The register.
+        reg: Reg,
+        /// How far below the CFA it is.
+        offset: u32,
+    },
+    /// An epilogue starts.
+    Remember,
+    /// The epilogue has ended, and all is as at the last `Remember`.
+    Restore,
+    /// All is as at the function's first instruction.
+    Reset,
+}
+
+/// Where a value of an exit's state is when the exit is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExitValue {
+    /// In a register. The bits above its type are unspecified.
+    Reg(Reg),
+    /// In the frame.
+    Memory {
+        /// The stack pointer or the frame pointer.
+        base: Reg,
+        /// What is added to it.
+        offset: i32,
+    },
+    /// Nowhere: it is these bits.
+    Constant(u64),
+}
+
+/// A `Leave`, or a `Guard` that jumps with the frame as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Exit {
+    /// Where its jump instruction ends.
+    pub offset: u32,
+    /// The node's source location.
+    pub location: Option<SourceLoc>,
+    /// The type and place of each value of its state.
+    pub state: Vec<(Type, ExitValue)>,
 }
 
 /// The relocatable machine code of one function. It does not depend on the address at which it is put.
@@ -56,4 +114,8 @@ pub struct Artifact {
     pub entries: Vec<(u32, u32)>,
     /// The offsets at which the source location changes, in ascending order.
     pub locations: Vec<(u32, Option<SourceLoc>)>,
+    /// The changes to the frame, each with the offset from which it holds, in ascending order.
+    pub unwind: Vec<(u32, UnwindStep)>,
+    /// The exits, in ascending order.
+    pub exits: Vec<Exit>,
 }

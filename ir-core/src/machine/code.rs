@@ -10,6 +10,7 @@
 //! - At most one definition of an instruction is `Reuse`. No fixed definition is among the clobbers. A fixed
 //!   register is always allocatable; the target handles the others on its own.
 //! - Edits go between any two instructions and may change the flags, so nothing lives in the flags there.
+//! - A block argument, or the input of a `Reuse`, may be an integer of another width than what it becomes.
 //! - In a register, the bits above a value's type are unspecified. An edit copies at least the bits of the type.
 
 use alloc::vec::Vec;

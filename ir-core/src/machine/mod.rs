@@ -1,18 +1,32 @@
 //! What the back end's parts exchange. An ISA implements [`Target`], an allocator implements
 //! [`RegisterAllocator`], and neither knows the other.
+//!
+//! What targets share is here too: calling conventions ([`CallingRules`]), frames ([`Frame`]), and the drivers of
+//! selection ([`select_function`]) and encoding ([`emit_function`]).
 
+mod abi;
 mod allocation;
 mod artifact;
 mod code;
+mod emit;
+mod frame;
 mod moves;
 mod reg;
 mod schedule;
+mod select;
 mod target;
 
+pub use abi::{Assignment, CalleePops, CallingRules, Content, Piece, Place, StructRule, VariadicRule, WideRule};
 pub use allocation::{Allocation, Edit, EditKind, Location, RegisterAllocator, SpillSlot};
-pub use artifact::{Artifact, RelocKind, RelocTarget, Relocation};
+pub use artifact::{Artifact, Exit, ExitValue, RelocKind, RelocTarget, Relocation, UnwindStep};
 pub use code::{Constraint, Inst, InstData, MachineBlock, MachineCode, Operand, OperandRole, VReg, VRegData};
+pub use emit::{Branch, CodeBuffer, Emission, EmitScratch, Encoder, Label, Literal, emit_function};
+pub use frame::{Frame, FrameArea, FrameExtras, FrameNeeds, STACK_ALIGN};
 pub use moves::{MoveScratch, MoveSource, ParallelMoves};
 pub use reg::{Reg, RegClass, RegSet};
 pub use schedule::{Schedule, ScheduledBlock};
-pub use target::{CodegenError, Target, Unit};
+pub use select::{
+    CallSite, Callee, Constant, Instruction, Memory, MemoryBase, RegRef, Selected, Selection, Selector, SwitchStep,
+    copy_bytes, select_function,
+};
+pub use target::{CodeOptions, CodegenError, FixedFrame, Target, Unit};

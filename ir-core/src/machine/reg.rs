@@ -135,6 +135,12 @@ impl RegSet {
         if self.0 == 0 { None } else { Some(Reg(self.0.trailing_zeros() as u8)) }
     }
 
+    /// The member with the highest index.
+    #[inline]
+    pub const fn last(self) -> Option<Reg> {
+        if self.0 == 0 { None } else { Some(Reg(self.0.ilog2() as u8)) }
+    }
+
     /// The members.
     #[inline]
     pub fn iter(mut self) -> impl Iterator<Item = Reg> + Clone {

@@ -4,7 +4,7 @@ use alloc::string::String;
 
 use target_lexicon::Triple;
 
-use super::{Allocation, Artifact, MachineCode, Schedule};
+use super::{Allocation, Artifact, MachineCode, RegSet, Schedule};
 use crate::{Body, Module, Op, Symbol, Type, Value};
 
 /// Why a valid function cannot be compiled.
@@ -18,12 +18,43 @@ pub enum CodegenError {
         /// What cannot be done.
         reason: String,
     },
+    /// No back end is there for the platform, which the text names.
+    #[error("the target `{0}` is not supported")]
+    UnsupportedTarget(String),
     /// The function is past a limit, which the text names.
     #[error("the function is too large: {0}")]
     TooLarge(&'static str),
     /// The allocator failed, or the checker found its output wrong.
     #[error("register allocation failed: {0}")]
     Allocation(String),
+}
+
+/// One frame for many functions, so that they can jump into one another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FixedFrame {
+    /// The size in bytes, with the return address and the saved registers. It is rounded up to 16, and a function
+    /// that needs more is refused.
+    pub size: u32,
+    /// The registers that are saved, used or not. The other preserved registers are not used.
+    pub saved: RegSet,
+}
+
+/// Choices about a function's machine code that its IR does not make.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CodeOptions {
+    /// Whether to spend time and space on speed, as by aligning loops.
+    pub optimize: bool,
+    /// Registers that only `ReadReg` and `WriteReg` touch: they are neither allocated nor saved. A register that the
+    /// C convention preserves is also pinned in any function that names it in such a node.
+    pub pinned: RegSet,
+    /// Whether every function keeps a frame pointer.
+    pub frame_pointer: bool,
+    /// Whether entry points and labels start with the instruction that branch-target protection asks for.
+    pub landing_pads: bool,
+    /// The frame, if the compiler is not to choose it.
+    pub fixed_frame: Option<FixedFrame>,
+    /// Whether the function is jumped to with its fixed frame already set up. It still tears the frame down.
+    pub skip_prologue: bool,
 }
 
 /// A function as the back end gets it.
@@ -37,6 +68,8 @@ pub struct Unit<'a> {
     pub body: &'a Body,
     /// The order of its nodes and blocks.
     pub schedule: &'a Schedule,
+    /// The choices about its code.
+    pub options: &'a CodeOptions,
 }
 
 /// An ISA with an ABI and a set of CPU features.

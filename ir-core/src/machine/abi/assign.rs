@@ -1,0 +1,316 @@
+//! Places the parameters and results of a signature. Entry, calls, returns and tail calls all work from this.
+
+use alloc::vec::Vec;
+
+use super::structs::{Chunk, StructClass};
+use super::{CalleePops, CallingRules, StructRule, VariadicRule, WideRule};
+use crate::machine::{Reg, RegClass, RegSet};
+use crate::{Layout, Param, Passing, Signature, SlotData, Type};
+
+/// Where a piece is at the moment of the call or the return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// In a register.
+    Reg(Reg),
+    /// In the argument area, at this offset.
+    Stack(u32),
+}
+
+/// What a piece holds, in terms of its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// The value.
+    Value,
+    /// The value, a narrow integer, extended to 32 bits.
+    Extended {
+        /// Whether the sign is copied.
+        is_signed: bool,
+    },
+    /// The bits of the value, a float that another piece holds too.
+    FloatBits,
+    /// Part of the struct to which the value points. The piece may reach past the struct's end.
+    Field {
+        /// Where the part starts.
+        offset: u32,
+        /// The whole struct.
+        whole: SlotData,
+    },
+    /// All of the struct to which the value points.
+    Struct(SlotData),
+    /// The address of a copy of the struct to which the value points.
+    StructReference(SlotData),
+    /// The address of a copy of the value and the one after it, the halves of a wide integer.
+    WideReference,
+    /// As a result: the address of the struct result, which the caller already knows.
+    ResultPointer,
+}
+
+/// What one register or one run of the argument area carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    /// The position of its value among the arguments or results, where each word of a wide integer counts as one.
+    /// The pieces of a struct result have 0, the position of the parameter that points to it.
+    pub value: u32,
+    /// The type of what is carried.
+    pub ty: Type,
+    /// Where it is.
+    pub place: Place,
+    /// What it is.
+    pub content: Content,
+}
+
+/// Where a signature's values are.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assignment {
+    /// The pieces of the parameters, in order.
+    pub params: Vec<Piece>,
+    /// The pieces of the results, in order.
+    pub results: Vec<Piece>,
+    /// The structs that have no pieces among the parameters, each with its position: a result that travels in
+    /// registers, or an empty argument.
+    pub unpassed: Vec<(u32, SlotData)>,
+    /// The size of the argument area, in whole words. It saturates.
+    pub stack_bytes: u32,
+    /// How many of those bytes the callee takes off the stack.
+    pub popped_bytes: u32,
+    /// How many argument registers of each [`RegClass`] are used up.
+    pub used_regs: [usize; 2],
+}
+
+impl Assignment {
+    /// Replaces the contents with the places that `rules` give to `signature`.
+    pub fn assign(&mut self, rules: &CallingRules, signature: &Signature) {
+        self.params.clear();
+        self.results.clear();
+        self.unpassed.clear();
+        self.stack_bytes = rules.home_bytes;
+        self.used_regs = [0; 2];
+        let is_variadic = signature.variadic_from.is_some();
+        let mut assigner = Assigner { rules, out: self, value: 0, is_variadic, is_unnamed: false };
+        assigner.results(&signature.results);
+        let first_argument = assigner.out.stack_bytes;
+        for (position, param) in signature.params.iter().enumerate() {
+            assigner.is_unnamed = signature.variadic_from.is_some_and(|named| position as u32 >= named);
+            assigner.param(param);
+        }
+        self.stack_bytes = self.stack_bytes.checked_next_multiple_of(rules.word.bytes()).unwrap_or(u32::MAX);
+        self.popped_bytes = match rules.callee_pops {
+            CalleePops::Nothing => 0,
+            // Results on the stack must outlive the return.
+            CalleePops::Arguments if first_argument == 0 && !is_variadic => self.stack_bytes,
+            CalleePops::Arguments => 0,
+            CalleePops::ResultPointer => {
+                let has_pointer = self.results.first().is_some_and(|piece| piece.content == Content::ResultPointer);
+                if has_pointer { rules.word.bytes() } else { 0 }
+            }
+        };
+    }
+
+    /// The registers that carry parameters.
+    pub fn param_regs(&self) -> RegSet {
+        self.params
+            .iter()
+            .filter_map(|piece| if let Place::Reg(reg) = piece.place { Some(reg) } else { None })
+            .collect()
+    }
+}
+
+struct Assigner<'a> {
+    rules: &'a CallingRules,
+    out: &'a mut Assignment,
+    /// The position of the parameter that is being placed.
+    value: u32,
+    is_variadic: bool,
+    /// Whether that parameter comes after the `...`.
+    is_unnamed: bool,
+}
+
+const INT: usize = RegClass::Int as usize;
+
+/// The type and content with which a scalar that fits a register travels.
+fn widened(param: &Param) -> (Type, Content) {
+    match (param.ty, &param.passing) {
+        (Type::Bool, _) | (Type::I8 | Type::I16, Passing::Unsigned) => {
+            (Type::I32, Content::Extended { is_signed: false })
+        }
+        (Type::I8 | Type::I16, Passing::Signed) => (Type::I32, Content::Extended { is_signed: true }),
+        (ty, _) => (ty, Content::Value),
+    }
+}
+
+fn extent(layout: &Layout) -> SlotData {
+    SlotData { size: layout.size, align: layout.align }
+}
+
+impl Assigner<'_> {
+    fn is_wide(&self, ty: Type) -> bool {
+        ty.is_int() && ty > self.rules.word
+    }
+
+    fn results(&mut self, results: &[Param]) {
+        let word = self.rules.word;
+        let mut used = [0; 2];
+        for result in results {
+            let (count, (ty, content)) = if self.is_wide(result.ty) {
+                (result.ty.bytes() / word.bytes(), (word, Content::Value))
+            } else {
+                (1, widened(result))
+            };
+            let class = RegClass::of(ty) as usize;
+            for _ in 0..count {
+                let place = match self.rules.results[class].get(used[class]) {
+                    Some(&reg) => Place::Reg(reg),
+                    None => Place::Stack(self.reserve_words(ty.bytes(), ty.bytes())),
+                };
+                used[class] += 1;
+                self.out.results.push(Piece { value: self.out.results.len() as u32, ty, place, content });
+            }
+        }
+    }
+
+    fn param(&mut self, param: &Param) {
+        match &param.passing {
+            Passing::Struct(layout) => self.struct_argument(layout),
+            Passing::StructResult(layout) => self.struct_result(layout),
+            _ if self.is_wide(param.ty) => return self.wide(param.ty),
+            _ if self.rules.is_stack_packed && !self.is_unnamed && self.free_regs(RegClass::of(param.ty)) == 0 => {
+                let offset = self.reserve(param.ty.bytes(), param.ty.bytes());
+                self.push(param.ty, Place::Stack(offset), Content::Value);
+            }
+            _ => {
+                let (ty, content) = widened(param);
+                self.scalar(ty, content);
+            }
+        }
+        self.value += 1;
+    }
+
+    fn push(&mut self, ty: Type, place: Place, content: Content) {
+        self.out.params.push(Piece { value: self.value, ty, place, content });
+    }
+
+    fn free_regs(&self, class: RegClass) -> usize {
+        if self.is_unnamed && self.rules.variadic == VariadicRule::Stack {
+            return 0;
+        }
+        self.rules.args[class as usize].len().saturating_sub(self.out.used_regs[class as usize])
+    }
+
+    /// Leaves no register of a file to later arguments.
+    fn exhaust(&mut self, class: RegClass) {
+        self.out.used_regs[class as usize] = self.rules.args[class as usize].len();
+    }
+
+    fn reserve(&mut self, size: u32, align: u32) -> u32 {
+        let align = align.min(self.rules.max_stack_align);
+        let offset = self.out.stack_bytes.checked_next_multiple_of(align).unwrap_or(u32::MAX);
+        self.out.stack_bytes = offset.saturating_add(size);
+        offset
+    }
+
+    fn reserve_words(&mut self, size: u32, align: u32) -> u32 {
+        let word = self.rules.word.bytes();
+        self.reserve(size.checked_next_multiple_of(word).unwrap_or(u32::MAX), align.max(word))
+    }
+
+    /// Places a piece in the next register of its file, or else on the stack.
+    fn scalar(&mut self, ty: Type, content: Content) {
+        let class = RegClass::of(ty);
+        if self.free_regs(class) == 0 {
+            let offset = self.reserve_words(ty.bytes(), ty.bytes());
+            return self.push(ty, Place::Stack(offset), content);
+        }
+        let position = self.out.used_regs[class as usize];
+        self.out.used_regs[class as usize] += 1;
+        self.push(ty, Place::Reg(self.rules.args[class as usize][position]), content);
+        if self.rules.is_positional {
+            self.out.used_regs = [position + 1; 2];
+            if self.is_variadic && ty.is_float() && self.rules.variadic == VariadicRule::FloatsInBothFiles {
+                let bits = if ty == Type::F32 { Type::I32 } else { Type::I64 };
+                self.push(bits, Place::Reg(self.rules.args[INT][position]), Content::FloatBits);
+            }
+        }
+    }
+
+    fn wide(&mut self, ty: Type) {
+        let (word, rule) = (self.rules.word, self.rules.wide);
+        let count = ty.bytes() / word.bytes();
+        match rule {
+            WideRule::Reference => {
+                self.scalar(word, Content::WideReference);
+                self.value += count;
+                return;
+            }
+            WideRule::EvenPair => self.out.used_regs[INT] = self.out.used_regs[INT].next_multiple_of(2),
+            WideRule::Stack => self.out.used_regs[INT] += count as usize,
+            WideRule::Pair | WideRule::LastPair => {}
+        }
+        let fits = rule != WideRule::Stack && self.free_regs(RegClass::Int) >= count as usize;
+        let start = if fits { None } else { Some(self.reserve(ty.bytes(), ty.bytes())) };
+        if !fits && matches!(rule, WideRule::EvenPair | WideRule::LastPair) {
+            self.exhaust(RegClass::Int);
+        }
+        for part in 0..count {
+            match start {
+                Some(start) => self.push(word, Place::Stack(start.saturating_add(part * word.bytes())), Content::Value),
+                None => self.scalar(word, Content::Value),
+            }
+            self.value += 1;
+        }
+    }
+
+    fn struct_argument(&mut self, layout: &Layout) {
+        let (whole, word) = (extent(layout), self.rules.word);
+        match self.rules.structs.classify(layout) {
+            StructClass::Reference => return self.scalar(word, Content::StructReference(whole)),
+            StructClass::Registers(chunks) if chunks.is_empty() => return self.out.unpassed.push((self.value, whole)),
+            StructClass::Registers(chunks) => {
+                let class = RegClass::of(chunks[0].ty);
+                if self.rules.wide == WideRule::EvenPair && class == RegClass::Int && layout.align >= 16 {
+                    self.out.used_regs[INT] = self.out.used_regs[INT].next_multiple_of(2);
+                }
+                let fits =
+                    |file| chunks.iter().filter(|chunk| RegClass::of(chunk.ty) == file).count() <= self.free_regs(file);
+                if fits(RegClass::Int) && fits(RegClass::Float) {
+                    for Chunk { offset, ty } in chunks {
+                        self.scalar(ty, Content::Field { offset, whole });
+                    }
+                    return;
+                }
+                if self.rules.structs == StructRule::Aapcs {
+                    self.exhaust(class);
+                }
+                if self.rules.is_stack_packed && !self.is_unnamed && class == RegClass::Float {
+                    let offset = self.reserve(layout.size, layout.align);
+                    return self.push(word, Place::Stack(offset), Content::Struct(whole));
+                }
+            }
+            StructClass::Stack if self.rules.structs == StructRule::Stack => {
+                self.out.used_regs[INT] += layout.size.div_ceil(word.bytes()) as usize;
+            }
+            StructClass::Stack => {}
+        }
+        let offset = self.reserve_words(layout.size, layout.align);
+        self.push(word, Place::Stack(offset), Content::Struct(whole));
+    }
+
+    fn struct_result(&mut self, layout: &Layout) {
+        let (whole, word) = (extent(layout), self.rules.word);
+        if let StructClass::Registers(chunks) = self.rules.structs.classify(layout) {
+            let mut used = [0; 2];
+            for Chunk { offset, ty } in chunks {
+                let class = RegClass::of(ty) as usize;
+                let place = Place::Reg(self.rules.results[class][used[class]]);
+                used[class] += 1;
+                self.out.results.push(Piece { value: 0, ty, place, content: Content::Field { offset, whole } });
+            }
+            self.out.unpassed.push((0, whole));
+        } else if let Some(reg) = self.rules.result_pointer {
+            self.push(word, Place::Reg(reg), Content::Value);
+        } else {
+            self.scalar(word, Content::Value);
+            let place = Place::Reg(self.rules.results[INT][0]);
+            self.out.results.push(Piece { value: 0, ty: word, place, content: Content::ResultPointer });
+        }
+    }
+}

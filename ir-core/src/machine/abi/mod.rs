@@ -1,0 +1,91 @@
+//! Calling conventions as data, and the one routine that places a signature's values by them.
+
+mod assign;
+mod structs;
+
+pub use assign::{Assignment, Content, Piece, Place};
+
+use super::{Reg, RegSet};
+use crate::Type;
+
+/// How structs are passed and returned by value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StructRule {
+    /// System V on x86-64: up to two words in registers, each in the file of its fields, or else on the stack.
+    SystemV,
+    /// Microsoft's: as an integer of 1, 2, 4 or 8 bytes, or else by reference.
+    Microsoft,
+    /// AArch64's: up to four floats of one type, or up to two words, or else by reference.
+    Aapcs,
+    /// On the stack. The struct still uses up one argument register for each word.
+    Stack,
+}
+
+/// How an integer that is wider than a register is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WideRule {
+    /// In the next two registers, or else on the stack, which leaves the last register to a later argument.
+    Pair,
+    /// In the next two registers from an even position, or else on the stack.
+    EvenPair,
+    /// In the next two registers, or else on the stack, after which no argument gets an integer register.
+    LastPair,
+    /// As the address of a copy.
+    Reference,
+    /// On the stack. It still uses up one argument register for each word.
+    Stack,
+}
+
+/// How the arguments of a variadic call are passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VariadicRule {
+    /// Like any others.
+    Plain,
+    /// A float in a register is also in the integer register of its position.
+    FloatsInBothFiles,
+    /// Those after the `...` go on the stack.
+    Stack,
+}
+
+/// What a callee takes off the stack as it returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CalleePops {
+    /// Nothing.
+    Nothing,
+    /// The address of a struct result.
+    ResultPointer,
+    /// Every argument.
+    Arguments,
+}
+
+/// A calling convention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallingRules {
+    /// The widest integer that a register holds.
+    pub word: Type,
+    /// The argument registers, indexed by [`RegClass`](super::RegClass).
+    pub args: [&'static [Reg]; 2],
+    /// The result registers, indexed by [`RegClass`](super::RegClass). Further results go at the start of the
+    /// argument area.
+    pub results: [&'static [Reg]; 2],
+    /// The registers that a callee leaves as it found them.
+    pub preserved: RegSet,
+    /// Whether an argument uses up a register of each file.
+    pub is_positional: bool,
+    /// The bytes at the start of the argument area that are the callee's to use.
+    pub home_bytes: u32,
+    /// The most that anything in the argument area is aligned to.
+    pub max_stack_align: u32,
+    /// Whether a named scalar on the stack takes only its own size, rather than whole words.
+    pub is_stack_packed: bool,
+    /// The register for the address of a struct result. Without one it is the first argument, and is returned.
+    pub result_pointer: Option<Reg>,
+    /// How structs are passed.
+    pub structs: StructRule,
+    /// How wide integers are passed.
+    pub wide: WideRule,
+    /// How variadic arguments are passed.
+    pub variadic: VariadicRule,
+    /// What the callee takes off the stack.
+    pub callee_pops: CalleePops,
+}

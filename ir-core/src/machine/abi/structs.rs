@@ -1,0 +1,70 @@
+//! Classifies a struct by each platform's rule.
+
+use smallvec::SmallVec;
+
+use super::StructRule;
+use crate::{Field, Layout, Type};
+
+/// The part of a struct that one register holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Chunk {
+    pub offset: u32,
+    /// The narrowest type that covers the part. It may reach past the end of the struct.
+    pub ty: Type,
+}
+
+/// How a struct travels when there are enough registers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum StructClass {
+    Registers(SmallVec<[Chunk; 4]>),
+    Stack,
+    Reference,
+}
+
+impl StructRule {
+    pub(super) fn classify(self, layout: &Layout) -> StructClass {
+        let is_opaque = layout.fields.is_empty() && layout.size != 0;
+        let is_misaligned = |field: &Field| !field.offset.is_multiple_of(field.ty.bytes().max(1));
+        let words = || (0..layout.size).step_by(8);
+        match self {
+            StructRule::Stack => StructClass::Stack,
+            StructRule::SystemV if is_opaque || layout.size > 16 || layout.fields.iter().any(is_misaligned) => {
+                StructClass::Stack
+            }
+            StructRule::SystemV => StructClass::Registers(words().filter_map(|at| eightbyte(layout, at)).collect()),
+            StructRule::Microsoft if is_opaque || !matches!(layout.size, 1 | 2 | 4 | 8) => StructClass::Reference,
+            StructRule::Aapcs if let Some(chunks) = homogeneous_floats(layout) => StructClass::Registers(chunks),
+            StructRule::Aapcs if is_opaque || layout.size > 16 => StructClass::Reference,
+            StructRule::Microsoft | StructRule::Aapcs => {
+                StructClass::Registers(words().map(|at| integer_chunk(layout, at)).collect())
+            }
+        }
+    }
+}
+
+fn integer_chunk(layout: &Layout, offset: u32) -> Chunk {
+    let bytes = (layout.size - offset).next_power_of_two();
+    Chunk { offset, ty: Type::int(8 * bytes.min(8)).unwrap_or(Type::I64) }
+}
+
+/// System V's class of the eight bytes at `offset`: none for padding, and a float only if all its fields are.
+fn eightbyte(layout: &Layout, offset: u32) -> Option<Chunk> {
+    let overlaps = |field: &&Field| field.offset < offset + 8 && offset < field.offset + field.ty.bytes();
+    let mut fields = layout.fields.iter().filter(overlaps).peekable();
+    fields.peek()?;
+    Some(if fields.any(|field| field.ty.is_int_or_bool()) {
+        integer_chunk(layout, offset)
+    } else {
+        Chunk { offset, ty: if layout.size - offset <= 4 { Type::F32 } else { Type::F64 } }
+    })
+}
+
+/// The members of a struct that consists of up to four floats of one type, without padding.
+fn homogeneous_floats(layout: &Layout) -> Option<SmallVec<[Chunk; 4]>> {
+    let ty = layout.fields.first()?.ty;
+    if !ty.is_float() || layout.size > 4 * ty.bytes() || layout.fields.iter().any(|field| field.ty != ty) {
+        return None;
+    }
+    let member = |offset| layout.fields.contains(&Field { offset, ty }).then_some(Chunk { offset, ty });
+    (0..layout.size).step_by(ty.bytes() as usize).map(member).collect()
+}

@@ -1,0 +1,357 @@
+//! The bytes of a function while they are written, with labels, branches of two sizes, and a pool of literals.
+//!
+//! A branch first takes the room of its long form, and an alignment the most that it could need. Such a *gap* only
+//! ever shrinks, so distances only shrink, every stage is valid, and relaxation can stop after a fixed number of
+//! passes. The code is then copied once, into the artifact. O(n).
+
+use alloc::vec::Vec;
+
+use cranelift_entity::PrimaryMap;
+use hashbrown::HashMap;
+use rustc_hash::FxBuildHasher;
+
+use crate::machine::{Artifact, CodegenError, RelocKind, RelocTarget, Relocation, UnwindStep};
+use crate::{Block, Span};
+
+entities! {
+    /// A place in a function's code or data.
+    Label "label";
+}
+
+impl Label {
+    /// The label of a machine block.
+    #[inline]
+    pub fn of(block: Block) -> Label {
+        Label(block.as_u32())
+    }
+}
+
+/// Read-only bytes that follow the code, aligned to their size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Literal {
+    /// The bytes, lowest first.
+    pub bits: u128,
+    /// How many there are: 4, 8 or 16.
+    pub size: u8,
+}
+
+/// A target's kinds of branch, and its other ways of referring to a label. A distance is measured from the start of
+/// the branch or the field.
+pub trait Branch: Copy {
+    /// A kind of field that holds the distance to a label.
+    type Field: Copy;
+
+    /// The size of the largest function.
+    const MAX_CODE_BYTES: usize;
+
+    /// The size of the short or the long form.
+    fn size(self, is_short: bool) -> u32;
+
+    /// Whether the short form goes this far.
+    fn short_form_reaches(self, distance: i64) -> bool;
+
+    /// Appends the short or the long form.
+    fn write(self, is_short: bool, distance: i64, out: &mut Vec<u8>);
+
+    /// Appends instructions that do nothing.
+    fn pad(bytes: u32, out: &mut Vec<u8>);
+
+    /// Fills in the field at the start of `bytes`, or returns `None` if the distance does not fit.
+    fn patch(field: Self::Field, distance: i64, bytes: &mut [u8]) -> Option<()>;
+}
+
+#[derive(Clone, Copy, Debug)]
+enum GapKind<B> {
+    Branch(B, Label),
+    /// Pads to a multiple of this, unless that takes more than the gap's room.
+    Align(u8),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Gap<B> {
+    kind: GapKind<B>,
+    /// Where its room starts in the unrelaxed code.
+    offset: u32,
+    room: u8,
+    size: u8,
+}
+
+/// A place in the unrelaxed code, and the number of gaps before it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Mark {
+    offset: u32,
+    gaps: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum LabelUse<F> {
+    /// A field that holds the distance to the label.
+    Field(F),
+    /// The relocation at this index, to whose addend the label's offset is added.
+    Addend(u32),
+}
+
+/// A function's code under construction. It is reused from function to function.
+pub struct CodeBuffer<B: Branch> {
+    bytes: Vec<u8>,
+    gaps: Vec<Gap<B>>,
+    /// How many bytes the gaps before each have given up, and then all of them.
+    savings: Vec<u32>,
+    labels: PrimaryMap<Label, Mark>,
+    label_uses: Vec<(Mark, Label, LabelUse<B::Field>)>,
+    literals: Vec<(Label, Literal)>,
+    literal_labels: HashMap<Literal, Label, FxBuildHasher>,
+    /// The artifact's tables, each in ascending order of offsets in the unrelaxed code.
+    pub(super) notes: Artifact,
+}
+
+impl<B: Branch> Default for CodeBuffer<B> {
+    fn default() -> Self {
+        CodeBuffer {
+            bytes: Vec::new(),
+            gaps: Vec::new(),
+            savings: Vec::new(),
+            labels: PrimaryMap::new(),
+            label_uses: Vec::new(),
+            literals: Vec::new(),
+            literal_labels: HashMap::default(),
+            notes: Artifact::default(),
+        }
+    }
+}
+
+impl<B: Branch> CodeBuffer<B> {
+    /// Empties the buffer, and makes the first `labels` labels.
+    pub fn reset(&mut self, labels: u32) {
+        self.bytes.clear();
+        self.gaps.clear();
+        self.labels.clear();
+        (0..labels).for_each(|_| _ = self.label());
+        self.label_uses.clear();
+        for (_, literal) in self.literals.drain(..) {
+            self.literal_labels.remove(&literal);
+        }
+        self.notes.relocations.clear();
+        self.notes.labels.clear();
+        self.notes.entries.clear();
+        self.notes.locations.clear();
+        self.notes.unwind.clear();
+        self.notes.exits.clear();
+        self.notes.align = 16;
+    }
+
+    /// How many bytes there are before relaxation.
+    #[inline]
+    pub fn offset(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    /// Appends the lowest `len` bytes of `bits`, lowest first.
+    #[inline]
+    pub fn put(&mut self, bits: u64, len: u32) {
+        // Copying a fixed size is one store.
+        let end = self.bytes.len() + len as usize;
+        self.bytes.extend_from_slice(&bits.to_le_bytes());
+        self.bytes.truncate(end);
+    }
+
+    /// Appends bytes.
+    pub fn put_bytes(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    fn mark(&self) -> Mark {
+        Mark { offset: self.offset(), gaps: self.gaps.len() as u32 }
+    }
+
+    /// A new label.
+    #[inline]
+    pub fn label(&mut self) -> Label {
+        self.labels.push(Mark::default())
+    }
+
+    /// Puts a label here.
+    #[inline]
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label] = self.mark();
+    }
+
+    /// Puts a label where a bound one is.
+    pub fn bind_like(&mut self, label: Label, bound: Label) {
+        self.labels[label] = self.labels[bound];
+    }
+
+    /// Appends a branch.
+    #[inline]
+    pub fn branch(&mut self, branch: B, target: Label) {
+        let room = branch.size(false);
+        self.gaps.push(Gap {
+            kind: GapKind::Branch(branch, target),
+            offset: self.offset(),
+            room: room as u8,
+            size: room as u8,
+        });
+        self.put(0, room);
+    }
+
+    /// Pads to a multiple of `align`, a power of two, unless that takes more than `max_padding` bytes.
+    pub fn align(&mut self, align: u8, max_padding: u8) {
+        self.gaps.push(Gap {
+            kind: GapKind::Align(align),
+            offset: self.offset(),
+            room: max_padding,
+            size: max_padding,
+        });
+        self.bytes.resize(self.bytes.len() + usize::from(max_padding), 0);
+        self.notes.align = self.notes.align.max(align.into());
+    }
+
+    /// Notes that the bytes appended next hold the distance to a label.
+    pub fn refer(&mut self, field: B::Field, label: Label) {
+        self.label_uses.push((self.mark(), label, LabelUse::Field(field)));
+    }
+
+    /// Notes that the linker fills in the bytes appended next.
+    #[inline]
+    pub fn relocate(&mut self, kind: RelocKind, target: RelocTarget, addend: i32) {
+        self.notes.relocations.push(Relocation { offset: self.offset(), kind, target, addend });
+    }
+
+    /// Notes that the linker fills in the bytes appended next with the address of a label in `function`.
+    pub fn relocate_label(&mut self, kind: RelocKind, function: RelocTarget, label: Label) {
+        self.label_uses.push((self.mark(), label, LabelUse::Addend(self.notes.relocations.len() as u32)));
+        self.relocate(kind, function, 0);
+    }
+
+    /// Notes how the instruction just appended has changed the frame.
+    #[inline]
+    pub fn unwind(&mut self, step: UnwindStep) {
+        self.notes.unwind.push((self.offset(), step));
+    }
+
+    /// The label of the pool's one copy of a literal.
+    pub fn literal(&mut self, literal: Literal) -> Label {
+        *self.literal_labels.entry(literal).or_insert_with(|| {
+            let label = self.labels.push(Mark::default());
+            self.literals.push((label, literal));
+            label
+        })
+    }
+
+    #[inline]
+    fn relaxed(&self, mark: Mark) -> u32 {
+        mark.offset - self.savings[mark.gaps as usize]
+    }
+
+    /// The final offset of a label, after [`finish`](Self::finish).
+    pub(super) fn label_offset(&self, label: Label) -> u32 {
+        self.relaxed(self.labels[label])
+    }
+
+    /// Shortens the branches that reach. The last pass also settles the padding.
+    fn shrink(&mut self, is_last: bool) {
+        let mut saved = 0;
+        for (index, gap) in self.gaps.iter_mut().enumerate() {
+            let saved_before = core::mem::replace(&mut self.savings[index], saved);
+            match gap.kind {
+                GapKind::Branch(branch, label) if gap.size == gap.room => {
+                    let Mark { offset, gaps } = self.labels[label];
+                    let target = offset - self.savings[gaps as usize];
+                    let short = branch.size(true) as u8;
+                    // The savings ahead are still those of the pass before, and the target moves up if this shrinks.
+                    let start = if gaps as usize > index {
+                        gap.offset - saved_before + u32::from(gap.room - short)
+                    } else {
+                        gap.offset - saved
+                    };
+                    if branch.short_form_reaches(i64::from(target) - i64::from(start)) {
+                        gap.size = short;
+                    }
+                }
+                GapKind::Align(align) if is_last => {
+                    let padding = ((gap.offset - saved).wrapping_neg() % u32::from(align)) as u8;
+                    gap.size = if padding <= gap.room { padding } else { 0 };
+                }
+                _ => {}
+            }
+            saved += u32::from(gap.room - gap.size);
+        }
+        self.savings[self.gaps.len()] = saved;
+    }
+
+    /// Turns ascending offsets in the unrelaxed code into final ones.
+    fn relax_offsets<'n>(&self, offsets: impl Iterator<Item = &'n mut u32>) {
+        let mut passed = 0;
+        for offset in offsets {
+            passed += self.gaps[passed..].iter().take_while(|gap| gap.offset < *offset).count();
+            *offset -= self.savings[passed];
+        }
+    }
+
+    /// Relaxes the code and appends the literals and the jump tables, each a label with a run of `entries`.
+    pub fn finish(&mut self, tables: &[(Label, Span)], entries: &[Label]) -> Result<Artifact, CodegenError> {
+        const TOO_LARGE: CodegenError = CodegenError::TooLarge("its code is beyond the reach of the target's branches");
+        let data_bytes = 16 * (self.literals.len() + 1) + 4 * entries.len();
+        if self.bytes.len() + data_bytes > B::MAX_CODE_BYTES {
+            return Err(TOO_LARGE);
+        }
+        self.savings.clear();
+        self.savings.resize(self.gaps.len() + 1, 0);
+        self.shrink(false);
+        self.shrink(true);
+
+        let mut artifact = self.notes.clone();
+        let end = self.mark();
+        artifact.code_size = self.relaxed(end);
+        let mut out = Vec::with_capacity(artifact.code_size as usize + data_bytes);
+        let mut copied = 0;
+        for gap in &self.gaps {
+            out.extend_from_slice(&self.bytes[copied..gap.offset as usize]);
+            copied = gap.offset as usize + usize::from(gap.room);
+            match gap.kind {
+                GapKind::Branch(branch, label) => {
+                    let distance = i64::from(self.label_offset(label)) - out.len() as i64;
+                    branch.write(gap.size < gap.room, distance, &mut out);
+                }
+                GapKind::Align(_) => B::pad(gap.size.into(), &mut out),
+            }
+        }
+        out.extend_from_slice(&self.bytes[copied..]);
+
+        // No gap counts as being before a label in the data, so its offset is final.
+        let place = |out: &mut Vec<u8>, align: usize| {
+            out.resize(out.len().next_multiple_of(align), 0);
+            Mark { offset: out.len() as u32, gaps: 0 }
+        };
+        for size in [16, 8, 4] {
+            for (label, literal) in self.literals.iter().filter(|(_, literal)| usize::from(literal.size) == size) {
+                self.labels[*label] = place(&mut out, size);
+                out.extend_from_slice(&literal.bits.to_le_bytes()[..size]);
+            }
+        }
+        for &(table, span) in tables {
+            self.labels[table] = place(&mut out, 4);
+            let start = out.len() as u32;
+            out.extend(
+                entries[span.range()].iter().flat_map(|&to| self.label_offset(to).wrapping_sub(start).to_le_bytes()),
+            );
+        }
+        for &(mark, label, usage) in &self.label_uses {
+            let (at, target) = (self.relaxed(mark), self.label_offset(label));
+            match usage {
+                LabelUse::Field(field) => {
+                    B::patch(field, i64::from(target) - i64::from(at), &mut out[at as usize..]).ok_or(TOO_LARGE)?;
+                }
+                LabelUse::Addend(index) => artifact.relocations[index as usize].addend += target as i32,
+            }
+        }
+        artifact.bytes = out;
+        self.relax_offsets(artifact.relocations.iter_mut().map(|relocation| &mut relocation.offset));
+        self.relax_offsets(artifact.entries.iter_mut().map(|(_, offset)| offset));
+        self.relax_offsets(artifact.locations.iter_mut().map(|(offset, _)| offset));
+        self.relax_offsets(artifact.unwind.iter_mut().map(|(offset, _)| offset));
+        self.relax_offsets(artifact.exits.iter_mut().map(|exit| &mut exit.offset));
+        Ok(artifact)
+    }
+}

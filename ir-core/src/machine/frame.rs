@@ -1,0 +1,133 @@
+//! The layout of a stack frame. From the stack pointer upwards it holds:
+//!
+//! 1. the arguments of calls, which stay at the stack pointer when an `Alloca` moves it;
+//! 2. spill slots;
+//! 3. the slots that selected instructions mention;
+//! 4. the saved floating-point registers;
+//! 5. the target's linkage: the other saved registers and the return address.
+//!
+//! The function's own arguments come next. The stack is aligned to 16 bytes at a call and is never realigned: a slot
+//! that needs more is padded, and its address is rounded up at run time.
+
+use super::{CodegenError, FixedFrame, RegSet};
+use crate::SlotData;
+
+/// The alignment of the stack at a call.
+pub const STACK_ALIGN: u32 = 16;
+
+/// The size of the largest frame. With an offset below [`Frame::MAX_OFFSET`], any address in it has a 32-bit
+/// displacement.
+const MAX_FRAME_BYTES: u64 = 3 << 29;
+
+/// A part of the stack whose distance from the stack pointer is known once the frame is laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameArea {
+    /// The argument area of the calls that the function makes.
+    Outgoing,
+    /// The memory of the latest `Alloca`. Like `Outgoing`, it moves with the stack pointer.
+    Dynamic,
+    /// The spill slots.
+    Spills,
+    /// The body's slots, and temporary ones.
+    Slots,
+    /// The saved floating-point registers.
+    FloatSaves,
+    /// The function's own argument area.
+    Incoming,
+}
+
+impl FrameArea {
+    /// Every area, indexed by its discriminant.
+    pub const ALL: [FrameArea; 6] = {
+        use FrameArea::*;
+        [Outgoing, Dynamic, Spills, Slots, FloatSaves, Incoming]
+    };
+}
+
+/// What selection has found out about the frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FrameNeeds {
+    /// The size of [`FrameArea::Slots`].
+    pub slot_bytes: u64,
+    /// The size of [`FrameArea::Outgoing`].
+    pub outgoing_bytes: u32,
+    /// Whether other code runs below the frame, so that the stack pointer must be aligned and cover the frame.
+    pub makes_calls: bool,
+    /// Whether the function has a frame pointer.
+    pub has_pointer: bool,
+    /// Whether the stack pointer moves after the prologue.
+    pub is_dynamic: bool,
+    /// The registers that instructions overwrite without naming them as operands.
+    pub clobbered: RegSet,
+    /// The registers that are neither allocated nor saved.
+    pub pinned: RegSet,
+}
+
+impl FrameNeeds {
+    /// Makes room for a slot and returns its offset. If its alignment exceeds [`STACK_ALIGN`], the slot starts at
+    /// the next aligned address from there.
+    pub fn add_slot(&mut self, SlotData { size, align }: SlotData) -> i32 {
+        let offset = self.slot_bytes.next_multiple_of(align.min(STACK_ALIGN).into());
+        self.slot_bytes = offset + u64::from(size) + u64::from(align.saturating_sub(STACK_ALIGN));
+        // An oversized frame is refused when it is laid out.
+        offset.min(MAX_FRAME_BYTES) as i32
+    }
+}
+
+/// The sizes that a target adds to a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameExtras {
+    /// The size of the spill area.
+    pub spill_bytes: u32,
+    /// The size of [`FrameArea::FloatSaves`].
+    pub float_save_bytes: u32,
+    /// The bytes above that area.
+    pub linkage_bytes: u32,
+    /// How many bytes below the stack pointer a function that makes no calls may use.
+    pub red_zone: u32,
+}
+
+/// A frame that has been laid out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Frame {
+    offsets: [i32; FrameArea::ALL.len()],
+    /// How far the stack pointer is below the linkage.
+    pub local_bytes: u32,
+}
+
+impl Frame {
+    /// The bound on offsets that selection may add to an address in the frame.
+    pub const MAX_OFFSET: u32 = 1 << 28;
+
+    /// Lays out a frame, in exactly the size of `fixed` if there is one.
+    pub fn new(needs: &FrameNeeds, extras: FrameExtras, fixed: Option<&FixedFrame>) -> Result<Frame, CodegenError> {
+        let aligned = |bytes: u64| bytes.next_multiple_of(STACK_ALIGN.into());
+        let spills = aligned(needs.outgoing_bytes.into());
+        let slots = spills + aligned(extras.spill_bytes.into());
+        let linkage_bytes = u64::from(extras.linkage_bytes);
+        let top_bytes = aligned(linkage_bytes + u64::from(extras.float_save_bytes));
+        let mut size = slots + aligned(needs.slot_bytes) + top_bytes;
+        if let Some(fixed) = fixed {
+            if size > aligned(fixed.size.into()) {
+                return Err(CodegenError::TooLarge("it does not fit its fixed frame"));
+            }
+            size = aligned(fixed.size.into());
+        }
+        if size > MAX_FRAME_BYTES {
+            return Err(CodegenError::TooLarge("its stack frame exceeds 1.5 GiB"));
+        }
+        let is_leaf = !needs.makes_calls && !needs.is_dynamic && fixed.is_none();
+        let is_empty = size == top_bytes && extras.float_save_bytes == 0;
+        let local_bytes = size - linkage_bytes;
+        let unreserved = if is_leaf && (is_empty || local_bytes <= extras.red_zone.into()) { local_bytes } else { 0 };
+        let offsets =
+            [0, spills, spills, slots, size - top_bytes, size].map(|offset| offset as i32 - unreserved as i32);
+        Ok(Frame { offsets, local_bytes: (local_bytes - unreserved) as u32 })
+    }
+
+    /// The distance to an area from the stack pointer as the prologue leaves it.
+    #[inline]
+    pub fn offset(&self, area: FrameArea) -> i32 {
+        self.offsets[area as usize]
+    }
+}

@@ -1,0 +1,409 @@
+//! What a target's selector works with: virtual registers, operands and bundles.
+
+use super::{ColdCode, Instruction, Selected, ValueState};
+use crate::machine::{
+    CodegenError, Constraint, FrameNeeds, InstData, Label, Literal, MachineBlock, MachineCode, Operand, OperandRole,
+    Reg, RegSet, STACK_ALIGN, Unit, VReg, VRegData,
+};
+use crate::{Block, Body, EntityRef, Node, Op, Slot, Span, Symbol, Type, Value};
+
+/// How an instruction names a register: directly, or as an operand of its bundle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegRef(pub(in crate::machine) u16);
+
+impl RegRef {
+    /// Names a machine register.
+    #[inline]
+    pub const fn fixed(reg: Reg) -> RegRef {
+        RegRef(reg.index() as u16)
+    }
+
+    /// Names the operand at a position.
+    #[inline]
+    pub const fn operand(position: usize) -> RegRef {
+        RegRef((Reg::COUNT + position) as u16)
+    }
+}
+
+impl From<Reg> for RegRef {
+    #[inline]
+    fn from(reg: Reg) -> RegRef {
+        RegRef::fixed(reg)
+    }
+}
+
+/// What a constant virtual register holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Constant {
+    /// An integer, zero-extended, or the bits of a float.
+    Bits(u64),
+    /// The address of a symbol.
+    Symbol(Symbol),
+    /// The address of a slot.
+    Slot {
+        /// Its offset in [`FrameArea::Slots`](crate::machine::FrameArea::Slots).
+        offset: i32,
+        /// Its alignment. Above [`STACK_ALIGN`], the address must be rounded up.
+        align: u32,
+    },
+}
+
+/// The most values that a guard can carry: a [`RegRef`] has 16 bits.
+const MAX_EXIT_STATE: usize = 60_000;
+
+/// A function in the middle of selection. The methods that add an operand or an instruction add it to the open
+/// bundle, uses before definitions, and [`end`](Self::end) closes that.
+pub struct Selection<'a, I> {
+    /// The function.
+    pub unit: Unit<'a>,
+    /// Its body.
+    pub body: &'a Body,
+    /// The allocator's view of the output.
+    pub code: &'a mut MachineCode,
+    /// The rest of the output.
+    pub out: &'a mut Selected<I>,
+    /// The block of the node that is being selected.
+    pub block: Block,
+    /// The epochs of that node, of the start of its block, and the highest so far.
+    pub(super) epoch: u32,
+    pub(super) block_epoch: u32,
+    pub(super) last_epoch: u32,
+    /// Where the open bundle starts.
+    first_operand: usize,
+    first_insn: usize,
+    pub(super) fixed_regs: RegSet,
+}
+
+impl<'a, I: Instruction> Selection<'a, I> {
+    /// Empties `out` and `code` for a new function.
+    pub fn new(unit: Unit<'a>, out: &'a mut Selected<I>, code: &'a mut MachineCode) -> Self {
+        let (body, order) = (unit.body, &unit.schedule.order);
+        code.blocks.clear();
+        code.insts.clear();
+        code.operands.clear();
+        code.edges.clear();
+        code.edge_values.clear();
+        code.vregs.clear();
+        code.returns_twice = false;
+        out.insns.clear();
+        out.bundles.clear();
+        out.origins.clear();
+        out.cold_insns.clear();
+        out.cold_code.clear();
+        out.literals.clear();
+        out.tables.clear();
+        out.table_entries.clear();
+        out.label_count = order.len() as u32;
+        out.values.reset(body.nodes().len(), ValueState::default());
+        out.slot_offsets.reset(body.slots().len(), None);
+        out.is_unique.reset(order.len(), false);
+        out.blocks.reset(body.block_count(), Block::ENTRY);
+        for &block in order {
+            out.blocks[block] = code.blocks.push(MachineBlock::default());
+        }
+        out.frame = FrameNeeds {
+            has_pointer: unit.options.frame_pointer,
+            pinned: unit.options.pinned,
+            ..FrameNeeds::default()
+        };
+        Selection {
+            unit,
+            body,
+            code,
+            out,
+            block: Block::ENTRY,
+            epoch: 0,
+            block_epoch: 0,
+            last_epoch: 0,
+            first_operand: 0,
+            first_insn: 0,
+            fixed_regs: RegSet::EMPTY,
+        }
+    }
+
+    /// Whether exactly one operand names a value.
+    #[inline]
+    pub fn has_one_use(&self, value: Value) -> bool {
+        self.unit.schedule.use_counts[value] == 1
+    }
+
+    /// Whether an operand is computed in the current block.
+    #[inline]
+    pub fn is_local(&self, value: Value) -> bool {
+        self.out.values[value].epoch >= self.block_epoch
+    }
+
+    /// Whether an operand is computed in this block for this use alone, so that folding it saves an instruction.
+    #[inline]
+    pub fn is_sole_use(&self, value: Value) -> bool {
+        self.has_one_use(value) && self.is_local(value)
+    }
+
+    /// Whether an operand is a load that the current node can make itself: it has one use, and no effect lies
+    /// between. Any node between them in the pattern must have one use too.
+    #[inline]
+    pub fn can_fold_load(&self, value: Value) -> bool {
+        self.body[value].op == Op::Load && self.out.values[value].epoch == self.epoch && self.has_one_use(value)
+    }
+
+    /// The register of a value, if a later instruction has asked for it.
+    #[inline]
+    pub fn wanted(&self, value: Value) -> Option<VReg> {
+        self.out.values[value].vreg.expand()
+    }
+
+    /// The register of a value. Asking for it makes sure that the value is computed.
+    #[inline]
+    pub fn vreg(&mut self, value: Value) -> VReg {
+        self.wanted(value).unwrap_or_else(|| self.first_use(value))
+    }
+
+    #[inline(never)]
+    fn first_use(&mut self, value: Value) -> VReg {
+        let node = &self.body[value];
+        let vreg = match node.op {
+            Op::Const => self.constant(node.ty, Constant::Bits(node.bits())),
+            Op::SymbolAddr => self.constant(node.ty, Constant::Symbol(node.symbol())),
+            Op::SlotAddr => {
+                let (offset, align) = (self.slot_offset(node.slot()), self.body.slots()[node.slot()].align);
+                self.constant(node.ty, Constant::Slot { offset, align })
+            }
+            Op::Trunc | Op::Zext if self.is_alias(node) => return self.alias(value),
+            _ => self.temporary(node.ty),
+        };
+        self.out.values[value].vreg = vreg.into();
+        vreg
+    }
+
+    /// Whether the register of a node's operand holds the node's value too.
+    fn is_alias(&self, node: &Node) -> bool {
+        match node.op {
+            Op::Trunc => node.ty != Type::Bool,
+            Op::Zext => I::is_zero_extended(self.body, &self.body[node.a()]),
+            _ => false,
+        }
+    }
+
+    /// The register of the value that an alias stands for, made wide enough for both.
+    fn alias(&mut self, alias: Value) -> VReg {
+        let mut value = alias;
+        while self.is_alias(&self.body[value]) {
+            value = self.body[value].a();
+        }
+        let vreg = self.vreg(value);
+        let data = &mut self.code.vregs[vreg];
+        data.ty = data.ty.max(self.body.ty(alias));
+        vreg
+    }
+
+    /// A register that belongs to no value. A narrow integer gets 32 bits, so that it is moved and spilled whole.
+    #[inline]
+    pub fn temporary(&mut self, ty: Type) -> VReg {
+        self.code.vregs.push(VRegData { ty: ty.max(Type::I32), is_constant: false })
+    }
+
+    /// A register that the allocator fills where it needs it.
+    pub fn constant(&mut self, ty: Type, constant: Constant) -> VReg {
+        let vreg = self.code.vregs.push(VRegData { ty: ty.max(Type::I32), is_constant: true });
+        self.out.constants.grow(vreg.index() + 1, constant);
+        self.out.constants[vreg] = constant;
+        vreg
+    }
+
+    fn slot_offset(&mut self, slot: Slot) -> i32 {
+        *self.out.slot_offsets[slot].get_or_insert_with(|| self.out.frame.add_slot(self.body.slots()[slot]))
+    }
+
+    /// The offset of a slot in [`FrameArea::Slots`](crate::machine::FrameArea::Slots), unless it is so aligned that
+    /// its address must be computed.
+    #[inline]
+    pub fn static_slot(&mut self, slot: Slot) -> Option<i32> {
+        (self.body.slots()[slot].align <= STACK_ALIGN).then(|| self.slot_offset(slot))
+    }
+
+    /// Numbers a literal, for [`Selected::literal`].
+    pub fn literal(&mut self, literal: Literal) -> u32 {
+        self.out.literals.push(literal);
+        self.out.literals.len() as u32 - 1
+    }
+
+    /// A new label, to be bound in the open bundle.
+    pub fn label(&mut self) -> Label {
+        self.out.label_count += 1;
+        Label::from_u32(self.out.label_count - 1)
+    }
+
+    /// The label of one of the current block's successors.
+    #[inline]
+    pub fn successor(&self, position: usize) -> Label {
+        Label::of(self.out.blocks[self.body.successors(self.block)[position]])
+    }
+
+    /// Adds an operand.
+    #[inline]
+    pub fn operand(&mut self, vreg: VReg, role: OperandRole, constraint: Constraint) -> RegRef {
+        let operand = Operand { vreg, role, constraint };
+        let position = self.code.operands.len() - self.first_operand;
+        debug_assert!(
+            operand.is_def() || position == 0 || self.code.operands.last().is_some_and(|last| !last.is_def())
+        );
+        self.code.operands.push(operand);
+        RegRef::operand(position)
+    }
+
+    /// Adds an operand that is in a given register.
+    #[inline]
+    pub fn fixed(&mut self, vreg: VReg, role: OperandRole, reg: Reg) -> RegRef {
+        self.fixed_regs = self.fixed_regs.with(reg);
+        self.operand(vreg, role, Constraint::Fixed(reg));
+        reg.into()
+    }
+
+    /// Reads a virtual register.
+    #[inline]
+    pub fn read(&mut self, vreg: VReg) -> RegRef {
+        self.operand(vreg, OperandRole::Use, Constraint::Reg)
+    }
+
+    /// Writes a virtual register, after all uses are read.
+    #[inline]
+    pub fn write(&mut self, vreg: VReg) -> RegRef {
+        self.operand(vreg, OperandRole::Def, Constraint::Reg)
+    }
+
+    /// Writes a virtual register that shares its register with no use.
+    pub fn write_early(&mut self, vreg: VReg) -> RegRef {
+        self.operand(vreg, OperandRole::EarlyDef, Constraint::Reg)
+    }
+
+    /// Writes a virtual register that starts out as one of the uses.
+    #[inline]
+    pub fn overwrite(&mut self, vreg: VReg, input: RegRef) -> RegRef {
+        self.operand(vreg, OperandRole::Def, Constraint::Reuse((usize::from(input.0) - Reg::COUNT) as u8))
+    }
+
+    /// Reads a value from a register.
+    #[inline]
+    pub fn use_reg(&mut self, value: Value) -> RegRef {
+        let vreg = self.vreg(value);
+        self.read(vreg)
+    }
+
+    /// Reads a value from a register that the bundle does not overwrite.
+    pub fn use_late(&mut self, value: Value) -> RegRef {
+        let vreg = self.vreg(value);
+        self.operand(vreg, OperandRole::LateUse, Constraint::Reg)
+    }
+
+    /// Reads a value from a register or its spill slot.
+    #[inline]
+    pub fn use_any(&mut self, value: Value) -> RegRef {
+        let vreg = self.vreg(value);
+        self.operand(vreg, OperandRole::Use, Constraint::RegOrSpill)
+    }
+
+    /// Reads a value from a given register.
+    pub fn use_fixed(&mut self, value: Value, reg: Reg) -> RegRef {
+        let vreg = self.vreg(value);
+        self.fixed(vreg, OperandRole::Use, reg)
+    }
+
+    /// Defines a value, after all uses are read.
+    #[inline]
+    pub fn def(&mut self, value: Value) -> RegRef {
+        let vreg = self.vreg(value);
+        self.write(vreg)
+    }
+
+    /// Defines a value in a register that no use has.
+    pub fn def_early(&mut self, value: Value) -> RegRef {
+        let vreg = self.vreg(value);
+        self.write_early(vreg)
+    }
+
+    /// Defines a value in the register of one of the uses.
+    #[inline]
+    pub fn def_reusing(&mut self, value: Value, input: RegRef) -> RegRef {
+        let vreg = self.vreg(value);
+        self.overwrite(vreg, input)
+    }
+
+    /// Defines a value in a given register.
+    pub fn def_fixed(&mut self, value: Value, reg: Reg) -> RegRef {
+        let vreg = self.vreg(value);
+        self.fixed(vreg, OperandRole::Def, reg)
+    }
+
+    /// Takes a register for the bundle's own purposes. It counts as a definition.
+    pub fn scratch(&mut self, ty: Type) -> RegRef {
+        let vreg = self.temporary(ty);
+        self.write_early(vreg)
+    }
+
+    /// Adds the state of a `Guard` or a `Leave` as the bundle's first operands, where
+    /// [`Emission::record_exit`](crate::machine::Emission::record_exit) finds it.
+    pub fn use_exit_state(&mut self, exit: Value) -> Result<(), CodegenError> {
+        let state = exit_state(self.body, exit);
+        if state.len() > MAX_EXIT_STATE {
+            return Err(CodegenError::TooLarge("an exit carries more than 60,000 values"));
+        }
+        for &value in state {
+            if self.body[value].op != Op::Const {
+                self.use_any(value);
+            }
+        }
+        // An exit has one address, so its block must not be duplicated.
+        self.label();
+        Ok(())
+    }
+
+    /// Adds an instruction.
+    #[inline]
+    pub fn push(&mut self, insn: I) {
+        self.out.insns.push(insn);
+    }
+
+    /// Adds instructions that are encoded after all blocks. They start by binding a label, and do not fall through.
+    pub fn push_cold(&mut self, insns: impl IntoIterator<Item = I>) {
+        let insns = Span::append(&mut self.out.cold_insns, insns);
+        self.out.cold_code.push(ColdCode { first_operand: self.first_operand as u32, insns });
+    }
+
+    /// Closes the bundle.
+    #[inline]
+    pub fn end(&mut self) {
+        self.close(RegSet::EMPTY);
+    }
+
+    /// Closes a bundle that overwrites `clobbers` after reading its uses. They may include its fixed definitions.
+    pub fn end_clobbering(&mut self, mut clobbers: RegSet) {
+        self.out.frame.clobbered |= clobbers;
+        for operand in self.code.operands[self.first_operand..].iter().rev().take_while(|operand| operand.is_def()) {
+            if let Constraint::Fixed(reg) = operand.constraint {
+                clobbers = clobbers.without(reg);
+            }
+        }
+        self.close(clobbers);
+    }
+
+    /// Closes a bundle that uses `regs` for its own purposes after reading its uses, which it could not if one of
+    /// them were pinned.
+    pub fn end_using(&mut self, regs: RegSet) {
+        self.fixed_regs |= regs;
+        self.end_clobbering(regs);
+    }
+
+    #[inline]
+    fn close(&mut self, clobbers: RegSet) {
+        let (operands, insns) = (self.code.operands.len(), self.out.insns.len());
+        self.code.insts.push(InstData { operands: Span::between(self.first_operand, operands), clobbers });
+        self.out.bundles.push(Span::between(self.first_insn, insns));
+        (self.first_operand, self.first_insn) = (operands, insns);
+    }
+}
+
+/// The values that a `Guard` or a `Leave` keeps for its target.
+pub(in crate::machine) fn exit_state(body: &Body, exit: Value) -> &[Value] {
+    let node = &body[exit];
+    &body.operands(node)[if node.op == Op::Guard { 2 } else { 1 }..]
+}

@@ -1,0 +1,424 @@
+//! Moves values to and from the places that an [`Assignment`] gives them: at entry, around calls, and at returns.
+
+use alloc::format;
+use core::mem;
+
+use super::{Selector, rules_of};
+use crate::machine::{
+    Assignment, CallingRules, CodegenError, Content, FrameArea, OperandRole, Piece, Place, RegSet, STACK_ALIGN, VReg,
+};
+use crate::{CallFlags, CalleeFlags, EntityRef, Node, Op, Passing, Routine, Signature, SlotData, Type, Value};
+
+/// What a [`Memory`] is relative to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryBase {
+    /// The address in a register.
+    Reg(VReg),
+    /// The start of a part of the stack.
+    Frame(FrameArea),
+}
+
+/// An address that every target can load from and store to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    /// What it is relative to.
+    pub base: MemoryBase,
+    /// The distance from there.
+    pub offset: i32,
+}
+
+impl Memory {
+    /// The address in a register.
+    pub fn at(address: VReg) -> Memory {
+        Memory { base: MemoryBase::Reg(address), offset: 0 }
+    }
+
+    /// A place in a part of the stack.
+    pub fn frame(area: FrameArea, offset: i32) -> Memory {
+        Memory { base: MemoryBase::Frame(area), offset }
+    }
+
+    /// The address that lies `bytes` further on. It wraps only in a frame that is refused for its size.
+    pub fn plus(self, bytes: u32) -> Memory {
+        Memory { offset: self.offset.wrapping_add_unsigned(bytes), ..self }
+    }
+}
+
+/// What a call goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// The function at the address that a node yields.
+    Value(Value),
+    /// A function of the runtime.
+    Routine(Routine),
+}
+
+/// A call whose arguments are in place.
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite<'a> {
+    /// What it goes to.
+    pub callee: Callee,
+    /// Its signature.
+    pub signature: &'a Signature,
+    /// Its convention.
+    pub rules: &'static CallingRules,
+    /// Where its arguments and results are.
+    pub abi: &'a Assignment,
+    /// Whether it tears down the frame and jumps.
+    pub is_tail: bool,
+}
+
+const WIDE_SLOT: SlotData = SlotData { size: 16, align: 16 };
+
+/// Copies bytes that do not overlap, touching no others.
+pub fn copy_bytes<'a, S: Selector<'a>>(selector: &mut S, to: Memory, from: Memory, size: u32) {
+    if size > S::MAX_UNROLLED_COPY {
+        return selector.copy_large(to, from, size);
+    }
+    let Some(log2) = size.min(selector.unit.module.pointer().bytes()).checked_ilog2() else { return };
+    let ty = Type::int(8 << log2).expect("a pointer is an integer");
+    for offset in (0..size).step_by(ty.bytes() as usize) {
+        // The last piece overlaps the one before rather than being cut up.
+        let offset = offset.min(size - ty.bytes());
+        let piece = selector.temporary(ty);
+        selector.load(piece, ty, from.plus(offset));
+        selector.store(to.plus(offset), ty, piece);
+    }
+}
+
+/// A new slot that can be read and written in whole words.
+fn temporary_slot<'a, S: Selector<'a>>(selector: &mut S, SlotData { size, align }: SlotData) -> Memory {
+    let slot = SlotData { size: size.saturating_add(7) & !7, align: align.max(8) };
+    let memory = Memory::frame(FrameArea::Slots, selector.out.frame.add_slot(slot));
+    if align <= STACK_ALIGN {
+        return memory;
+    }
+    let address = address_of(selector, memory);
+    Memory::at(selector.align_up(address, align))
+}
+
+fn address_of<'a, S: Selector<'a>>(selector: &mut S, memory: Memory) -> VReg {
+    let pointer = selector.unit.module.pointer();
+    let address = selector.temporary(pointer);
+    selector.address(address, memory);
+    address
+}
+
+/// The memory to which a value points.
+fn pointee<'a, S: Selector<'a>>(selector: &mut S, address: Value) -> Memory {
+    let node = &selector.body[address];
+    let slot = if node.op == Op::SlotAddr { selector.static_slot(node.slot()) } else { None };
+    slot.map_or_else(|| Memory::at(selector.vreg(address)), |offset| Memory::frame(FrameArea::Slots, offset))
+}
+
+fn copy_to_slot<'a, S: Selector<'a>>(selector: &mut S, from: Memory, extent: SlotData) -> Memory {
+    let slot = temporary_slot(selector, extent);
+    copy_bytes(selector, slot, from, extent.size);
+    slot
+}
+
+/// Computes what each piece holds, stores those that go in `area`, and opens a bundle that uses the others.
+fn send<'a, S: Selector<'a>>(selector: &mut S, pieces: &[Piece], values: &[Value], area: FrameArea) {
+    let mut vregs = mem::take(&mut selector.out.piece_vregs);
+    vregs.clear();
+    // The incoming area may hold the structs that are being passed on, so all is read before it is written.
+    let is_overwriting = area == FrameArea::Incoming;
+    for piece in pieces {
+        let vreg = piece_contents(selector, piece, values, is_overwriting);
+        vregs.push(vreg.into());
+        if !is_overwriting {
+            store_piece(selector, piece, vreg, area);
+        }
+    }
+    if is_overwriting {
+        pieces.iter().zip(&vregs).for_each(|(piece, vreg)| store_piece(selector, piece, vreg.unwrap(), area));
+    }
+    for (piece, vreg) in pieces.iter().zip(&vregs) {
+        if let Place::Reg(reg) = piece.place {
+            selector.fixed(vreg.unwrap(), OperandRole::Use, reg);
+        }
+    }
+    selector.out.piece_vregs = vregs;
+}
+
+/// What a piece holds or, for a whole struct, where that is: in a new copy, if `is_overwriting`.
+#[inline]
+fn piece_contents<'a, S: Selector<'a>>(
+    selector: &mut S,
+    piece: &Piece,
+    values: &[Value],
+    is_overwriting: bool,
+) -> VReg {
+    let position = piece.value as usize;
+    // A struct result is at the address in the first parameter.
+    let value = values.get(position).copied().unwrap_or(Value::new(0));
+    match piece.content {
+        Content::Value | Content::ResultPointer => selector.vreg(value),
+        Content::Struct(_) if !is_overwriting => selector.vreg(value),
+        Content::Extended { is_signed } => selector.extend(value, is_signed),
+        Content::FloatBits => selector.float_bits(value),
+        Content::Field { offset, whole } => {
+            let mut from = pointee(selector, value).plus(offset);
+            if offset + piece.ty.bytes() > whole.size {
+                from = copy_to_slot(selector, from, SlotData { size: whole.size - offset, align: 1 });
+            }
+            let field = selector.temporary(piece.ty);
+            selector.load(field, piece.ty, from);
+            field
+        }
+        Content::Struct(extent) | Content::StructReference(extent) => {
+            let from = pointee(selector, value);
+            let copy = copy_to_slot(selector, from, extent);
+            address_of(selector, copy)
+        }
+        Content::WideReference => {
+            let slot = temporary_slot(selector, WIDE_SLOT);
+            for (half, &value) in (0..2).zip(&values[position..]) {
+                let vreg = selector.vreg(value);
+                selector.store(slot.plus(half * piece.ty.bytes()), piece.ty, vreg);
+            }
+            address_of(selector, slot)
+        }
+    }
+}
+
+#[inline]
+fn store_piece<'a, S: Selector<'a>>(selector: &mut S, piece: &Piece, contents: VReg, area: FrameArea) {
+    let Place::Stack(offset) = piece.place else { return };
+    let to = Memory::frame(area, 0).plus(offset);
+    match piece.content {
+        Content::Struct(extent) => copy_bytes(selector, to, Memory::at(contents), extent.size),
+        _ => selector.store(to, piece.ty, contents),
+    }
+}
+
+/// Defines the parameters, which are the body's first values.
+pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
+    let (abi, mut vregs) = (mem::take(&mut selector.out.abi), mem::take(&mut selector.out.piece_vregs));
+    let param = |selector: &S, position: u32| selector.wanted(Value::from_u32(position));
+    vregs.clear();
+    for piece in &abi.params {
+        debug_assert_eq!(selector.body[Value::from_u32(piece.value)].op, Op::Param);
+        let vreg = match piece.content {
+            Content::FloatBits => None,
+            Content::Field { .. } => param(selector, piece.value).map(|_| selector.temporary(piece.ty)),
+            Content::WideReference => Some(selector.temporary(piece.ty)),
+            _ => param(selector, piece.value),
+        };
+        if let (Some(vreg), Place::Reg(reg)) = (vreg, piece.place) {
+            selector.fixed(vreg, OperandRole::Def, reg);
+        }
+        vregs.push(vreg.into());
+    }
+    selector.out.abi = abi;
+    selector.enter();
+    selector.end();
+
+    let abi = mem::take(&mut selector.out.abi);
+    let define_slot = |selector: &mut S, position, extent| {
+        let address = param(selector, position)?;
+        let slot = temporary_slot(selector, extent);
+        selector.address(address, slot);
+        Some((position, slot))
+    };
+    let mut home = None;
+    for (piece, vreg) in abi.params.iter().zip(&vregs) {
+        let Some(vreg) = vreg.expand() else { continue };
+        if let Place::Stack(offset) = piece.place {
+            let memory = Memory::frame(FrameArea::Incoming, 0).plus(offset);
+            match piece.content {
+                Content::Struct(_) => selector.address(vreg, memory),
+                // The caller may have written only the value's own bytes.
+                Content::Extended { .. } => {
+                    let ty = selector.body.ty(Value::from_u32(piece.value));
+                    selector.load(vreg, ty, memory);
+                }
+                _ => selector.load(vreg, piece.ty, memory),
+            }
+        }
+        match piece.content {
+            Content::Field { offset, whole } => {
+                home = home.filter(|&(of, _)| of == piece.value).or_else(|| define_slot(selector, piece.value, whole));
+                let (_, slot) = home.expect("a field has a register only if its struct is used");
+                selector.store(slot.plus(offset), piece.ty, vreg);
+            }
+            Content::WideReference => {
+                for half in 0..2 {
+                    if let Some(to) = param(selector, piece.value + half) {
+                        selector.load(to, piece.ty, Memory::at(vreg).plus(half * piece.ty.bytes()));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    for &(position, extent) in &abi.unpassed {
+        define_slot(selector, position, extent);
+    }
+    (selector.out.abi, selector.out.piece_vregs) = (abi, vregs);
+}
+
+pub(super) fn ret<'a, S: Selector<'a>>(selector: &mut S, node: &'a Node) {
+    let results = mem::take(&mut selector.out.abi.results);
+    let values = selector.body.operands(node);
+    send(selector, &results, values, FrameArea::Incoming);
+    selector.out.abi.results = results;
+    selector.ret();
+    selector.end();
+}
+
+pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), CodegenError> {
+    let (body, module) = (selector.body, selector.unit.module);
+    let node = &body[value];
+    let operands = body.operands(node);
+    let routine_signature;
+    let (callee, signature, args) = if node.op == Op::CallRoutine {
+        routine_signature = node.routine().signature(module.pointer());
+        (Callee::Routine(node.routine()), &routine_signature, operands)
+    } else {
+        (Callee::Value(operands[0]), &module[node.sig()], &operands[1..])
+    };
+    let rules = rules_of(selector, signature.convention, Some(value))?;
+    let mut abi = mem::take(&mut selector.out.callee_abi);
+    abi.assign(rules, signature);
+    let mut site = CallSite { callee, signature, rules, abi: &abi, is_tail: node.op == Op::TailCall };
+    if site.is_tail
+        && let Some(obstacle) = tail_call_obstacle(selector, &site, args)
+    {
+        if !node.call_flags().contains(CallFlags::MAY_CALL) {
+            let reason = format!("the tail call cannot be made: {obstacle}");
+            return Err(CodegenError::Unsupported { node: Some(value), reason });
+        }
+        site.is_tail = false;
+    }
+
+    send(selector, &abi.params, args, if site.is_tail { FrameArea::Incoming } else { FrameArea::Outgoing });
+    selector.call(&site)?;
+    if site.is_tail {
+        selector.end();
+    } else {
+        let frame = &mut selector.out.frame;
+        frame.makes_calls = true;
+        frame.outgoing_bytes = frame.outgoing_bytes.max(abi.stack_bytes);
+        selector.code.returns_twice |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
+        receive(selector, &site, value, args);
+        if node.op == Op::TailCall {
+            return_received(selector, &abi.results);
+        }
+    }
+    selector.out.callee_abi = abi;
+    Ok(())
+}
+
+/// The register of a node's result at a position, if it is used.
+fn wanted_result<'a, S: Selector<'a>>(selector: &S, of: Value, position: u32) -> Option<VReg> {
+    let body = selector.body;
+    let result = if position == 0 { of } else { body.extra_results(of).find(|&at| body[at].index() == position)? };
+    selector.wanted(result)
+}
+
+/// Closes the bundle of a call with its results, and leaves their registers in `piece_vregs`.
+fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Value, args: &[Value]) {
+    let mut vregs = mem::take(&mut selector.out.piece_vregs);
+    vregs.clear();
+    let is_returned = selector.body[call].op == Op::TailCall;
+    for piece in &site.abi.results {
+        let vreg = match piece.content {
+            Content::ResultPointer => None,
+            Content::Field { .. } => Some(selector.temporary(piece.ty)),
+            _ if is_returned => Some(selector.temporary(piece.ty)),
+            _ => wanted_result(selector, call, piece.value),
+        };
+        if let (Some(vreg), Place::Reg(reg)) = (vreg, piece.place) {
+            selector.fixed(vreg, OperandRole::Def, reg);
+        }
+        vregs.push(vreg.into());
+    }
+    selector.end_clobbering(RegSet(u64::MAX) - site.rules.preserved);
+
+    for (piece, vreg) in site.abi.results.iter().zip(&vregs) {
+        let Some(vreg) = vreg.expand() else { continue };
+        if let Place::Stack(offset) = piece.place {
+            selector.load(vreg, piece.ty, Memory::frame(FrameArea::Outgoing, 0).plus(offset));
+        } else if let Content::Field { offset, whole } = piece.content {
+            let to = pointee(selector, args[0]).plus(offset);
+            if offset + piece.ty.bytes() <= whole.size {
+                selector.store(to, piece.ty, vreg);
+            } else {
+                let slot = temporary_slot(selector, SlotData { size: piece.ty.bytes(), align: 1 });
+                selector.store(slot, piece.ty, vreg);
+                copy_bytes(selector, to, slot, whole.size - offset);
+            }
+        }
+    }
+    selector.out.piece_vregs = vregs;
+}
+
+/// Returns what a call has just yielded, in place of a tail call.
+fn return_received<'a, S: Selector<'a>>(selector: &mut S, received: &[Piece]) {
+    let results = mem::take(&mut selector.out.abi.results);
+    let is_struct = |piece: &Piece| matches!(piece.content, Content::Field { .. } | Content::ResultPointer);
+    if results.iter().any(is_struct) {
+        send(selector, &results, &[], FrameArea::Incoming);
+    } else {
+        let vregs = mem::take(&mut selector.out.piece_vregs);
+        debug_assert!(received.len() >= results.len());
+        let pieces = || results.iter().zip(vregs.iter().map(|vreg| vreg.unwrap()));
+        pieces().for_each(|(piece, vreg)| store_piece(selector, piece, vreg, FrameArea::Incoming));
+        for (piece, vreg) in pieces() {
+            if let Place::Reg(reg) = piece.place {
+                selector.fixed(vreg, OperandRole::Use, reg);
+            }
+        }
+        selector.out.piece_vregs = vregs;
+    }
+    selector.out.abi.results = results;
+    selector.ret();
+    selector.end();
+}
+
+/// Why a callee cannot take this function's place, if it cannot.
+fn tail_call_obstacle<'a, S: Selector<'a>>(selector: &S, site: &CallSite<'_>, args: &[Value]) -> Option<&'static str> {
+    let (own, callee) = (&selector.out.abi, site.abi);
+    let preserved = selector.code.preserved - selector.unit.options.pinned;
+    let is_reference = |piece: &Piece| matches!(piece.content, Content::StructReference(_) | Content::WideReference);
+    let has_struct_result =
+        site.signature.params.first().is_some_and(|first| matches!(first.passing, Passing::StructResult(_)));
+    let satisfies = |(ours, theirs): (&Piece, &Piece)| {
+        ours.place == theirs.place && (ours.content == theirs.content || ours.content == Content::Value)
+    };
+    if callee.stack_bytes > own.stack_bytes {
+        Some("the callee takes more stack for its arguments than this function")
+    } else if callee.popped_bytes != own.popped_bytes {
+        Some("the callee pops a different number of bytes")
+    } else if !(preserved - site.rules.preserved).is_empty() {
+        Some("the callee's convention preserves fewer registers")
+    } else if callee.params.iter().any(is_reference) {
+        Some("an argument is passed as a reference to this function's frame")
+    } else if own.results.len() != callee.results.len() || !own.results.iter().zip(&callee.results).all(satisfies) {
+        Some("the callee returns its results differently")
+    } else if has_struct_result && args[0] != Value::new(0) {
+        Some("the callee's struct result is not this function's")
+    } else {
+        None
+    }
+}
+
+pub(super) fn inline_code<'a, S: Selector<'a>>(selector: &mut S, value: Value) {
+    let node = &selector.body[value];
+    let code = &selector.unit.module.inline_code()[node.code()];
+    for (&input, &(_, reg)) in selector.body.operands(node).iter().zip(&code.inputs) {
+        selector.use_fixed(input, reg);
+    }
+    let mut clobbers = code.clobbers;
+    for (position, &(_, reg)) in (0..).zip(&code.outputs) {
+        clobbers = clobbers.with(reg);
+        if let Some(vreg) = wanted_result(selector, value, position) {
+            selector.fixed(vreg, OperandRole::Def, reg);
+        }
+    }
+    // The code may push or call.
+    selector.out.frame.makes_calls |= !code.bytes.is_empty();
+    selector.inline_code(node);
+    selector.end_using(clobbers);
+}

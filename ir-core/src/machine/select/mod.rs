@@ -1,0 +1,333 @@
+//! Instruction selection, as far as it is the same for every ISA.
+//!
+//! Needs a scheduled, legal body. It walks the blocks and their nodes backwards, and selects a node only if it has an
+//! effect or a later instruction has asked for its register. A target that folds a node into its user simply does not
+//! ask, which makes this maximal munch. O(n).
+//!
+//! What the allocator sees as one instruction is a *bundle*: a list of operands, and a run of the target's
+//! instructions that name those operands by position. Flags, temporaries and local labels live only inside a bundle,
+//! so a compare and its branch, a division or a whole switch is written once, here, as plain instructions.
+
+mod bundle;
+mod calls;
+mod switch;
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::ops::DerefMut;
+
+use cranelift_entity::packed_option::PackedOption;
+
+pub(super) use bundle::exit_state;
+pub use bundle::{Constant, RegRef, Selection};
+pub use calls::{CallSite, Callee, Memory, MemoryBase, copy_bytes};
+pub use switch::SwitchStep;
+
+use super::{Assignment, CallingRules, CodegenError, FrameNeeds, Inst, Label, Literal, MachineBlock, RegSet, VReg};
+use crate::{Block, Body, Convention, EntityRef, EntityVec, Node, Op, Slot, Span, Type, Value};
+
+/// A target's instruction.
+pub trait Instruction: Copy {
+    /// Whether the instructions that are selected for a narrow integer leave the rest of its register zero.
+    fn is_zero_extended(body: &Body, node: &Node) -> bool;
+}
+
+/// The part of selection that knows the ISA. Unless it says otherwise, a method emits whole bundles.
+pub trait Selector<'a>: DerefMut<Target = Selection<'a, Self::Insn>> {
+    /// The target's instruction.
+    type Insn: Instruction + 'a;
+
+    /// The largest block that is copied by single loads and stores.
+    const MAX_UNROLLED_COPY: u32;
+
+    /// The rules of a convention, if the target has it.
+    fn rules(&self, convention: Convention) -> Option<&'static CallingRules>;
+
+    /// The registers that can hold values, now that [`Selected::frame`] is complete.
+    fn allocatable(&self) -> RegSet;
+
+    /// Selects a node. Phis, parameters, jumps, calls, returns and inline code do not come here.
+    fn node(&mut self, value: Value, node: &Node) -> Result<(), CodegenError>;
+
+    /// Loads a `ty`.
+    fn load(&mut self, to: VReg, ty: Type, from: Memory);
+
+    /// Stores a `ty`.
+    fn store(&mut self, to: Memory, ty: Type, from: VReg);
+
+    /// Computes an address.
+    fn address(&mut self, to: VReg, of: Memory);
+
+    /// Rounds an address up to a multiple of a power of two.
+    fn align_up(&mut self, address: VReg, align: u32) -> VReg;
+
+    /// Copies more than [`MAX_UNROLLED_COPY`](Self::MAX_UNROLLED_COPY) bytes, without a call.
+    fn copy_large(&mut self, to: Memory, from: Memory, size: u32);
+
+    /// Extends a narrow integer or a `Bool` to at least 32 bits.
+    fn extend(&mut self, value: Value, is_signed: bool) -> VReg;
+
+    /// Moves the bits of a float to an integer register.
+    fn float_bits(&mut self, value: Value) -> VReg;
+
+    /// Adds instructions to the function's first bundle, in which the argument registers are as the caller left them.
+    fn enter(&mut self);
+
+    /// Adds the callee and the instructions to the open bundle, which has the arguments.
+    fn call(&mut self, site: &CallSite<'_>) -> Result<(), CodegenError>;
+
+    /// Adds the instructions to the open bundle, which has the results.
+    fn ret(&mut self);
+
+    /// Adds the instructions to the open bundle of an `InlineCode`.
+    fn inline_code(&mut self, node: &Node);
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct ValueState {
+    /// The register that a later instruction has asked for.
+    vreg: PackedOption<VReg>,
+    /// Counts the block starts and effects before the node, or is 0 until its block is reached.
+    epoch: u32,
+}
+
+/// Instructions that are encoded after all blocks, with the operands of the bundle that they were taken from.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ColdCode {
+    pub first_operand: u32,
+    pub insns: Span,
+}
+
+/// What selection leaves for encoding beside the [`MachineCode`](super::MachineCode), and its scratch memory.
+#[derive(Debug)]
+pub struct Selected<I> {
+    pub(super) insns: Vec<I>,
+    /// The instructions of each [`Inst`].
+    pub(super) bundles: Vec<Span>,
+    /// The node of each [`Inst`], if the body has source locations.
+    pub(super) origins: Vec<Value>,
+    pub(super) cold_insns: Vec<I>,
+    pub(super) cold_code: Vec<ColdCode>,
+    pub(super) constants: EntityVec<VReg, Constant>,
+    pub(super) literals: Vec<Literal>,
+    /// Each jump table, with its entries in `table_entries`.
+    pub(super) tables: Vec<(Label, Span)>,
+    pub(super) table_entries: Vec<Label>,
+    /// The first labels are those of the machine blocks.
+    pub(super) label_count: u32,
+    /// The machine block of each of the body's blocks.
+    pub(super) blocks: EntityVec<Block, Block>,
+    /// Whether each machine block has labels or exits of its own, so that it can be encoded only once.
+    pub(super) is_unique: EntityVec<Block, bool>,
+    /// What the frame must hold.
+    pub frame: FrameNeeds,
+    /// Where the function's own parameters and results are.
+    pub abi: Assignment,
+    callee_abi: Assignment,
+    /// The register of each piece of the call or return that is being selected.
+    piece_vregs: Vec<PackedOption<VReg>>,
+    values: EntityVec<Value, ValueState>,
+    slot_offsets: EntityVec<Slot, Option<i32>>,
+    switch: switch::Scratch,
+}
+
+impl<I> Default for Selected<I> {
+    fn default() -> Self {
+        Selected {
+            insns: Vec::new(),
+            bundles: Vec::new(),
+            origins: Vec::new(),
+            cold_insns: Vec::new(),
+            cold_code: Vec::new(),
+            constants: EntityVec::default(),
+            literals: Vec::new(),
+            tables: Vec::new(),
+            table_entries: Vec::new(),
+            label_count: 0,
+            blocks: EntityVec::default(),
+            is_unique: EntityVec::default(),
+            frame: FrameNeeds::default(),
+            abi: Assignment::default(),
+            callee_abi: Assignment::default(),
+            piece_vregs: Vec::new(),
+            values: EntityVec::default(),
+            slot_offsets: EntityVec::default(),
+            switch: switch::Scratch::default(),
+        }
+    }
+}
+
+impl<I> Selected<I> {
+    /// What a constant virtual register holds.
+    #[inline]
+    pub fn constant(&self, vreg: VReg) -> Constant {
+        self.constants[vreg]
+    }
+
+    /// A literal that [`Selection::literal`] has numbered.
+    #[inline]
+    pub fn literal(&self, index: u32) -> Literal {
+        self.literals[index as usize]
+    }
+
+    #[inline]
+    pub(super) fn bundle(&self, inst: Inst) -> &[I] {
+        &self.insns[self.bundles[inst.index()].range()]
+    }
+}
+
+/// Selects the instructions of a whole function.
+pub fn select_function<'a, S: Selector<'a>>(selector: &mut S) -> Result<(), CodegenError> {
+    let (body, schedule) = (selector.body, selector.unit.schedule);
+    let signature = &selector.unit.module[body.sig()];
+    let rules = rules_of(selector, signature.convention, None)?;
+    selector.out.abi.assign(rules, signature);
+    selector.code.preserved = rules.preserved;
+
+    for (position, &block) in schedule.order.iter().enumerate().rev() {
+        let start = selector.code.insts.len();
+        let mut data = selector.begin_block(block);
+        let (&terminator, nodes) = schedule.nodes(block).split_last().expect("a block has a terminator");
+        let labels = selector.out.label_count;
+        if body.successors(block).len() == 1 || body[terminator].op == Op::Entry {
+            // An empty bundle at the end of a block jumps to its first successor.
+            data.args = selector.block_args(block);
+            selector.end();
+            selector.finish_node(start, terminator);
+        } else {
+            select_node(selector, terminator)?;
+        }
+        let mut phi_count = 0;
+        for (index, &value) in nodes.iter().enumerate().rev() {
+            let node = &body[value];
+            if node.op == Op::Phi {
+                phi_count = index + 1;
+                break;
+            }
+            if selector.out.values[value].vreg.is_some() || node.is_required() {
+                select_node(selector, value)?;
+            }
+        }
+        if block == Block::ENTRY {
+            let first = selector.code.insts.len();
+            calls::enter(selector);
+            selector.finish_node(first, Value::new(0));
+        }
+        data.params = selector.edge_values(nodes[..phi_count].iter().copied());
+        data.insts = Span::between(start, selector.code.insts.len());
+        selector.out.is_unique[Block::new(position)] = selector.out.label_count != labels;
+        selector.code.blocks[Block::new(position)] = data;
+    }
+    let allocatable = selector.allocatable();
+    selector.finish(allocatable)
+}
+
+#[inline(always)]
+fn select_node<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), CodegenError> {
+    let node = &selector.body[value];
+    let first = selector.code.insts.len();
+    selector.epoch = selector.out.values[value].epoch;
+    match node.op {
+        Op::Param | Op::Result => {}
+        Op::Call | Op::CallRoutine | Op::TailCall => calls::call(selector, value)?,
+        Op::Return => calls::ret(selector, node),
+        Op::InlineCode => calls::inline_code(selector, value),
+        _ => selector.node(value, node)?,
+    }
+    selector.finish_node(first, value);
+    Ok(())
+}
+
+fn rules_of<'a, S: Selector<'a>>(
+    selector: &S,
+    convention: Convention,
+    node: Option<Value>,
+) -> Result<&'static CallingRules, CodegenError> {
+    selector.rules(convention).ok_or_else(|| {
+        let reason = format!("the target has no `{convention}` calling convention");
+        CodegenError::Unsupported { node, reason }
+    })
+}
+
+impl<I: Instruction> Selection<'_, I> {
+    /// Stamps a block's nodes with their epochs, and describes its edges.
+    fn begin_block(&mut self, block: Block) -> MachineBlock {
+        let (body, schedule) = (self.body, self.unit.schedule);
+        self.block = block;
+        self.block_epoch = self.last_epoch + 1;
+        let mut epoch = self.block_epoch;
+        for &value in schedule.nodes(block) {
+            self.out.values[value].epoch = epoch;
+            epoch += u32::from(body[value].is_required());
+        }
+        self.last_epoch = epoch;
+        let (edges, numbers) = (&mut self.code.edges, &self.out.blocks);
+        let mut append = |blocks: &[Block]| Span::append(edges, blocks.iter().map(|&block| numbers[block]));
+        MachineBlock {
+            successors: append(body.successors(block)),
+            predecessors: append(body.predecessors(block)),
+            frequency: schedule.blocks[block].frequency,
+            loop_depth: schedule.blocks[block].loop_depth,
+            ..MachineBlock::default()
+        }
+    }
+
+    fn block_args(&mut self, block: Block) -> Span {
+        let body = self.body;
+        let successor = body.successors(block)[0];
+        let nodes = self.unit.schedule.nodes(successor);
+        if body[nodes[0]].op != Op::Phi {
+            return Span::default();
+        }
+        let position = body.edge_position(block, successor);
+        let phis = nodes.iter().map(|&value| &body[value]).take_while(|node| node.op == Op::Phi);
+        self.edge_values(phis.map(|phi| body.operands(phi)[position]))
+    }
+
+    fn edge_values(&mut self, values: impl Iterator<Item = Value>) -> Span {
+        let start = self.code.edge_values.len();
+        for value in values {
+            let vreg = self.vreg(value);
+            self.code.edge_values.push(vreg);
+        }
+        Span::between(start, self.code.edge_values.len())
+    }
+
+    /// A node's bundles are written forwards, but all are reversed at the end.
+    #[inline(always)]
+    fn finish_node(&mut self, first: usize, value: Value) {
+        let end = self.code.insts.len();
+        if end > first + 1 {
+            self.reverse_from(first);
+        }
+        if self.body.has_locations() {
+            self.out.origins.resize(end, value);
+        }
+    }
+
+    fn reverse_from(&mut self, first: usize) {
+        self.code.insts.values_mut().into_slice()[first..].reverse();
+        self.out.bundles[first..].reverse();
+    }
+
+    fn finish(&mut self, allocatable: RegSet) -> Result<(), CodegenError> {
+        self.reverse_from(0);
+        self.out.origins.reverse();
+        let count = self.code.insts.len() as u32;
+        for block in self.code.blocks.values_mut() {
+            block.insts.start = count - block.insts.start - block.insts.len;
+        }
+        let pinned = self.out.frame.pinned;
+        self.code.allocatable = allocatable - pinned;
+        if let Some(fixed) = &self.unit.options.fixed_frame {
+            self.code.allocatable -= self.code.preserved - fixed.saved;
+        }
+        match (self.fixed_regs - self.code.allocatable).first() {
+            Some(reg) => {
+                let reason = format!("register {reg:?} is reserved, but an instruction or a convention needs it");
+                Err(CodegenError::Unsupported { node: None, reason })
+            }
+            None => Ok(()),
+        }
+    }
+}

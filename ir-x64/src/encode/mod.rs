@@ -1,0 +1,340 @@
+//! Turns allocated instructions into bytes, under the driver in [`ir_core::machine::emit_function`].
+
+mod bytes;
+mod frame;
+
+use core::ops::{Deref, DerefMut};
+
+use ir_core::machine::{
+    Allocation, Artifact, CodegenError, Constant, EditKind, Emission, Encoder, ExitValue, FrameArea, Label, Literal,
+    Location, MachineCode, Reg, RegClass, RelocKind, RelocTarget, STACK_ALIGN, SpillSlot, Unit, VReg, emit_function,
+};
+use ir_core::{Routine, Symbol, Type};
+
+use crate::insn::{Cc, Insn, Rm};
+use crate::opcode::{self, Alu, Opcode};
+use crate::regs::{RAX, RBX, RDX, RSP};
+use crate::select::is_within_reach;
+use crate::{State, X64};
+use bytes::{Fields, Operand};
+pub(crate) use frame::PAGE_BYTES;
+use frame::StackFrame;
+
+/// The alignment of a hot loop, and the most padding that it is worth.
+const LOOP_ALIGN: u8 = 16;
+const MAX_LOOP_PADDING: u8 = 10;
+
+pub(crate) fn emit(
+    target: &X64,
+    unit: Unit<'_>,
+    state: &mut State,
+    code: &MachineCode,
+    allocation: &Allocation,
+) -> Result<Artifact, CodegenError> {
+    let frame = StackFrame::new(target, unit, state, code, allocation)?;
+    let emission = Emission::new(unit, &state.selected, code, allocation, &mut state.scratch);
+    emit_function(&mut X64Encoder { emission, target, word: target.word, frame })
+}
+
+struct X64Encoder<'a> {
+    emission: Emission<'a, Insn, Cc>,
+    target: &'a X64,
+    word: Type,
+    frame: StackFrame,
+}
+
+impl<'a> Deref for X64Encoder<'a> {
+    type Target = Emission<'a, Insn, Cc>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.emission
+    }
+}
+
+impl DerefMut for X64Encoder<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.emission
+    }
+}
+
+impl<'a> Encoder<'a> for X64Encoder<'a> {
+    type Insn = Insn;
+    type Branch = Cc;
+
+    const JUMP: Cc = Cc::Always;
+
+    fn landing_pad(&mut self) {
+        let endbr = [0xf3, 0x0f, 0x1e, if self.target.is_64_bit() { 0xfa } else { 0xfb }];
+        self.buffer.put_bytes(&endbr);
+    }
+
+    fn prologue(&mut self) {
+        self.build_frame();
+    }
+
+    fn align_loop(&mut self) {
+        self.buffer.align(LOOP_ALIGN, MAX_LOOP_PADDING);
+    }
+
+    #[inline]
+    fn edit(&mut self, edit: EditKind) {
+        match edit {
+            EditKind::Move { ty, from, to: Location::Reg(to) } => self.copy(ty, to, from),
+            EditKind::Move { ty, from: Location::Reg(from), to: Location::Spill(slot) } => {
+                let store = if ty.is_float() { self.target.sse(opcode::store(ty)) } else { opcode::store(ty) };
+                self.op(store, from, self.spill(slot));
+            }
+            EditKind::Move { .. } => unreachable!("the allocator has moved a value between two spill slots"),
+            EditKind::Materialize { vreg, to } => self.materialize(vreg, to),
+        }
+    }
+
+    #[inline]
+    fn encode(&mut self, insn: &Insn) {
+        match *insn {
+            Insn::Op { opcode, reg, source, ref rm, immediate } => {
+                let source = if opcode.has(Opcode::VEX) { self.reg(source) } else { RAX };
+                self.write(Fields { opcode, reg: self.reg(reg), source, immediate }, rm);
+            }
+            Insn::Branch { cc, taken, other } => {
+                let is_inverted = self.falls_to(taken) || (!self.falls_to(other) && self.is_hotter(other, taken));
+                let (cc, taken, other) = if is_inverted { (cc.negated(), other, taken) } else { (cc, taken, other) };
+                bytes::write_jump(self.buffer, cc, taken);
+                self.goto(other);
+            }
+            _ => self.encode_rare(insn),
+        }
+    }
+}
+
+impl X64Encoder<'_> {
+    fn encode_rare(&mut self, insn: &Insn) {
+        match *insn {
+            Insn::Op { .. } | Insn::Branch { .. } => unreachable!("these are not rare"),
+            Insn::Plain { opcode, reg } => self.plain(opcode, self.reg(reg)),
+            Insn::Set { to, bits } => self.set(self.reg(to), bits),
+            Insn::Copy { ty, to, from } => {
+                let (to, from) = (self.reg(to), self.location(from));
+                if from != Location::Reg(to) {
+                    self.copy(ty, to, from);
+                }
+            }
+            Insn::Bind(label) => self.buffer.bind(label),
+            Insn::Jump { cc, to } => bytes::write_jump(self.buffer, cc, to),
+            Insn::Goto(to) => self.goto(to),
+            Insn::Call(target) => bytes::write_transfer(self.buffer, opcode::CALL, target),
+            Insn::JumpOut { cc: Cc::Always, to } => bytes::write_transfer(self.buffer, opcode::JUMP, to),
+            Insn::JumpOut { cc, to } => bytes::write_transfer(self.buffer, opcode::JUMP_IF.when(cc), to),
+            Insn::Exit(exit) => {
+                let (base, start) = self.frame.locate(FrameArea::Spills);
+                self.record_exit(exit, |slot| ExitValue::Memory { base, offset: start + slot.0 as i32 });
+            }
+            Insn::Epilogue => self.tear_down_frame(),
+            Insn::AfterEpilogue => self.resume_frame(),
+            Insn::Return => self.ret(),
+            Insn::ThreadAddress { symbol, argument } => self.thread_address(symbol, self.reg(argument)),
+            Insn::RestoreStack(bytes) => self.alu(Alu::Sub, RSP, bytes),
+            Insn::Inline(code) => {
+                let bytes = &self.unit.module.inline_code()[code].bytes;
+                self.buffer.put_bytes(bytes);
+            }
+        }
+    }
+
+    #[inline]
+    fn goto(&mut self, to: Label) {
+        if !self.falls_to(to) {
+            self.buffer.branch(Cc::Always, to);
+        }
+    }
+
+    #[inline]
+    fn spill(&self, slot: SpillSlot) -> Operand {
+        self.frame.operand(FrameArea::Spills, slot.0 as i32)
+    }
+
+    /// Encodes an instruction with a ModRM byte, whose r/m operand may still name operands of the bundle.
+    #[inline]
+    fn write(&mut self, fields: Fields, rm: &Rm) {
+        let operand = match *rm {
+            Rm::Direct(reg) => match self.location(reg) {
+                Location::Reg(reg) => Operand::Reg(reg),
+                Location::Spill(slot) => self.spill(slot),
+            },
+            Rm::Based { base, index, shift, disp } => {
+                Operand::Memory { base: Some(self.reg(base)), index: self.reg(index), shift, disp }
+            }
+            Rm::Frame { area, index, shift, disp } => {
+                let (base, start) = self.frame.locate(area);
+                Operand::Memory { base: Some(base), index: self.reg(index), shift, disp: start.wrapping_add(disp) }
+            }
+            Rm::Absolute { index, shift, disp } => Operand::Memory { base: None, index: self.reg(index), shift, disp },
+            Rm::Symbol { symbol, disp } => return self.write_at_symbol(fields, symbol, disp),
+            Rm::Label(label) => return self.write_at_label(fields, label),
+            Rm::Literal(index) => {
+                let literal = self.selected.literal(index);
+                return self.write_at_literal(fields, literal);
+            }
+        };
+        if fields.opcode.has(Opcode::BYTE_REG | Opcode::BYTE_RM) && self.word == Type::I32 {
+            return self
+                .with_byte_registers(fields, operand, |this, fields, operand| this.write_resolved(fields, operand));
+        }
+        bytes::write(self.buffer, fields, operand);
+    }
+
+    #[inline(never)]
+    fn write_resolved(&mut self, fields: Fields, operand: Operand) {
+        bytes::write(self.buffer, fields, operand);
+    }
+
+    /// In 32-bit mode only the first four registers have a low byte. Any other byte operand changes places with one
+    /// of those around the instruction, which leaves the flags alone. No byte instruction uses these two implicitly.
+    #[inline(never)]
+    fn with_byte_registers(&mut self, fields: Fields, rm: Operand, write: impl FnOnce(&mut Self, Fields, Operand)) {
+        let in_rm = if let Operand::Reg(reg) = rm { Some(reg) } else { None };
+        let first = Some(fields.reg).filter(|_| fields.opcode.has(Opcode::BYTE_REG));
+        let second = in_rm.filter(|&reg| fields.opcode.has(Opcode::BYTE_RM) && first != Some(reg));
+        let mut spare = [RBX, RDX].into_iter().filter(|&reg| first != Some(reg) && second != Some(reg));
+        let swaps =
+            [first, second].map(|reg| reg.filter(|reg| reg.number() >= 4).and_then(|reg| Some((reg, spare.next()?))));
+        let renamed = |reg: Reg| {
+            let partner = |&(a, b): &(Reg, Reg)| if reg == a { Some(b) } else { (reg == b).then_some(a) };
+            swaps.iter().flatten().find_map(partner).unwrap_or(reg)
+        };
+        let exchange =
+            |this: &mut Self| swaps.iter().flatten().for_each(|&(a, b)| this.op(opcode::XCHG, a, Operand::Reg(b)));
+        let rm = match rm {
+            Operand::Reg(reg) => Operand::Reg(renamed(reg)),
+            Operand::Memory { base, index, shift, disp } => {
+                Operand::Memory { base: base.map(renamed), index: renamed(index), shift, disp }
+            }
+        };
+        exchange(self);
+        write(self, Fields { reg: renamed(fields.reg), ..fields }, rm);
+        exchange(self);
+    }
+
+    #[inline(never)]
+    fn write_at_symbol(&mut self, fields: Fields, symbol: Symbol, disp: i32) {
+        let target = RelocTarget::Symbol(symbol);
+        if self.target.is_64_bit() {
+            return bytes::write_linked(self.buffer, fields, |buffer, rest| {
+                buffer.relocate(RelocKind::X86Relative, target, disp - rest)
+            });
+        }
+        self.with_byte_registers(fields, Operand::at(RSP, 0), |this, fields, _| {
+            bytes::write_linked(this.buffer, fields, |buffer, _| buffer.relocate(RelocKind::X86Absolute, target, disp));
+        });
+    }
+
+    #[inline(never)]
+    fn write_at_label(&mut self, fields: Fields, label: Label) {
+        let (is_relative, function) = (self.target.is_64_bit(), RelocTarget::Symbol(self.unit.symbol));
+        bytes::write_linked(self.buffer, fields, |buffer, rest| {
+            if is_relative {
+                buffer.refer(rest as u8, label);
+            } else {
+                buffer.relocate_label(RelocKind::X86Absolute, function, label);
+            }
+        });
+    }
+
+    fn write_at_literal(&mut self, fields: Fields, literal: Literal) {
+        let label = self.buffer.literal(literal);
+        self.write_at_label(fields, label);
+    }
+
+    #[inline]
+    fn op(&mut self, opcode: Opcode, reg: Reg, rm: Operand) {
+        self.write_resolved(fields(opcode, reg), rm);
+    }
+
+    fn plain(&mut self, opcode: Opcode, reg: Reg) {
+        bytes::write_plain(self.buffer, opcode, reg);
+    }
+
+    /// `reg op= immediate`, on a whole register.
+    fn alu(&mut self, op: Alu, reg: Reg, immediate: i32) {
+        self.write_resolved(
+            Fields { immediate, ..fields(op.with_immediate(self.word, immediate), RAX) },
+            Operand::Reg(reg),
+        );
+    }
+
+    #[inline]
+    fn copy(&mut self, ty: Type, to: Reg, from: Location) {
+        let (float_opcode, from) = match from {
+            // This does not wait for the upper part of its target, as `movsd` would.
+            Location::Reg(from) => (opcode::MOVAPS, Operand::Reg(from)),
+            Location::Spill(slot) => (opcode::load(ty), self.spill(slot)),
+        };
+        self.op(if ty.is_float() { self.target.sse(float_opcode) } else { opcode::MOV.wide(ty) }, to, from);
+    }
+
+    /// Sets an integer register by the shortest `mov`.
+    fn set(&mut self, to: Reg, bits: u64) {
+        if bits >> 32 == 0 {
+            self.plain(opcode::MOV_TO_REG, to);
+            self.buffer.put(bits, 4);
+        } else if let Ok(immediate) = i32::try_from(bits as i64) {
+            let opcode = opcode::MOV_IMMEDIATE.sized_with_immediate(Type::I64);
+            self.write_resolved(Fields { immediate, ..fields(opcode, RAX) }, Operand::Reg(to));
+        } else {
+            self.plain(opcode::MOV_TO_REG.wide(Type::I64), to);
+            self.buffer.put(bits, 8);
+        }
+    }
+
+    fn materialize(&mut self, vreg: VReg, to: Reg) {
+        let lea = opcode::LEA.wide(self.word);
+        match (self.selected.constant(vreg), to.class()) {
+            (Constant::Bits(0), RegClass::Int) => self.op(Alu::Xor.to_reg(), to, Operand::Reg(to)),
+            (Constant::Bits(bits), RegClass::Int) => self.set(to, bits),
+            (Constant::Bits(0), RegClass::Float) => {
+                self.write_resolved(
+                    Fields { source: to, ..fields(self.target.sse(opcode::XORPS), to) },
+                    Operand::Reg(to),
+                );
+            }
+            (Constant::Bits(bits), RegClass::Float) => {
+                let ty = self.code.vregs[vreg].ty;
+                let literal = Literal { bits: bits.into(), size: ty.bytes() as u8 };
+                self.write_at_literal(fields(self.target.sse(opcode::load(ty)), to), literal);
+            }
+            (Constant::Symbol(symbol), _) if is_within_reach(self.target, self.unit.module, symbol) => {
+                self.write_at_symbol(fields(lea, to), symbol, 0);
+            }
+            (Constant::Symbol(symbol), _) => {
+                bytes::write_linked(self.emission.buffer, fields(opcode::load(self.word), to), |buffer, rest| {
+                    buffer.relocate(RelocKind::X86GotRelative, RelocTarget::Symbol(symbol), -rest);
+                });
+            }
+            (Constant::Slot { offset, align }, _) => {
+                let padding = align.saturating_sub(STACK_ALIGN) as i32;
+                self.op(lea, to, self.frame.operand(FrameArea::Slots, offset.wrapping_add(padding)));
+                if padding != 0 {
+                    self.alu(Alu::And, to, align.wrapping_neg() as i32);
+                }
+            }
+        }
+    }
+
+    /// The prefixes do nothing, but a linker expects these sixteen bytes, which it may replace.
+    fn thread_address(&mut self, symbol: Symbol, argument: Reg) {
+        self.buffer.put_bytes(&[0x66]);
+        bytes::write_linked(self.buffer, fields(opcode::LEA.wide(Type::I64), argument), |buffer, rest| {
+            buffer.relocate(RelocKind::X86TlsDescriptor, RelocTarget::Symbol(symbol), -rest);
+        });
+        self.buffer.put_bytes(&[0x66, 0x66]);
+        bytes::write_transfer(self.buffer, opcode::CALL.wide(Type::I64), RelocTarget::Routine(Routine::TlsGetAddr));
+    }
+}
+
+/// The fields of an instruction without a third register or an immediate.
+#[inline]
+fn fields(opcode: Opcode, reg: Reg) -> Fields {
+    Fields { opcode, reg, source: RAX, immediate: 0 }
+}

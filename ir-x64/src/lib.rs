@@ -1,0 +1,152 @@
+//! The x86-64 and 32-bit x86 target of the `ir` JIT back end.
+//!
+//! [`X64`] implements [`Target`]. It works on any host, and takes the CPU's [`Features`] as plain data.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod conventions;
+mod encode;
+mod insn;
+mod opcode;
+pub mod regs;
+mod select;
+
+use alloc::string::ToString;
+
+use ir_core::machine::{
+    Allocation, Artifact, Assignment, CallingRules, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit,
+};
+use ir_core::{Convention, Op, Type};
+use target_lexicon::{Architecture, OperatingSystem, Triple};
+
+bitflags::bitflags! {
+    /// The extensions that code may use. Without any it needs only SSE2.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Features: u32 {
+        /// SSE4.1, for rounding.
+        const SSE41 = 1;
+        /// `popcnt`.
+        const POPCNT = 1 << 1;
+        /// `lzcnt`.
+        const LZCNT = 1 << 2;
+        /// BMI1: `tzcnt`, `andn` and `blsr`.
+        const BMI1 = 1 << 3;
+        /// BMI2: shifts by any register.
+        const BMI2 = 1 << 4;
+        /// AVX: floating point with three operands.
+        const AVX = 1 << 5;
+        /// AVX2.
+        const AVX2 = 1 << 6;
+        /// Fused multiply-add.
+        const FMA = 1 << 7;
+        /// Loads and stores that swap bytes.
+        const MOVBE = 1 << 8;
+    }
+}
+
+/// An x86 platform, in 64-bit or 32-bit mode, with a set of CPU features.
+#[derive(Clone, Debug)]
+pub struct X64 {
+    triple: Triple,
+    features: Features,
+    /// The type of a general-purpose register.
+    word: Type,
+}
+
+impl X64 {
+    /// The target for an `x86_64` or `i686` triple.
+    pub fn new(triple: Triple, features: Features) -> Result<X64, CodegenError> {
+        let word = match triple.architecture {
+            Architecture::X86_64 | Architecture::X86_64h => Type::I64,
+            Architecture::X86_32(_) => Type::I32,
+            _ => Type::Void,
+        };
+        if triple.pointer_width().map(|width| u32::from(width.bits())) != Ok(word.bits()) {
+            return Err(CodegenError::UnsupportedTarget(triple.to_string()));
+        }
+        Ok(X64 { triple, features, word })
+    }
+
+    /// The extensions that code may use.
+    pub fn features(&self) -> Features {
+        self.features
+    }
+
+    /// The rules of a calling convention, if the platform has it.
+    pub fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
+        conventions::rules(self, convention)
+    }
+
+    #[inline]
+    fn has(&self, features: Features) -> bool {
+        self.features.contains(features)
+    }
+
+    #[inline]
+    fn is_64_bit(&self) -> bool {
+        self.word == Type::I64
+    }
+
+    fn is_windows(&self) -> bool {
+        self.triple.operating_system == OperatingSystem::Windows
+    }
+}
+
+/// The selected instructions of a function, and scratch memory that is kept for the next.
+#[derive(Default)]
+pub struct State {
+    selected: Selected<insn::Insn>,
+    /// Where a variadic argument would be if it were a function's only one.
+    va_abi: Assignment,
+    /// Whether an exit may leave for code that writes below the stack pointer.
+    has_exits: bool,
+    scratch: EmitScratch<insn::Cc>,
+}
+
+impl Target for X64 {
+    type State = State;
+
+    fn triple(&self) -> &Triple {
+        &self.triple
+    }
+
+    fn pointer(&self) -> Type {
+        self.word
+    }
+
+    fn supports(&self, op: Op, ty: Type, operand: Type) -> bool {
+        match op {
+            Op::FMin | Op::FMax | Op::FloatToSIntSat | Op::FloatToUIntSat => false,
+            Op::MemCopy | Op::MemMove | Op::MemFill => false,
+            Op::SMulHigh | Op::UMulHigh | Op::Clz | Op::Ctz => ty >= Type::I32,
+            Op::Popcnt => ty >= Type::I32 && self.has(Features::POPCNT),
+            Op::Bswap => ty >= Type::I16,
+            Op::SMulOverflow | Op::UMulOverflow => operand >= Type::I32,
+            Op::Floor | Op::Ceil | Op::FTrunc | Op::Nearest => {
+                self.features.intersects(Features::SSE41 | Features::AVX)
+            }
+            Op::Fma | Op::MulAdd => self.has(Features::FMA),
+            // These go through a wider signed integer.
+            Op::UIntToFloat => operand < self.word,
+            Op::FloatToUInt => ty < self.word,
+            _ => true,
+        }
+    }
+
+    fn select(&self, unit: Unit<'_>, state: &mut State, code: &mut MachineCode) -> Result<(), CodegenError> {
+        select::select(self, unit, state, code)
+    }
+
+    fn emit(
+        &self,
+        unit: Unit<'_>,
+        state: &mut State,
+        code: &MachineCode,
+        allocation: &Allocation,
+    ) -> Result<Artifact, CodegenError> {
+        encode::emit(self, unit, state, code, allocation)
+    }
+}

@@ -1,0 +1,92 @@
+//! Atomic operations. Plain loads and stores already acquire and release; a locked instruction is a full fence.
+
+use ir_core::machine::RegSet;
+use ir_core::{Node, Ordering, RmwOp, Type, Value};
+
+use super::X64Selector;
+use crate::insn::{Cc, Insn, Rm};
+use crate::opcode::{self, Alu, Opcode};
+use crate::regs::{RAX, RSP};
+
+impl X64Selector<'_> {
+    pub(super) fn atomic_store(&mut self, node: &Node) {
+        let memory = self.use_address(node.a(), 0);
+        if node.ordering() != Ordering::SeqCst {
+            return self.store_value(memory, node.b());
+        }
+        let ty = self.body.ty(node.b());
+        let (new, old) = (self.use_reg(node.b()), self.temporary(ty));
+        let old = self.overwrite(old, new);
+        self.single(Insn::op(opcode::XCHG.sized(ty), old, memory));
+    }
+
+    pub(super) fn fence(&mut self, node: &Node) {
+        if node.ordering() == Ordering::SeqCst {
+            // This is faster than `mfence`, and changes nothing.
+            self.single(Insn::on(Alu::Or.with_immediate(Type::I32, 0).with(Opcode::LOCK), Rm::at(RSP, 0), 0));
+        }
+    }
+
+    pub(super) fn atomic_cas(&mut self, value: Value, node: &Node) {
+        let (memory, new) = (self.use_address(node.a(), 0), self.use_reg(node.c()));
+        self.use_fixed(node.b(), RAX);
+        self.def_fixed(value, RAX);
+        self.single(Insn::op(opcode::LOCK_CMPXCHG.sized(node.ty), new, memory));
+    }
+
+    pub(super) fn atomic_rmw(&mut self, value: Value, node: &Node) {
+        let (op, ty) = (node.rmw_op(), node.ty);
+        let alu = match op {
+            RmwOp::Add => Some(Alu::Add),
+            RmwOp::Sub => Some(Alu::Sub),
+            RmwOp::And => Some(Alu::And),
+            RmwOp::Or => Some(Alu::Or),
+            RmwOp::Xor => Some(Alu::Xor),
+            _ => None,
+        };
+        if let Some(alu) = alu.filter(|_| self.wanted(value).is_none()) {
+            let memory = self.use_address(node.a(), 0);
+            return self.update(alu, memory, node.b(), Opcode::LOCK);
+        }
+        if !matches!(op, RmwOp::Swap | RmwOp::Add | RmwOp::Sub) {
+            return self.exchange_loop(value, node, alu);
+        }
+        let (memory, operand) = (self.use_address(node.a(), 0), self.use_reg(node.b()));
+        let old = self.def_early(value);
+        self.push(Insn::Copy { ty, to: old, from: operand });
+        if op == RmwOp::Sub {
+            self.push(Insn::on(opcode::NEG.wide(ty), old, 0));
+        }
+        let opcode = if op == RmwOp::Swap { opcode::XCHG } else { opcode::LOCK_XADD };
+        self.single(Insn::op(opcode.sized(ty), old, memory));
+    }
+
+    /// Computes the new value from the old until it can be stored unchallenged.
+    fn exchange_loop(&mut self, value: Value, node: &Node, alu: Option<Alu>) {
+        let ty = node.ty;
+        let (memory, operand) = (Rm::at(self.use_late(node.a()), 0), self.use_late(node.b()));
+        let (old, new, again) = (self.def_fixed(value, RAX), self.scratch(ty), self.label());
+        self.push(Insn::op(opcode::load(ty), old, memory));
+        self.push(Insn::Bind(again));
+        self.push(Insn::Copy { ty, to: new, from: old });
+        let takes_operand = match node.rmw_op() {
+            RmwOp::SMin => Some(Cc::Greater),
+            RmwOp::SMax => Some(Cc::Less),
+            RmwOp::UMin => Some(Cc::Above),
+            RmwOp::UMax => Some(Cc::Below),
+            _ => None,
+        };
+        if let Some(cc) = takes_operand {
+            self.push(Insn::op(Alu::Cmp.to_reg().sized(ty), new, operand));
+            self.push(Insn::op(opcode::CMOV.when(cc).wide(ty), new, operand));
+        } else {
+            self.push(Insn::op(alu.unwrap_or(Alu::And).to_reg().wide(ty), new, operand));
+        }
+        if node.rmw_op() == RmwOp::Nand {
+            self.push(Insn::on(opcode::NOT.wide(ty), new, 0));
+        }
+        self.push(Insn::op(opcode::LOCK_CMPXCHG.sized(ty), new, memory));
+        self.push(Insn::Jump { cc: Cc::NotEqual, to: again });
+        self.end_using(RegSet::of(&[RAX]));
+    }
+}

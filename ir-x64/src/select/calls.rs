@@ -1,0 +1,118 @@
+//! The instructions of calls and returns. The driver has put the values in place.
+
+use ir_core::machine::{
+    CallSite, Callee, CallingRules, CodegenError, Constant, FrameArea, OperandRole, RegClass, RelocTarget, StructRule,
+};
+use ir_core::{Op, Signature, SlotData, Type, Value};
+
+use super::X64Selector;
+use crate::insn::{Cc, Insn, Rm};
+use crate::opcode;
+use crate::regs::{R10, RAX, RDX, XMM0, XMM1};
+
+/// A result that a convention returns elsewhere than in the registers that it is assigned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detour {
+    /// A float that is assigned `xmm0`, on the x87 stack.
+    X87(Type),
+    /// An `I128` that is assigned `rdx:rax`, in `xmm0`.
+    Vector,
+}
+
+fn detour(rules: &CallingRules, signature: &Signature) -> Option<Detour> {
+    match signature.result_type() {
+        ty @ (Type::F32 | Type::F64) if rules.word == Type::I32 => Some(Detour::X87(ty)),
+        Type::I128 if rules.is_positional && signature.results.len() == 1 => Some(Detour::Vector),
+        _ => None,
+    }
+}
+
+impl X64Selector<'_> {
+    /// What a relocation would refer to in order to reach an address, if it is a constant.
+    pub(super) fn direct_target(&self, address: Value) -> Option<RelocTarget> {
+        let node = &self.body[address];
+        match node.op {
+            Op::SymbolAddr => Some(RelocTarget::Symbol(node.symbol())),
+            Op::Const => Some(RelocTarget::Address(node.bits())),
+            _ => None,
+        }
+    }
+
+    pub(super) fn call_site(&mut self, site: &CallSite<'_>) -> Result<(), CodegenError> {
+        if site.signature.variadic_from.is_some() && site.rules.structs == StructRule::SystemV {
+            if site.abi.param_regs().contains(RAX) {
+                let reason = "a variadic call needs `rax`, but its convention passes an argument there".into();
+                return Err(CodegenError::Unsupported { node: None, reason });
+            }
+            let floats = self.constant(Type::I32, Constant::Bits(site.abi.used_regs[RegClass::Float as usize] as u64));
+            self.fixed(floats, OperandRole::Use, RAX);
+        }
+        let target = match site.callee {
+            Callee::Routine(routine) => Ok(RelocTarget::Routine(routine)),
+            Callee::Value(address) => self.direct_target(address).ok_or(address),
+        };
+        if site.is_tail {
+            // No convention preserves this register or passes an argument in it.
+            let free = if self.target.is_64_bit() { R10 } else { RAX };
+            let jump = match target {
+                Ok(to) => Insn::JumpOut { cc: Cc::Always, to },
+                Err(address) => Insn::on(opcode::JUMP_INDIRECT, self.use_fixed(address, free), 0),
+            };
+            [Insn::Epilogue, jump, Insn::AfterEpilogue].into_iter().for_each(|insn| self.push(insn));
+            return Ok(());
+        }
+        let call = match target {
+            Ok(target) => Insn::Call(target),
+            Err(address) => Insn::on(opcode::CALL_INDIRECT, self.use_rm(address), 0),
+        };
+        self.push(call);
+        if site.abi.popped_bytes != 0 {
+            self.push(Insn::RestoreStack(site.abi.popped_bytes as i32));
+        }
+        let sse = |opcode| self.target.sse(opcode);
+        let (to_int, high_half) = (sse(opcode::MOVD_FROM_FLOAT.wide(Type::I64)), sse(opcode::UNPCKHPD));
+        match detour(site.rules, site.signature) {
+            Some(Detour::X87(ty)) => {
+                let slot = self.transfer_slot(ty);
+                self.push(Insn::on(opcode::x87_store(ty), slot, 0));
+                let load = self.target.sse(opcode::load(ty));
+                self.push(Insn::op(load, XMM0, slot));
+            }
+            Some(Detour::Vector) => {
+                self.push(Insn::op(to_int, XMM0, RAX));
+                self.push(Insn::three(high_half, XMM0.into(), XMM0.into(), XMM0));
+                self.push(Insn::op(to_int, XMM0, RDX));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn transfer_slot(&mut self, ty: Type) -> Rm {
+        Rm::frame(FrameArea::Slots, self.out.frame.add_slot(SlotData { size: ty.bytes(), align: ty.bytes() }))
+    }
+
+    /// The function's own convention.
+    pub(super) fn own_rules(&self) -> &'static CallingRules {
+        self.target.rules(self.unit.module[self.body.sig()].convention).expect("the driver has checked it")
+    }
+
+    pub(super) fn return_results(&mut self) {
+        let target = self.target;
+        match detour(self.own_rules(), &self.unit.module[self.body.sig()]) {
+            Some(Detour::X87(ty)) => {
+                let slot = self.transfer_slot(ty);
+                self.push(Insn::op(target.sse(opcode::store(ty)), XMM0, slot));
+                self.push(Insn::on(opcode::x87_load(ty), slot, 0));
+            }
+            Some(Detour::Vector) => {
+                let to_float = target.sse(opcode::MOVD_TO_FLOAT.wide(Type::I64));
+                self.push(Insn::op(to_float, XMM0, RAX));
+                self.push(Insn::op(to_float, XMM1, RDX));
+                self.push(Insn::three(target.sse(opcode::UNPCKLPD), XMM0.into(), XMM0.into(), XMM1));
+            }
+            None => {}
+        }
+        self.push(Insn::Return);
+    }
+}

@@ -1,0 +1,168 @@
+//! Branches, switches, and the ways of leaving a function without returning.
+
+use ir_core::machine::{CodegenError, Label, RegClass, RegRef, SwitchStep};
+use ir_core::{Convention, GuardExit, Node, Type, Value};
+
+use super::{X64Selector, unsupported};
+use crate::insn::{Cc, Insn, Rm};
+use crate::opcode::{self, Alu};
+use crate::regs::{RAX, RSP};
+
+impl X64Selector<'_> {
+    pub(super) fn branch(&mut self, node: &Node) {
+        let cc = self.test(node.a());
+        self.single(Insn::Branch { cc, taken: self.successor(0), other: self.successor(1) });
+    }
+
+    pub(super) fn indirect_jump(&mut self, node: &Node) {
+        let target = self.use_rm(node.a());
+        self.single(Insn::on(opcode::JUMP_INDIRECT, target, 0));
+    }
+
+    pub(super) fn switch(&mut self, node: &Node) {
+        let steps = self.plan_switch(node);
+        let (word, ty) = (self.word, self.body.ty(node.a()).max(Type::I32));
+        let is_far = |bits: u64| ty == Type::I64 && i32::try_from(bits as i64).is_err();
+        let needs_scratch = steps.iter().any(|&step| match step {
+            SwitchStep::Rebase(_) => true,
+            SwitchStep::Compare(bits) => is_far(bits),
+            _ => false,
+        });
+        let selector = self.widened(node.a(), false, Type::I32);
+        let selector = self.read(selector);
+        let [index, other] = if needs_scratch { [self.scratch(word), self.scratch(word)] } else { [selector; 2] };
+        let apply = |this: &mut Self, op: Alu, reg: RegRef, bits: u64| {
+            if is_far(bits) {
+                this.push(Insn::Set { to: other, bits });
+                this.push(Insn::op(op.to_reg().wide(ty), reg, other));
+            } else {
+                this.push(Insn::alu(op, ty, reg, bits as i32));
+            }
+        };
+        for &step in &steps {
+            match step {
+                SwitchStep::Bind(label) => self.push(Insn::Bind(label)),
+                SwitchStep::Jump(to) => self.push(Insn::Jump { cc: Cc::Always, to }),
+                SwitchStep::Leave(to) => self.push(Insn::Goto(to)),
+                SwitchStep::Branch(cond, to) => self.push(Insn::Jump { cc: Cc::of(cond), to }),
+                SwitchStep::Compare(bits) => apply(self, Alu::Cmp, selector, bits),
+                SwitchStep::CompareIndex(bits) => apply(self, Alu::Cmp, index, bits),
+                SwitchStep::Rebase(0) => self.push(Insn::op(opcode::MOV.wide(ty), index, selector)),
+                SwitchStep::Rebase(low) if is_far(low.wrapping_neg()) => {
+                    self.push(Insn::Copy { ty, to: index, from: selector });
+                    apply(self, Alu::Sub, index, low);
+                }
+                SwitchStep::Rebase(low) => {
+                    self.push(Insn::op(opcode::LEA.wide(ty), index, Rm::at(selector, low.wrapping_neg() as i32)));
+                }
+                SwitchStep::TestBit(mask, to) => {
+                    self.push(Insn::Set { to: other, bits: mask });
+                    self.push(Insn::op(opcode::BT.wide(word), index, other));
+                    self.push(Insn::Jump { cc: Cc::Below, to });
+                }
+                SwitchStep::Table(table) => self.jump_through(table, index, other),
+            }
+        }
+        self.recycle_switch(steps);
+        self.end();
+    }
+
+    fn jump_through(&mut self, table: Label, index: RegRef, base: RegRef) {
+        let word = self.word;
+        let load = if word == Type::I64 { opcode::sign_extend(Type::I32, word) } else { opcode::MOV };
+        self.push(Insn::op(opcode::LEA.wide(word), base, Rm::Label(table)));
+        self.push(Insn::op(load, index, Rm::Based { base, index, shift: 2, disp: 0 }));
+        self.push(Insn::op(Alu::Add.to_reg().wide(word), index, base));
+        self.push(Insn::on(opcode::JUMP_INDIRECT, index, 0));
+    }
+
+    /// The jump to an address that an exit makes with the frame as it is.
+    fn exit_jump(&mut self, target: Value) -> Insn {
+        self.has_exits = true;
+        match self.direct_target(target) {
+            Some(to) => Insn::JumpOut { cc: Cc::Always, to },
+            None => Insn::on(opcode::JUMP_INDIRECT, self.use_any(target), 0),
+        }
+    }
+
+    pub(super) fn leave(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        self.use_exit_state(value)?;
+        let jump = self.exit_jump(self.body.operands(node)[0]);
+        self.push(jump);
+        self.single(Insn::Exit(value));
+        Ok(())
+    }
+
+    pub(super) fn guard(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        let operands = self.body.operands(node);
+        let (condition, target) = (operands[0], operands[1]);
+        let is_tail_call = node.guard_exit() == GuardExit::TailCall;
+        if !is_tail_call {
+            self.use_exit_state(value)?;
+        }
+        let jump = match self.direct_target(target) {
+            _ if !is_tail_call => self.exit_jump(target),
+            Some(to) => Insn::JumpOut { cc: Cc::Always, to },
+            // No convention preserves this register, so the epilogue leaves it alone.
+            None => Insn::on(opcode::JUMP_INDIRECT, self.use_fixed(target, RAX), 0),
+        };
+        let fails = self.test(condition).negated();
+        if let Insn::JumpOut { to, .. } = jump
+            && !is_tail_call
+            && !matches!(fails, Cc::OrderedEqual | Cc::UnorderedOrNotEqual)
+        {
+            self.push(Insn::JumpOut { cc: fails, to });
+            self.single(Insn::Exit(value));
+            return Ok(());
+        }
+        let stub = self.label();
+        if is_tail_call {
+            self.push_cold([Insn::Bind(stub), Insn::Epilogue, jump, Insn::AfterEpilogue]);
+        } else {
+            self.push_cold([Insn::Bind(stub), jump, Insn::Exit(value)]);
+        }
+        self.single(Insn::Jump { cc: fails, to: stub });
+        Ok(())
+    }
+
+    /// The exit's number is on top of the stack, whose alignment is unknown. The dump goes below it.
+    pub(super) fn exit_call(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        let handler =
+            self.direct_target(node.a()).ok_or_else(|| unsupported(value, "an exit's handler must be a constant"))?;
+        let rules = self.target.rules(Convention::Fastcall).expect("every platform has `fastcall`");
+        let (word, regs) = (self.word, self.target.regs());
+        let (word_bytes, per_file) = (word.bytes() as i32, regs.len() as i32 / 2);
+        let dump_bytes = per_file * (word_bytes + 8);
+        let (number, dump) = (rules.args[0][0], rules.args[0][1]);
+        let (store, saved_pointer) = (opcode::store(word), Rm::at(RSP, rules.home_bytes as i32));
+        self.has_exits = true;
+        self.push(Insn::alu(Alu::Sub, word, RSP, dump_bytes));
+        for reg in regs.iter() {
+            let position = i32::from(reg.number());
+            let insn = match reg.class() {
+                RegClass::Int => Insn::op(store, reg, Rm::at(RSP, position * word_bytes)),
+                RegClass::Float => {
+                    let place = Rm::at(RSP, per_file * word_bytes + position * 8);
+                    Insn::op(self.target.sse(opcode::store(Type::F64)), reg, place)
+                }
+            };
+            self.push(insn);
+        }
+        for insn in [
+            Insn::alu(Alu::Add, word, Rm::at(RSP, i32::from(RSP.number()) * word_bytes), dump_bytes + word_bytes),
+            Insn::op(opcode::MOV, number, Rm::at(RSP, dump_bytes)),
+            Insn::Copy { ty: word, to: dump.into(), from: RSP.into() },
+            Insn::alu(Alu::And, word, RSP, -16),
+            Insn::alu(Alu::Sub, word, RSP, 16 + rules.home_bytes as i32),
+            Insn::op(store, dump, saved_pointer),
+            Insn::Call(handler),
+            Insn::op(opcode::load(word), RSP, saved_pointer),
+            Insn::alu(Alu::Add, word, RSP, dump_bytes + word_bytes),
+        ] {
+            self.push(insn);
+        }
+        self.def_fixed(value, RAX);
+        self.end_clobbering(regs - rules.preserved);
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Loads, stores, block copies and thread-local storage.
+
+use ir_core::machine::{CodegenError, Memory, OperandRole, RegSet, Selector};
+use ir_core::{Convention, Node, Op, Value};
+use target_lexicon::OperatingSystem;
+
+use super::{X64Selector, unsupported};
+use crate::Features;
+use crate::insn::{Insn, Rm};
+use crate::opcode::{self, Alu, Opcode};
+use crate::regs::{RAX, RCX, RDI, RSI};
+
+impl X64Selector<'_> {
+    pub(super) fn load_node(&mut self, value: Value, address: Value, offset: i32) {
+        let ty = self.body.ty(value);
+        let (memory, result) = (self.use_address(address, offset), self.def(value));
+        self.single(Insn::op(self.for_type(opcode::load(ty), ty), result, memory));
+    }
+
+    pub(super) fn store_node(&mut self, store: &Node) {
+        let (value, node) = (store.b(), &self.body[store.b()]);
+        let memory = self.use_address(store.a(), store.offset());
+        let op = match node.op {
+            Op::Add => Alu::Add,
+            Op::Sub => Alu::Sub,
+            Op::And => Alu::And,
+            Op::Or => Alu::Or,
+            Op::Xor => Alu::Xor,
+            Op::Bitcast if self.has_one_use(value) => return self.store_value(memory, node.a()),
+            Op::Bswap if self.has_one_use(value) && self.has(Features::MOVBE) => {
+                let swapped = self.use_reg(node.a());
+                return self.single(Insn::op(opcode::MOVBE_STORE.sized(node.ty), swapped, memory));
+            }
+            _ => return self.store_value(memory, value),
+        };
+        let reads_target = |old: Value| {
+            let load = &self.body[old];
+            self.can_fold_load(old) && load.a() == store.a() && load.offset() == store.offset()
+        };
+        let may_update = self.has_one_use(value) && !store.mem_flags().is_volatile();
+        // *p = *p op x  =>  op [p], x
+        if may_update && reads_target(node.a()) {
+            self.update(op, memory, node.b(), 0);
+        } else if may_update && op != Alu::Sub && reads_target(node.b()) {
+            self.update(op, memory, node.a(), 0);
+        } else {
+            self.store_value(memory, value);
+        }
+    }
+
+    /// Ends the bundle by storing a value.
+    #[inline]
+    pub(super) fn store_value(&mut self, memory: Rm, value: Value) {
+        let ty = self.body.ty(value);
+        let insn = match self.immediate(value) {
+            Some(immediate) if ty.bytes() <= self.word.bytes() => Insn::store_immediate(ty, memory, immediate),
+            _ => Insn::op(self.for_type(opcode::store(ty), ty), self.use_reg(value), memory),
+        };
+        self.single(insn);
+    }
+
+    /// Ends the bundle with `memory op= operand`, with the opcode flags in `prefix`.
+    pub(super) fn update(&mut self, op: Alu, memory: Rm, operand: Value, prefix: u32) {
+        let ty = self.body.ty(operand);
+        let insn = match self.immediate(operand) {
+            Some(immediate) => Insn::on(op.with_immediate(ty, immediate).with(prefix), memory, immediate),
+            None => Insn::op(op.to_rm().sized(ty).with(prefix), self.use_reg(operand), memory),
+        };
+        self.single(insn);
+    }
+
+    pub(super) fn copy_string(&mut self, to: Memory, from: Memory, size: u32) {
+        let word = self.word;
+        let ends = [(to, RDI), (from, RSI)].map(|(memory, reg)| {
+            let address = self.temporary(word);
+            self.address(address, memory);
+            (address, reg)
+        });
+        for (address, reg) in ends {
+            self.fixed(address, OperandRole::Use, reg);
+        }
+        self.push(Insn::Set { to: RCX.into(), bits: size.into() });
+        self.push(Insn::bare(opcode::REP_MOVSB));
+        self.end_using(RegSet::of(&[RDI, RSI, RCX]));
+    }
+
+    pub(super) fn thread_address(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        let rules = self.target.rules(Convention::C).expect("every platform has a C convention");
+        let Some(&argument) = rules.args[0].first() else {
+            return Err(unsupported(value, "thread-local data is not supported on 32-bit x86"));
+        };
+        let frame = &mut self.out.frame;
+        frame.makes_calls = true;
+        frame.outgoing_bytes = frame.outgoing_bytes.max(rules.home_bytes);
+        self.def_fixed(value, RAX);
+        self.push(Insn::ThreadAddress { symbol: node.symbol(), argument: argument.into() });
+        let clobbers = self.target.regs() - rules.preserved;
+        self.end_clobbering(clobbers);
+        Ok(())
+    }
+
+    pub(super) fn thread_word(&mut self, value: Value, node: &Node) {
+        let is_apple =
+            matches!(self.target.triple.operating_system, OperatingSystem::Darwin(_) | OperatingSystem::MacOSX(_));
+        // The segment of the thread's block, and where in it the address of the table is.
+        let (segment, table) = match (self.target.is_windows(), self.target.is_64_bit()) {
+            _ if is_apple => (Opcode::GS, None),
+            (false, true) => (Opcode::FS, Some(8)),
+            (false, false) => (Opcode::GS, Some(4)),
+            (true, true) => (Opcode::GS, Some(0x58)),
+            (true, false) => (Opcode::FS, Some(0x2c)),
+        };
+        let offsets = [node.table_offset().and(table), node.table_offset(), Some(node.offset())];
+        let (load, result) = (opcode::load(self.word), self.def(value));
+        for (step, offset) in offsets.into_iter().flatten().enumerate() {
+            self.push(match step {
+                0 => Insn::op(load.with(segment), result, Rm::absolute(offset)),
+                _ => Insn::op(load, result, Rm::at(result, offset)),
+            });
+        }
+        self.end();
+    }
+}

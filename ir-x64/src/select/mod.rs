@@ -1,0 +1,300 @@
+//! Chooses x86 instructions, under the driver in [`ir_core::machine::select_function`].
+//!
+//! An integer narrower than 32 bits is computed in 32, and the bits above it are unspecified. The low byte of a `Bool`
+//! is 0 or 1.
+
+mod address;
+mod atomic;
+mod bits;
+mod calls;
+mod condition;
+mod control;
+mod float;
+mod integer;
+mod memory;
+mod stack;
+mod varargs;
+
+use alloc::format;
+use core::ops::{Deref, DerefMut};
+
+use ir_core::machine::{
+    Assignment, CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegSet, Selection, Selector,
+    Unit, VReg, select_function,
+};
+use ir_core::{Body, Convention, Node, Op, Type, Value};
+
+use crate::insn::{Insn, Rm};
+use crate::opcode::{self, Alu, Opcode, Shift};
+use crate::regs::{RBP, RSP};
+use crate::{Features, State, X64};
+
+pub(crate) use address::is_within_reach;
+
+pub(crate) fn select(
+    target: &X64,
+    unit: Unit<'_>,
+    state: &mut State,
+    code: &mut MachineCode,
+) -> Result<(), CodegenError> {
+    let selection = Selection::new(unit, &mut state.selected, code);
+    let mut selector = X64Selector {
+        selection,
+        target,
+        word: target.word,
+        va_abi: &mut state.va_abi,
+        va_area: None,
+        has_exits: false,
+    };
+    select_function(&mut selector)?;
+    state.has_exits = selector.has_exits;
+    Ok(())
+}
+
+struct X64Selector<'a> {
+    selection: Selection<'a, Insn>,
+    target: &'a X64,
+    word: Type,
+    va_abi: &'a mut Assignment,
+    /// Where the registers of variadic arguments are saved, once a `VaStart` needs them.
+    va_area: Option<Memory>,
+    has_exits: bool,
+}
+
+impl<'a> Deref for X64Selector<'a> {
+    type Target = Selection<'a, Insn>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.selection
+    }
+}
+
+impl DerefMut for X64Selector<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.selection
+    }
+}
+
+impl Instruction for Insn {
+    fn is_zero_extended(body: &Body, node: &Node) -> bool {
+        use Op::*;
+        match node.op {
+            Load | AtomicLoad | Zext | LShr | UDiv | URem | ICmp | FCmp => true,
+            SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | CarryOut | BorrowOut => true,
+            And if body[node.b()].op == Const => true,
+            // Writing 32 bits of a register clears the rest.
+            Add | Sub | Mul | Neg | Abs | SMin | SMax | UMin | UMax | And | Or | Xor | Not | Shl | AShr | Rotl
+            | Rotr | Bswap | Popcnt | Clz | Ctz | Select | Sext | SDiv | SRem | UMulHigh | SMulHigh => {
+                node.ty == Type::I32
+            }
+            _ => false,
+        }
+    }
+}
+
+impl<'a> Selector<'a> for X64Selector<'a> {
+    type Insn = Insn;
+
+    const MAX_UNROLLED_COPY: u32 = 128;
+
+    fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
+        self.target.rules(convention)
+    }
+
+    fn allocatable(&self) -> RegSet {
+        let regs = self.target.regs().without(RSP);
+        if self.out.frame.has_pointer { regs.without(RBP) } else { regs }
+    }
+
+    #[inline]
+    fn node(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        match node.op {
+            Op::Add => self.add(value, node),
+            Op::Sub => self.alu(value, node, Alu::Sub),
+            Op::Mul => self.multiply(value, node),
+            Op::SMulHigh | Op::UMulHigh | Op::UMulOverflow => self.multiply_wide(value, node),
+            Op::SDiv | Op::UDiv | Op::SRem | Op::URem => self.divide(value, node),
+            Op::Neg => self.in_place(value, node, opcode::NEG),
+            Op::Abs => self.abs(value, node),
+            Op::SMin | Op::SMax | Op::UMin | Op::UMax => self.min_max(value, node),
+            Op::AddCarry => self.with_carry(value, node, Alu::Adc),
+            Op::SubBorrow => self.with_carry(value, node, Alu::Sbb),
+
+            Op::And => self.and(value, node),
+            Op::Or => self.alu(value, node, Alu::Or),
+            Op::Xor => self.alu(value, node, Alu::Xor),
+            Op::Not => self.not(value, node),
+            Op::Shl => self.shift(value, node, Shift::Shl),
+            Op::LShr => self.shift(value, node, Shift::Shr),
+            Op::AShr => self.shift(value, node, Shift::Sar),
+            Op::Rotl => self.shift(value, node, Shift::Rol),
+            Op::Rotr => self.shift(value, node, Shift::Ror),
+            Op::Bswap => self.swap_bytes(value, node),
+            Op::Popcnt | Op::Clz | Op::Ctz => self.count_bits(value, node),
+            Op::Sext | Op::Zext => self.extension(value, node),
+            Op::Trunc => self.lowest_bit(value, node),
+
+            Op::ICmp | Op::FCmp | Op::CarryOut | Op::BorrowOut => self.materialize_condition(value),
+            Op::SAddOverflow | Op::UAddOverflow | Op::SSubOverflow | Op::USubOverflow | Op::SMulOverflow => {
+                self.materialize_condition(value);
+            }
+            Op::Select if node.ty.is_float() => self.select_float(value, node),
+            Op::Select => self.select_int(value, node),
+
+            Op::FAdd => self.float_binary(value, node, opcode::FADD),
+            Op::FSub => self.float_binary(value, node, opcode::FSUB),
+            Op::FMul => self.float_binary(value, node, opcode::FMUL),
+            Op::FDiv => self.float_binary(value, node, opcode::FDIV),
+            Op::FNeg | Op::FAbs | Op::Copysign => self.float_sign(value, node),
+            Op::Sqrt | Op::Floor | Op::Ceil | Op::FTrunc | Op::Nearest | Op::FloatConvert => {
+                self.float_unary(value, node)
+            }
+            Op::Fma | Op::MulAdd => self.fused_multiply_add(value, node),
+            Op::SIntToFloat | Op::UIntToFloat => self.int_to_float(value, node),
+            Op::FloatToSInt | Op::FloatToUInt => self.float_to_int(value, node),
+            Op::Bitcast => self.bitcast(value, node),
+
+            Op::Load => self.load_node(value, node.a(), node.offset()),
+            Op::AtomicLoad => self.load_node(value, node.a(), 0),
+            Op::Store => self.store_node(node),
+            Op::AtomicStore => self.atomic_store(node),
+            Op::AtomicRmw => self.atomic_rmw(value, node),
+            Op::AtomicCas => self.atomic_cas(value, node),
+            Op::Fence => self.fence(node),
+            Op::ThreadAddr => return self.thread_address(value, node),
+            Op::ThreadWord => self.thread_word(value, node),
+
+            Op::Opaque => self.opaque(value, node),
+            Op::ReadReg | Op::WriteReg => return self.machine_register(value, node),
+            Op::FrameAddr | Op::StackSave => self.stack_address(value, node),
+            Op::Alloca => self.alloca(value, node),
+            Op::StackFree | Op::StackRestore => self.release_stack(node),
+            Op::VaStart => self.va_start(node),
+            Op::VaArg | Op::VaArgStruct | Op::VaArgWide => self.va_arg(value, node),
+            Op::VaCopy => self.va_copy(node),
+
+            Op::Branch => self.branch(node),
+            Op::Switch => self.switch(node),
+            Op::Guard => return self.guard(value, node),
+            Op::Leave => return self.leave(value, node),
+            Op::IndirectJump => self.indirect_jump(node),
+            Op::ExitCall => return self.exit_call(value, node),
+            Op::Trap => self.single(Insn::bare(opcode::INT3)),
+            Op::Unreachable => self.single(Insn::bare(opcode::UD2)),
+            op => return Err(unsupported(value, &format!("x86 has no instruction for `{op}`"))),
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, to: VReg, ty: Type, from: Memory) {
+        let (from, to) = (self.memory(from), self.write(to));
+        self.single(Insn::op(self.for_type(opcode::load(ty), ty), to, from));
+    }
+
+    fn store(&mut self, to: Memory, ty: Type, from: VReg) {
+        let (to, from) = (self.memory(to), self.read(from));
+        self.single(Insn::op(self.for_type(opcode::store(ty), ty), from, to));
+    }
+
+    fn address(&mut self, to: VReg, of: Memory) {
+        let (of, to) = (self.memory(of), self.write(to));
+        self.single(Insn::op(opcode::LEA.wide(self.word), to, of));
+    }
+
+    fn align_up(&mut self, address: VReg, align: u32) -> VReg {
+        let word = self.word;
+        let (address, aligned) = (self.read(address), self.temporary(word));
+        let to = self.write(aligned);
+        self.push(Insn::op(opcode::LEA.wide(word), to, Rm::at(address, (align - 1) as i32)));
+        self.single(Insn::alu(Alu::And, word, to, align.wrapping_neg() as i32));
+        aligned
+    }
+
+    fn copy_large(&mut self, to: Memory, from: Memory, size: u32) {
+        self.copy_string(to, from, size);
+    }
+
+    fn extend(&mut self, value: Value, is_signed: bool) -> VReg {
+        self.widened(value, is_signed, Type::I32)
+    }
+
+    fn float_bits(&mut self, value: Value) -> VReg {
+        let word = self.word;
+        let bits = self.temporary(word);
+        self.move_float_bits(bits, value);
+        bits
+    }
+
+    fn enter(&mut self) {
+        self.save_variadic_registers();
+    }
+
+    fn call(&mut self, site: &CallSite<'_>) -> Result<(), CodegenError> {
+        self.call_site(site)
+    }
+
+    fn ret(&mut self) {
+        self.return_results();
+    }
+
+    fn inline_code(&mut self, node: &Node) {
+        self.push(Insn::Inline(node.code()));
+    }
+}
+
+fn unsupported(node: Value, reason: &str) -> CodegenError {
+    CodegenError::Unsupported { node: Some(node), reason: reason.into() }
+}
+
+impl X64Selector<'_> {
+    /// Adds the last instruction of a bundle.
+    #[inline]
+    fn single(&mut self, insn: Insn) {
+        self.selection.push(insn);
+        self.selection.end();
+    }
+
+    #[inline]
+    fn has(&self, features: Features) -> bool {
+        self.target.has(features)
+    }
+
+    /// The form of a move that suits the register file of `ty`.
+    #[inline]
+    fn for_type(&self, opcode: Opcode, ty: Type) -> Opcode {
+        if ty.is_float() { self.target.sse(opcode) } else { opcode }
+    }
+
+    /// The bits of a constant, zero-extended.
+    #[inline]
+    fn bits_of(&self, value: Value) -> Option<u64> {
+        let node = &self.body[value];
+        (node.op == Op::Const).then(|| node.bits())
+    }
+
+    /// A constant as the immediate of an instruction of its size, which is sign-extended.
+    #[inline]
+    fn immediate(&self, value: Value) -> Option<i32> {
+        let node = &self.body[value];
+        if node.op != Op::Const {
+            return None;
+        }
+        let bits = node.bits();
+        match node.ty {
+            Type::I64 | Type::F64 => i32::try_from(bits as i64).ok(),
+            Type::I16 => Some((bits as i16).into()),
+            Type::I8 => Some((bits as i8).into()),
+            _ => Some(bits as i32),
+        }
+    }
+}
+
+impl X64 {
+    /// The VEX form of an SSE opcode if there is AVX, since mixing the two encodings is slow.
+    #[inline]
+    pub(crate) fn sse(&self, opcode: Opcode) -> Opcode {
+        if self.has(Features::AVX) { opcode.with(Opcode::VEX) } else { opcode }
+    }
+}
