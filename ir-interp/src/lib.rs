@@ -1,23 +1,4 @@
-//! The reference interpreter: runs a [`Module`] node by node, on the memory and the functions of this process.
-//!
-//! It is the yardstick for the compiler. It takes each body in the order in which it is stored, shares nothing with
-//! the optimizer or a back end but [`ir_core::eval`], and stops with an [`Error`] wherever it meets undefined
-//! behaviour. It also follows unspecified values, so that a test can tell whether a run has only one right outcome.
-//!
-//! ```
-//! use ir_core::{Builder, Op, Signature};
-//! use ir_interp::{Interpreter, Options};
-//!
-//! let mut f = Builder::new("divide", Signature::of::<extern "C" fn(u32, u32) -> u32>());
-//! let quotient = f.binary(Op::UDiv, f.param(0), f.param(1));
-//! f.ret(&[quotient]);
-//! let divide = f.finish()?;
-//!
-//! let mut interpreter = Interpreter::confined(&divide.module, Options::default())?;
-//! assert_eq!(interpreter.call(divide.symbol, &[42, 6])?, [7]);
-//! assert!(interpreter.call(divide.symbol, &[42, 0]).is_err());
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod builtin;
 mod call;
