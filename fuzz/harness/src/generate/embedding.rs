@@ -1,0 +1,144 @@
+//! Guards, and the operations that only machine code can run. Those are compiled and checked, but never reached.
+
+use ir_core::machine::{Reg, RegSet};
+use ir_core::{GuardExit, InlineCode, Node, Op, Passing, Signature, Symbol, Type, Value};
+
+use super::calls::Effects;
+use super::function::Function;
+
+/// Registers that every target has, and allocates.
+const INT_REGISTERS: [Reg; 3] = [Reg::int(1), Reg::int(2), Reg::int(3)];
+const FLOAT_REGISTER: Reg = Reg::float(1);
+
+impl Function<'_, '_> {
+    /// A guard that holds, or one that may fail and then returns through another function.
+    pub fn guard(&mut self) {
+        let has_struct_result =
+            self.signature.params.iter().any(|param| matches!(param.passing, Passing::StructResult(_)));
+        let can_return = self.signature.results.len() <= 1
+            && !has_struct_result
+            && self.signature.convention == ir_core::Convention::C;
+        let (exit, holds, target) = if can_return && self.one_in(2) {
+            let (a, b, handler) = (self.condition(), self.condition(), self.exit_handler());
+            (
+                GuardExit::TailCall,
+                if self.one_in(2) { a } else { self.binary(Op::Or, a, b) },
+                self.symbol_address(handler),
+            )
+        } else {
+            (GuardExit::Jump, self.always(true), self.exit_address())
+        };
+        let state = if exit == GuardExit::Jump { self.state() } else { Vec::new() };
+        let node = self.list_node(Op::Guard, Type::Void, [holds, target].into_iter().chain(state));
+        self.push(node.with_guard_exit(exit));
+    }
+
+    /// A function without parameters that returns constants in this one's stead.
+    fn exit_handler(&mut self) -> Symbol {
+        let module = &mut self.program.module;
+        let symbol = module.declare_local(&format!("handler_{}", module.symbols().len()));
+        let signature = Signature { results: self.signature.results.clone(), ..Signature::default() };
+        let (mut handler, _) = Function::new(self.program, symbol, signature, Effects::None);
+        let results: Vec<Value> = self.signature.results.iter().map(|result| handler.constant(result.ty)).collect();
+        let node = handler.list_node(Op::Return, Type::Void, results);
+        handler.terminate(node, &[]);
+        handler.finish();
+        symbol
+    }
+
+    fn exit_address(&mut self) -> Value {
+        if self.one_in(2) { self.symbol_address(self.symbol) } else { self.word(0x1234_5670) }
+    }
+
+    fn state(&mut self) -> Vec<Value> {
+        let types: Vec<Type> = (0..self.pick(&[0, 1, 3, 20])).map(|_| self.program.ty()).collect();
+        types.into_iter().map(|ty| self.leaf(ty)).collect()
+    }
+
+    /// Something on a path that is never taken.
+    pub fn unexecuted(&mut self) {
+        let never = self.always(false);
+        self.when(never, |f| {
+            f.statements();
+            match f.below(9) {
+                0 => f.terminate(Node::new(Op::Unreachable, Type::Void, &[]), &[]),
+                1 => _ = f.node(Op::Trap, Type::Void, &[]),
+                2 => f.endless_loop(),
+                3 => {
+                    let (target, state) = (f.exit_address(), f.state());
+                    let node = f.list_node(Op::Leave, Type::Void, [target].into_iter().chain(state));
+                    f.terminate(node, &[]);
+                }
+                4 => f.use_registers(),
+                5 => f.inline_code(),
+                6 => {
+                    let table_offset = (cfg!(windows) || f.one_in(2)).then_some(16);
+                    let node = f.pick(&[
+                        Node::new(Op::FrameAddr, Type::POINTER, &[]),
+                        Node::thread_word(Type::POINTER, table_offset, 8),
+                    ]);
+                    let word = f.push(node);
+                    f.observe(word);
+                }
+                7 => {
+                    let handler = f.exit_address();
+                    let number = f.node(Op::ExitCall, Type::I32, &[handler]);
+                    f.observe(number);
+                }
+                _ => f.extra_entry(),
+            }
+        });
+    }
+
+    fn endless_loop(&mut self) {
+        let (outer, inner) = (self.label(), self.label());
+        self.jump(outer);
+        self.start_open(outer);
+        self.jump(inner);
+        self.start_open(inner);
+        self.statements();
+        let condition = self.condition();
+        if self.one_in(2) { self.branch(condition, inner, outer) } else { self.jump(inner) }
+    }
+
+    fn register_for(&mut self, ty: Type) -> Reg {
+        if ty.is_float() { FLOAT_REGISTER } else { self.pick(&INT_REGISTERS) }
+    }
+
+    fn register_type(&mut self) -> Type {
+        self.program.ty_where(|ty| ty.is_float() || ty.bits() <= Type::POINTER.bits())
+    }
+
+    fn use_registers(&mut self) {
+        let ty = self.register_type();
+        let (from, to) = (self.register_for(ty), self.register_for(ty));
+        let old = self.push(Node::new(Op::ReadReg, ty, &[]).with_reg(from));
+        let new = self.changed(old);
+        self.push(Node::new(Op::WriteReg, Type::Void, &[new]).with_reg(to));
+    }
+
+    fn inline_code(&mut self) {
+        let (input, output) = (self.register_type(), self.register_type());
+        let code = InlineCode {
+            bytes: Vec::new(),
+            inputs: vec![(input, self.register_for(input))],
+            outputs: vec![(output, self.register_for(output))],
+            clobbers: RegSet::of(&[Reg::int(0), Reg::float(0)]),
+        };
+        let (code, operand) = (self.program.module.add_inline_code(code), self.leaf(input));
+        let node = self.list_node(Op::InlineCode, output, [operand]).with_code(code);
+        let result = self.push(node);
+        self.observe(result);
+    }
+
+    /// An entry point that uses nothing from before it.
+    fn extra_entry(&mut self) {
+        let (next, entry) = (self.label(), self.label());
+        let number = self.out.body().nodes().len() as u32;
+        self.terminate(Node::new(Op::Entry, Type::Void, &[]).with_index(number), &[next, entry]);
+        self.start(entry);
+        self.node(Op::Trap, Type::Void, &[]);
+        self.terminate(Node::new(Op::Unreachable, Type::Void, &[]), &[]);
+        self.start(next);
+    }
+}

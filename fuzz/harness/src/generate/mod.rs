@@ -1,0 +1,139 @@
+//! Makes a valid, terminating program of any bytes.
+//!
+//! The program has exactly one right outcome: what `main` returns and leaves in writable data. It divides only by
+//! what it has checked, keeps its no-wrap and alias promises, stays within its objects, reads nothing that it has
+//! not written, and lets neither an address nor the bits of a computed NaN reach the outcome. What only machine
+//! code can do is there as well, on paths that are never taken.
+//!
+//! Nodes are written as they are chosen, without folding, so that the folder is on the compiler's side of each
+//! comparison. Each program draws a [`Style`] of its own, a few favourite types, operations and statements, since
+//! a rule that needs three related operations would seldom meet them in an even mix (Groce et al., "Swarm
+//! Testing", 2012).
+
+mod calls;
+mod choices;
+mod embedding;
+mod expression;
+mod flow;
+mod function;
+mod idiom;
+mod loops;
+mod memory;
+mod statement;
+
+use ir_core::{AliasClass, Data, Definition, Linkage, Module, Op, Symbol, Type};
+
+use self::calls::Callee;
+use self::choices::Choices;
+use self::statement::Statement;
+
+/// The name of the function that runs a program. It takes nothing and returns an `I32`.
+pub const MAIN: &str = "main";
+
+/// Every type that a value can have, the most ordinary first.
+const TYPES: [Type; 8] = [Type::I32, Type::I64, Type::I8, Type::I16, Type::Bool, Type::F64, Type::F32, Type::I128];
+
+/// The size of each data object that the functions share.
+const SHARED_SIZE: usize = 320;
+
+/// The program that these bytes stand for. Longer input makes a larger one, at about one node for four bytes.
+pub fn program(bytes: &[u8]) -> Module {
+    let mut program = Program::new(bytes);
+    for later in (0..program.choices.pick(&[1, 1, 2, 3, 4, 6])).rev() {
+        // The last function, which can call the others, gets the largest share.
+        let share = program.choices.remaining() / if later == 0 { 1 } else { later + 2 };
+        program.add_function(share * 9 / 10);
+    }
+    program.add_main();
+    program.module
+}
+
+/// What one program is mostly made of.
+struct Style {
+    types: Vec<Type>,
+    ops: Vec<Op>,
+    statements: Vec<Statement>,
+    /// Once in how many times it departs from its favourites.
+    variety: usize,
+}
+
+/// The data that every function can use.
+struct Shared {
+    /// Accessed as any type.
+    untyped: Symbol,
+    /// Its two halves are in two alias classes, below a common parent.
+    typed: Symbol,
+    classes: [AliasClass; 2],
+    read_only: Symbol,
+    /// Holds zeros, which the compiler cannot know.
+    zeros: Symbol,
+}
+
+/// A program under construction.
+struct Program<'a> {
+    choices: Choices<'a>,
+    module: Module,
+    style: Style,
+    shared: Shared,
+    /// The functions so far. Each calls only those before it.
+    callees: Vec<Callee>,
+}
+
+impl<'a> Program<'a> {
+    fn new(bytes: &'a [u8]) -> Program<'a> {
+        let mut choices = Choices::new(bytes);
+        let style = Style {
+            types: choices.subset(&TYPES, 4),
+            ops: choices.subset(&expression::operations(), 8),
+            statements: choices.subset(Statement::ALL, 6),
+            variety: choices.pick(&[3, 1, 2, 6, 30]),
+        };
+        let mut module = Module::default();
+        let parent = module.alias_class(AliasClass::ANY);
+        let classes = [(); 2].map(|()| module.alias_class(parent));
+
+        let mut special = Vec::new();
+        for _ in 0..4 {
+            let ty = choices.pick(&style.types);
+            special.extend(&choices.constant(ty).to_le_bytes()[..ty.bytes() as usize]);
+        }
+        let mut contents = |salt: u64| -> Vec<u8> {
+            let noise = crate::seed::bytes(salt + choices.below(256) as u64, SHARED_SIZE);
+            special.iter().copied().chain(noise).take(SHARED_SIZE).collect()
+        };
+        let shared = Shared {
+            untyped: add_data(&mut module, "untyped", data(contents(0), true)),
+            typed: add_data(&mut module, "typed", data(contents(256), true)),
+            classes,
+            read_only: add_data(&mut module, "read_only", data(contents(512), false)),
+            zeros: add_data(&mut module, "zeros", data(vec![0; 16], true)),
+        };
+        Program { choices, module, style, shared, callees: Vec::new() }
+    }
+
+    fn ty(&mut self) -> Type {
+        let is_unusual = self.choices.one_in(self.style.variety);
+        self.choices.pick(if is_unusual { &TYPES } else { &self.style.types })
+    }
+
+    /// A type of some kind, a favourite if one is.
+    fn ty_where(&mut self, is_fit: impl Fn(Type) -> bool) -> Type {
+        Some(self.ty())
+            .filter(|&ty| is_fit(ty))
+            .unwrap_or_else(|| self.choices.pick(&TYPES.into_iter().filter(|&ty| is_fit(ty)).collect::<Vec<_>>()))
+    }
+}
+
+fn data(bytes: Vec<u8>, is_writable: bool) -> Data {
+    Data { size: bytes.len() as u64, align: 16, is_writable, bytes, addresses: Vec::new() }
+}
+
+/// Defines a data object. Those that can be written are visible outside, so that they are part of the outcome.
+fn add_data(module: &mut Module, name: &str, data: Data) -> Symbol {
+    let symbol = module.declare_local(&format!("{name}_{}", module.symbols().len()));
+    if data.is_writable {
+        module[symbol].linkage = Linkage::Global;
+    }
+    module.define(symbol, Definition::Data(data)).expect("the data is well formed");
+    symbol
+}
