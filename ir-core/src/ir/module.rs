@@ -355,6 +355,14 @@ impl Module {
         self.define_verified(symbol, definition)
     }
 
+    /// Checks a body and makes it that of `function`, whatever that stood for before.
+    pub fn replace_body(&mut self, function: Symbol, body: Body) -> Result<(), VerifyError> {
+        Verifier::default().verify(self, &body)?;
+        self.symbols[function].sig = Some(body.sig());
+        self.symbols[function].definition = Definition::Function(body.into());
+        Ok(())
+    }
+
     pub(crate) fn define_verified(&mut self, symbol: Symbol, definition: Definition) -> Result<(), DefineError> {
         let data = &mut self.symbols[symbol];
         if data.definition != Definition::External && data.linkage != Linkage::Weak {

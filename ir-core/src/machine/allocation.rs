@@ -1,5 +1,6 @@
 //! What a register allocator returns.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::{CodegenError, Inst, MachineCode, Reg, RegSet, VReg};
@@ -67,4 +68,10 @@ pub struct Allocation {
 pub trait RegisterAllocator {
     /// Replaces the contents of `allocation` with an allocation for `code`.
     fn allocate(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError>;
+}
+
+impl<A: RegisterAllocator + ?Sized> RegisterAllocator for Box<A> {
+    fn allocate(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError> {
+        (**self).allocate(code, allocation)
+    }
 }

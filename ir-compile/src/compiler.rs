@@ -1,0 +1,138 @@
+//! The reusable compiler.
+
+use ir_core::machine::{Artifact, CodeOptions, CodegenError, RegisterAllocator, Target};
+use ir_core::{Module, Symbol};
+use ir_opt::{InlinePlan, Passes};
+
+use crate::pipeline::{Checkers, Pipeline, Watch};
+use crate::{Cause, CompileError, Observer, Options, Pass};
+
+/// What is decided for a whole module before any of its functions is compiled. With it, they can be compiled in any
+/// order and on any thread.
+#[derive(Default)]
+pub struct Plan(InlinePlan);
+
+impl Plan {
+    /// The plan for a module, which must not change while the plan is in use.
+    pub fn new(module: &Module, options: &Options) -> Plan {
+        let mut plan = Plan::default();
+        plan.0.compute(module, options.inline_policy());
+        plan
+    }
+}
+
+/// Compiles functions for one target. It owns the scratch memory of every pass, so once it is warm it allocates only
+/// the artifacts that it returns. What it has compiled before has no effect on them.
+pub struct Compiler<T: Target, A = Box<dyn RegisterAllocator + Send>> {
+    pipeline: Pipeline<T, A>,
+    checkers: Option<Box<Checkers>>,
+    plan: Plan,
+}
+
+impl<T: Target> Compiler<T> {
+    /// A compiler with the allocator that the options choose.
+    pub fn new(target: T, options: Options) -> Self {
+        let allocator = options.allocator_kind().create();
+        Compiler::with_allocator(target, options, allocator)
+    }
+}
+
+impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
+    /// A compiler with any allocator.
+    pub fn with_allocator(target: T, options: Options, allocator: A) -> Self {
+        let checkers = options.verify.then(Box::default);
+        Compiler { pipeline: Pipeline::new(target, options, allocator), checkers, plan: Plan::default() }
+    }
+
+    /// The target.
+    pub fn target(&self) -> &T {
+        &self.pipeline.target
+    }
+
+    /// Changes the frame, the pinned registers and the other [`Options::code`] of the functions that follow.
+    pub fn set_code_options(&mut self, code: CodeOptions) {
+        let options = &mut self.pipeline.options;
+        options.code = CodeOptions { optimize: options.code.optimize, ..code };
+    }
+
+    /// Compiles one function of a module.
+    pub fn compile(&mut self, module: &Module, plan: &Plan, function: Symbol) -> Result<Artifact, CompileError> {
+        self.compile_observed(module, plan, function, &mut ())
+    }
+
+    /// As [`compile`](Self::compile), showing each pass to an observer.
+    pub fn compile_observed(
+        &mut self,
+        module: &Module,
+        plan: &Plan,
+        symbol: Symbol,
+        observer: &mut dyn Observer,
+    ) -> Result<Artifact, CompileError> {
+        let mut watch = Watch { module, symbol, observer, checkers: self.checkers.as_deref_mut() };
+        let pipeline = &mut self.pipeline;
+        let artifact = match (module.pointer(), pipeline.target.pointer()) {
+            (theirs, ours) if theirs != ours => Err(Cause::ForeignModule(theirs, ours)),
+            _ => pipeline.optimize(&plan.0, &mut watch).and_then(|()| pipeline.generate(&mut watch)),
+        };
+        artifact.map_err(|cause| self.error(module, symbol, cause))
+    }
+
+    /// Compiles every function of a module, in the order of their symbols.
+    pub fn compile_module(&mut self, module: &Module) -> Result<Vec<(Symbol, Artifact)>, CompileError> {
+        self.compile_module_observed(module, &mut ())
+    }
+
+    /// As [`compile_module`](Self::compile_module), showing each pass to an observer.
+    pub fn compile_module_observed(
+        &mut self,
+        module: &Module,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<(Symbol, Artifact)>, CompileError> {
+        self.with_plan(module, |compiler, plan| {
+            let mut artifacts = Vec::with_capacity(module.functions().count());
+            for (symbol, _) in module.functions() {
+                artifacts.push((symbol, compiler.compile_observed(module, plan, symbol, observer)?));
+            }
+            Ok(artifacts)
+        })
+    }
+
+    /// A copy of a module, after the passes that know no target.
+    pub fn optimize_module(&mut self, module: &Module) -> Result<Module, CompileError> {
+        self.with_plan(module, |compiler, plan| {
+            let mut optimized = module.clone();
+            for (symbol, _) in module.functions() {
+                let mut watch = Watch { module, symbol, observer: &mut (), checkers: compiler.checkers.as_deref_mut() };
+                let replaced = compiler.pipeline.optimize(&plan.0, &mut watch).and_then(|()| {
+                    let body = compiler.pipeline.body.clone();
+                    optimized.replace_body(symbol, body).map_err(|error| Cause::Invalid(Pass::Optimize("last"), error))
+                });
+                replaced.map_err(|cause| compiler.error(module, symbol, cause))?;
+            }
+            Ok(optimized)
+        })
+    }
+
+    /// The optimizations that stopped short in the last function, to keep compile time linear.
+    pub fn exhausted_budgets(&self) -> Passes {
+        self.pipeline.optimizer.exhausted_budgets()
+    }
+
+    fn with_plan<R>(&mut self, module: &Module, work: impl FnOnce(&mut Self, &Plan) -> R) -> R {
+        let mut plan = std::mem::take(&mut self.plan);
+        plan.0.compute(module, self.pipeline.options.inline_policy());
+        let result = work(self, &plan);
+        self.plan = plan;
+        result
+    }
+
+    #[cold]
+    fn error(&self, module: &Module, symbol: Symbol, cause: Cause) -> CompileError {
+        let location = match cause {
+            Cause::Codegen(CodegenError::Unsupported { node: Some(node), .. }) => self.pipeline.body.location(node),
+            _ => None,
+        };
+        let function = module.symbols().get(symbol).map_or_else(|| symbol.to_string(), |entry| entry.name().into());
+        CompileError { function, location, cause }
+    }
+}

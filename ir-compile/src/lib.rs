@@ -1,0 +1,20 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod compiler;
+mod error;
+mod listing;
+mod observer;
+mod options;
+#[cfg(feature = "parallel")]
+mod parallel;
+mod pipeline;
+
+pub use compiler::{Compiler, Plan};
+pub use error::{Cause, CompileError};
+pub use ir_opt::Passes;
+pub use listing::MachineListing;
+pub use observer::{Observer, Pass, Stage, Timings};
+pub use options::{AllocatorKind, Level, Options};
+#[cfg(feature = "parallel")]
+pub use parallel::compile_in_parallel;

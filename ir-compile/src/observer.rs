@@ -1,0 +1,140 @@
+//! A view into the pipeline, for dumps and timings.
+
+use std::fmt;
+use std::ops::AddAssign;
+use std::time::{Duration, Instant};
+
+use ir_core::machine::{Allocation, Artifact, MachineCode, Schedule};
+use ir_core::{Body, Module, Symbol};
+
+/// A step of the pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pass {
+    /// Copies callees into the function. It is left out where there are none to copy.
+    Inline,
+    /// One of the optimizer's sweeps, by its name. The first builds SSA.
+    Optimize(&'static str),
+    /// Expands what the target lacks.
+    Legalize,
+    /// Places the nodes, and orders them and the blocks.
+    Schedule,
+    /// Chooses instructions.
+    Select,
+    /// Assigns registers and spill slots.
+    Allocate,
+    /// Lays out the frame and encodes.
+    Emit,
+}
+
+impl Pass {
+    /// Its name in dumps, timings and errors.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Pass::Inline => "inline",
+            Pass::Optimize(sweep) => sweep,
+            Pass::Legalize => "legalize",
+            Pass::Schedule => "schedule",
+            Pass::Select => "select",
+            Pass::Allocate => "allocate",
+            Pass::Emit => "emit",
+        }
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A function, as a pass has left it.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Stage<'a> {
+    /// The module that the function belongs to.
+    pub module: &'a Module,
+    /// The function.
+    pub symbol: Symbol,
+    /// Its body.
+    pub body: &'a Body,
+    /// The order of its nodes, from [`Pass::Schedule`] on.
+    pub schedule: Option<&'a Schedule>,
+    /// Its instructions, from [`Pass::Select`] on.
+    pub code: Option<&'a MachineCode>,
+    /// Its registers, from [`Pass::Allocate`] on.
+    pub allocation: Option<&'a Allocation>,
+    /// Its machine code, after [`Pass::Emit`].
+    pub artifact: Option<&'a Artifact>,
+}
+
+/// Watches a [`Compiler`](crate::Compiler) work. `()` ignores everything, and a pair tells both of its parts.
+#[expect(unused_variables, reason = "the names document the methods")]
+pub trait Observer {
+    /// The next pass, if there is one, is about to run.
+    fn before(&mut self) {}
+
+    /// A pass has run. In verify mode its output has not been checked yet.
+    fn after(&mut self, pass: Pass, stage: &Stage<'_>) {}
+}
+
+impl Observer for () {}
+
+impl<O: Observer> Observer for Option<O> {
+    fn before(&mut self) {
+        self.iter_mut().for_each(|observer| observer.before());
+    }
+
+    fn after(&mut self, pass: Pass, stage: &Stage<'_>) {
+        self.iter_mut().for_each(|observer| observer.after(pass, stage));
+    }
+}
+
+/// The first is nearer to the pass on both sides, so [`Timings`] there leave out the second's work.
+impl<A: Observer, B: Observer> Observer for (A, B) {
+    fn before(&mut self) {
+        self.1.before();
+        self.0.before();
+    }
+
+    fn after(&mut self, pass: Pass, stage: &Stage<'_>) {
+        self.0.after(pass, stage);
+        self.1.after(pass, stage);
+    }
+}
+
+/// Adds up the wall time of each pass.
+#[derive(Clone, Debug, Default)]
+pub struct Timings {
+    started: Option<Instant>,
+    totals: Vec<(Pass, Duration)>,
+}
+
+impl Timings {
+    /// The passes that have run, in the order of their first runs, and the time that each has taken.
+    pub fn iter(&self) -> impl Iterator<Item = (Pass, Duration)> {
+        self.totals.iter().copied()
+    }
+
+    fn add(&mut self, pass: Pass, time: Duration) {
+        match self.totals.iter_mut().find(|(known, _)| *known == pass) {
+            Some((_, total)) => *total += time,
+            None => self.totals.push((pass, time)),
+        }
+    }
+}
+
+impl AddAssign<&Timings> for Timings {
+    fn add_assign(&mut self, other: &Timings) {
+        other.iter().for_each(|(pass, time)| self.add(pass, time));
+    }
+}
+
+impl Observer for Timings {
+    fn before(&mut self) {
+        self.started = Some(Instant::now());
+    }
+
+    fn after(&mut self, pass: Pass, _stage: &Stage<'_>) {
+        self.add(pass, self.started.map_or(Duration::ZERO, |started| started.elapsed()));
+    }
+}

@@ -1,0 +1,174 @@
+//! The passes, in the order in which they run.
+
+use ir_core::machine::{
+    Allocation, Artifact, CodeOptions, CodegenError, Constraint, MachineCode, RegClass, RegSet, RegisterAllocator,
+    Schedule, Target, Unit,
+};
+use ir_core::{Body, Module, Sweep, Symbol, Verifier};
+use ir_opt::{InlinePlan, Inliner, Legalized, Legalizer, Optimizer, Passes, Scheduler};
+
+use crate::{Cause, Level, Observer, Options, Pass, Stage};
+
+/// Every pass with its scratch memory, and what they hand to one another.
+pub(crate) struct Pipeline<T: Target, A> {
+    pub target: T,
+    pub options: Options,
+    pub passes: Passes,
+    inliner: Inliner,
+    pub optimizer: Optimizer,
+    legalizer: Legalizer,
+    sweep: Sweep,
+    scheduler: Scheduler,
+    allocator: A,
+    inlined: Body,
+    pub body: Body,
+    schedule: Schedule,
+    state: T::State,
+    code: MachineCode,
+    allocation: Allocation,
+}
+
+impl<T: Target, A: RegisterAllocator> Pipeline<T, A> {
+    pub fn new(target: T, mut options: Options, allocator: A) -> Self {
+        options.code = CodeOptions { optimize: options.level > Level::O0, ..options.code };
+        let (passes, legalizer) = (options.passes(), Legalizer::new(&target));
+        let (inliner, optimizer, sweep, scheduler) = Default::default();
+        let (inlined, body, schedule, state, code, allocation) = Default::default();
+        Pipeline {
+            target,
+            options,
+            passes,
+            inliner,
+            optimizer,
+            legalizer,
+            sweep,
+            scheduler,
+            allocator,
+            inlined,
+            body,
+            schedule,
+            state,
+            code,
+            allocation,
+        }
+    }
+
+    /// The passes that know no target. They leave the function in `self.body`.
+    pub fn optimize(&mut self, plan: &InlinePlan, watch: &mut Watch<'_>) -> Result<(), Cause> {
+        let Watch { module, symbol, .. } = *watch;
+        let mut source = module.body(symbol).ok_or(Cause::NoBody)?;
+        watch.observer.before();
+
+        if self.inliner.run(module, plan, symbol, &mut self.inlined) {
+            source = &self.inlined;
+            watch.after_verified(Pass::Inline, source)?;
+        }
+
+        let mut verdict = Ok(());
+        self.optimizer.run(module, source, &mut self.body, self.passes, &mut |sweep, body| {
+            verdict = verdict.clone().and_then(|()| watch.after_verified(Pass::Optimize(sweep), body));
+        });
+        verdict
+    }
+
+    /// The passes that turn `self.body` into machine code.
+    pub fn generate(&mut self, watch: &mut Watch<'_>) -> Result<Artifact, Cause> {
+        let Watch { module, symbol, .. } = *watch;
+        let Pipeline { target, options, body, schedule, state, code, allocation, .. } = self;
+
+        match self.legalizer.run(module, body, &mut self.sweep)? {
+            Legalized::Expanded => watch.after_verified(Pass::Legalize, body)?,
+            Legalized::Unchanged | Legalized::Split => watch.after(Pass::Legalize, &watch.stage(body)),
+        }
+
+        self.scheduler.run(module, body, self.passes, schedule);
+        let mut stage = Stage { schedule: Some(schedule), ..watch.stage(body) };
+        watch.after(Pass::Schedule, &stage);
+
+        let unit = Unit { module, symbol, body, schedule, options: &options.code };
+        target.select(unit, state, code)?;
+        if let Some(registers) = options.registers {
+            restrict(code, registers);
+        }
+        stage.code = Some(code);
+        watch.after(Pass::Select, &stage);
+
+        self.allocator.allocate(code, allocation)?;
+        stage.allocation = Some(allocation);
+        watch.after_checked(&stage)?;
+
+        let artifact = target.emit(unit, state, code, allocation)?;
+        watch.after(Pass::Emit, &Stage { artifact: Some(&artifact), ..stage });
+        Ok(artifact)
+    }
+}
+
+/// Takes from the allocator the registers that are not `allowed`, as far as it can do without them.
+#[cold]
+fn restrict(code: &mut MachineCode, allowed: RegSet) {
+    const FEWEST: usize = 4;
+    let fixed = code.operands.iter().filter_map(|operand| match operand.constraint {
+        Constraint::Fixed(reg) => Some(reg),
+        _ => None,
+    });
+    let mut kept: RegSet = fixed.collect();
+    for file in [RegClass::Int, RegClass::Float].map(|class| class.regs() & code.allocatable) {
+        let missing = FEWEST.saturating_sub((file & allowed).len() as usize);
+        kept |= (file & allowed) | (file - allowed).iter().take(missing).collect();
+    }
+    code.allocatable = kept;
+}
+
+/// What happens between the passes over one function: the observer looks, and in verify mode so do the checkers.
+pub(crate) struct Watch<'a> {
+    pub module: &'a Module,
+    pub symbol: Symbol,
+    pub observer: &'a mut dyn Observer,
+    pub checkers: Option<&'a mut Checkers>,
+}
+
+#[derive(Default)]
+pub(crate) struct Checkers {
+    body: Verifier,
+    allocation: ir_regalloc::Checker,
+}
+
+impl<'a> Watch<'a> {
+    fn stage<'b>(&self, body: &'b Body) -> Stage<'b>
+    where
+        'a: 'b,
+    {
+        Stage {
+            module: self.module,
+            symbol: self.symbol,
+            body,
+            schedule: None,
+            code: None,
+            allocation: None,
+            artifact: None,
+        }
+    }
+
+    fn after(&mut self, pass: Pass, stage: &Stage<'_>) {
+        self.observer.after(pass, stage);
+        self.observer.before();
+    }
+
+    fn after_verified(&mut self, pass: Pass, body: &Body) -> Result<(), Cause> {
+        self.observer.after(pass, &self.stage(body));
+        if let Some(checkers) = &mut self.checkers {
+            checkers.body.verify(self.module, body).map_err(|error| Cause::Invalid(pass, error))?;
+        }
+        self.observer.before();
+        Ok(())
+    }
+
+    fn after_checked(&mut self, stage: &Stage<'_>) -> Result<(), CodegenError> {
+        self.observer.after(Pass::Allocate, stage);
+        if let (Some(checkers), Some(code), Some(allocation)) = (&mut self.checkers, stage.code, stage.allocation) {
+            checkers.allocation.check(code, allocation)?;
+        }
+        self.observer.before();
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! Decides whether a caller and a callee agree.
+
+use ir_core::{Convention, Param, Passing, Signature};
+
+use crate::Error;
+
+/// Checks that code which calls by the signature `caller` can call the function `name`.
+pub(crate) fn check_call(name: &str, caller: &Signature, callee: &Signature) -> Result<(), Error> {
+    let agree = on_this_host(caller.convention) == on_this_host(callee.convention)
+        && caller.variadic_from == callee.variadic_from
+        && can_pass(&caller.params, &callee.params)
+        && can_pass(&callee.results, &caller.results);
+    if agree {
+        return Ok(());
+    }
+    Err(Error::WrongSignature { name: name.into(), callee: callee.clone().into(), caller: caller.clone().into() })
+}
+
+/// Whether a C function that returns one register can return in the stead of a function with this signature.
+pub(crate) fn can_return_bits(signature: &Signature) -> bool {
+    let returns_struct =
+        signature.params.first().is_some_and(|first| matches!(first.passing, Passing::StructResult(_)));
+    let fits = signature.results.len() <= 1 && signature.result_type().bits() <= 64 && !returns_struct;
+    fits && matches!(on_this_host(signature.convention), Convention::C | Convention::PreserveNone)
+}
+
+/// A receiver that assumes nothing about upper bits takes any extension.
+fn can_pass(sent: &[Param], received: &[Param]) -> bool {
+    let fits = |(sent, received): (&Param, &Param)| {
+        let is_extended = matches!(sent.passing, Passing::Signed | Passing::Unsigned);
+        sent == received || (sent.ty == received.ty && is_extended && received.passing == Passing::Plain)
+    };
+    sent.len() == received.len() && sent.iter().zip(received).all(fits)
+}
+
+/// `C`, for each convention that is the same as it here.
+fn on_this_host(convention: Convention) -> Convention {
+    match convention {
+        Convention::Fastcall if !cfg!(target_arch = "x86") => Convention::C,
+        Convention::SystemV if cfg!(all(target_arch = "x86_64", unix)) => Convention::C,
+        Convention::Win64 if cfg!(all(target_arch = "x86_64", windows)) => Convention::C,
+        other => other,
+    }
+}

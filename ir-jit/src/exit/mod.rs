@@ -1,0 +1,225 @@
+//! Deoptimization: what happens when a guard fails.
+//!
+//! Each exit to a handler gets a stub that pushes its index and jumps to code that all share. That code saves the
+//! registers. The exit's values are then collected from registers and frame, the frame is popped by the function's
+//! unwind steps, and the handler runs as if the function had tail-called it.
+
+mod bridge;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use ir_core::machine::{self, Artifact, ExitValue, RelocTarget};
+use ir_core::{Module, Signature, SourceLoc, Symbol, Type};
+use smallvec::SmallVec;
+
+use crate::fork::Lock;
+use crate::frame::FrameShape;
+use crate::host::{self, Registers};
+use crate::memory::{Allocation, Arena, Extent, Word};
+use crate::runtime::Runtime;
+use crate::stub::Targets;
+use crate::{Error, Import, Jit, Retired};
+
+/// Runs in place of the rest of a function, and returns the bits of its result.
+pub(crate) type Handler = Arc<dyn Fn(&Exit) -> u64 + Send + Sync>;
+
+impl Import {
+    /// A target for guards with [`GuardExit::Jump`](ir_core::GuardExit::Jump) and for `Leave`, and for nothing else.
+    ///
+    /// When such an exit is taken, the function's frame is popped and `handler` runs in its place, with the exit's
+    /// state. It returns the bits of the function's result, which can be one value of at most 64 bits.
+    pub fn exit_handler(handler: impl Fn(&Exit) -> u64 + Send + Sync + 'static) -> Import {
+        Import { handler: Some(Arc::new(handler)), ..Import::address(std::ptr::null::<u8>()) }
+    }
+}
+
+struct Site {
+    exit: machine::Exit,
+    frame: FrameShape,
+    /// The signature of the function that it leaves.
+    signature: Signature,
+    handler: Handler,
+    side_trace: OnceLock<Arc<Lock<Targets>>>,
+}
+
+/// The exits of some functions, and their stubs. The functions' image owns it.
+pub(crate) struct ExitTable {
+    sites: Vec<Site>,
+    allocation: OnceLock<Allocation>,
+}
+
+/// A relocation that belongs to an exit, by its function's position among the artifacts and its own.
+pub(crate) struct ExitJump {
+    pub function: usize,
+    pub relocation: usize,
+    pub stub: usize,
+}
+
+impl ExitTable {
+    /// Makes a stub for each exit to a handler, and says which relocations must lead to them.
+    pub fn install(
+        module: &Module,
+        artifacts: &[(Symbol, Artifact)],
+        handlers: &[(Symbol, Handler)],
+        arena: &Arc<Arena>,
+    ) -> Result<(Arc<ExitTable>, Vec<ExitJump>), Error> {
+        let (mut sites, mut jumps) = (Vec::<Site>::new(), Vec::new());
+        for (function, (symbol, artifact)) in artifacts.iter().enumerate() {
+            let first_site = sites.len();
+            for (index, relocation) in artifact.relocations.iter().enumerate() {
+                let RelocTarget::Symbol(target) = relocation.target else { continue };
+                let Some((_, handler)) = handlers.iter().find(|(symbol, _)| *symbol == target) else { continue };
+                let exit = artifact.exits.get(artifact.exits.partition_point(|exit| exit.offset <= relocation.offset));
+                let exit = exit.filter(|exit| host::is_jump_of_exit(relocation, exit)).ok_or(Error::MisusedHandler)?;
+                if sites[first_site..].last().is_none_or(|site| site.exit.offset != exit.offset) {
+                    sites.push(Site::new(module, *symbol, artifact, exit, handler)?);
+                }
+                jumps.push(ExitJump { function, relocation: index, stub: sites.len() - 1 });
+            }
+        }
+
+        let table = Arc::new(ExitTable { sites, allocation: OnceLock::new() });
+        let (mut code, mut data) = (Extent::default(), Extent::default());
+        code.push(stub_offset(table.sites.len()), host::STUB);
+        data.push(table.sites.len() * Word::SIZE, Word::SIZE);
+        let allocation = arena.install(code, data, |mut code, mut words| {
+            let header = code.address;
+            host::write_stub_header(code.at(0), Arc::as_ptr(&table));
+            for index in 0..table.sites.len() {
+                host::write_stub(code.at(stub_offset(index)), words.at(index * Word::SIZE), index as u32, header);
+            }
+            Ok(())
+        })?;
+        let start = table.allocation.get_or_init(|| allocation).code().start;
+        jumps.iter_mut().for_each(|jump| jump.stub = start + stub_offset(jump.stub));
+        Ok((table, jumps))
+    }
+
+    fn allocation(&self) -> &Allocation {
+        self.allocation.get().expect("the stubs are installed before the code that leads to them")
+    }
+}
+
+fn stub_offset(index: usize) -> usize {
+    host::STUB_HEADER + index * host::STUB
+}
+
+impl Site {
+    fn new(
+        module: &Module,
+        function: Symbol,
+        artifact: &Artifact,
+        exit: &machine::Exit,
+        handler: &Handler,
+    ) -> Result<Site, Error> {
+        let signature = module[function].sig.map(|sig| module[sig].clone()).unwrap_or_default();
+        if !crate::abi::can_return_bits(&signature) {
+            let expected = "a function in the C convention with a result of at most 64 bits, as an exit handler needs";
+            return Err(Error::WrongKind { name: module[function].name().into(), expected });
+        }
+        let frame = FrameShape::before(&artifact.unwind, exit.offset);
+        Ok(Site { exit: exit.clone(), frame, signature, handler: Arc::clone(handler), side_trace: OnceLock::new() })
+    }
+}
+
+impl Runtime for ExitTable {
+    unsafe fn enter(this: *const ExitTable, index: u32, registers: &mut Registers) {
+        // SAFETY: the running code's image owns the `Arc`.
+        let table = unsafe {
+            Arc::increment_strong_count(this);
+            Arc::from_raw(this)
+        };
+        let site = &table.sites[index as usize];
+        let read = |&(ty, place): &(Type, ExitValue)| {
+            let bits = match place {
+                ExitValue::Constant(bits) => bits,
+                ExitValue::Reg(reg) => registers.get(reg),
+                ExitValue::Memory { base, offset } => {
+                    let (address, mut bytes) =
+                        ((registers.get(base) as usize).wrapping_add_signed(offset as isize), [0; 8]);
+                    // SAFETY: the compiler says that the value is there, in the frame that is still in place.
+                    unsafe {
+                        std::ptr::copy_nonoverlapping(address as *const u8, bytes.as_mut_ptr(), ty.bytes() as usize)
+                    };
+                    u64::from_le_bytes(bytes)
+                }
+            };
+            bits & ty.mask() as u64
+        };
+        let values = site.exit.state.iter().map(read).collect();
+        let (frame, is_float) = (site.frame.clone(), site.signature.result_type().is_float());
+        let exit = Box::into_raw(Box::new(Exit { table, index: index as usize, values }));
+        let handle = if is_float { handle_for_float as *const () } else { handle as *const () };
+        // SAFETY: the frame has this shape at the exit, and the handlers take this argument.
+        unsafe { registers.tail_call(&frame, handle as usize, exit.expose_provenance()) };
+    }
+}
+
+extern "C-unwind" fn handle(exit: Box<Exit>) -> u64 {
+    (exit.site().handler)(&exit)
+}
+
+extern "C-unwind" fn handle_for_float(exit: Box<Exit>) -> f64 {
+    f64::from_bits(handle(exit))
+}
+
+/// An exit that has been taken, with its state.
+#[derive(Clone)]
+pub struct Exit {
+    table: Arc<ExitTable>,
+    index: usize,
+    values: SmallVec<[u64; 8]>,
+}
+
+impl Exit {
+    /// The source location that the guard was given, such as a bytecode offset.
+    pub fn location(&self) -> Option<SourceLoc> {
+        self.site().exit.location
+    }
+
+    /// A number that no other exit of the same function or module has. A guard that the optimizer has copied is
+    /// several exits with one location.
+    pub fn number(&self) -> usize {
+        self.index
+    }
+
+    /// The bits of each value of the state, zero-extended.
+    pub fn values(&self) -> &[u64] {
+        &self.values
+    }
+
+    /// The signature of a side trace: the state as parameters, and the function's own result.
+    pub fn side_trace_signature(&self) -> Signature {
+        let site = self.site();
+        Signature::new(site.exit.state.iter().map(|&(ty, _)| ty), site.signature.results.iter().cloned())
+    }
+
+    /// From now on, has this exit tail-call `side_trace` with its state, and not the handler. The state must fit the
+    /// argument registers. Other threads may be running the function meanwhile.
+    pub fn link(&self, jit: &Jit, side_trace: impl Into<Import>) -> Result<Retired, Error> {
+        let bridge = bridge::compile(jit, self.site(), self.side_trace_signature(), side_trace.into().plain()?)?;
+        Ok(self.redirect(Import::from(&bridge)))
+    }
+
+    /// Has this exit go to the handler again.
+    pub fn unlink(&self) -> Retired {
+        let stub = self.table.allocation().code().start + stub_offset(self.index);
+        self.redirect(Import::address(host::stub_fallback(stub) as *const u8))
+    }
+
+    fn redirect(&self, target: Import) -> Retired {
+        let targets = self.site().side_trace.get_or_init(Arc::default);
+        Targets::replace(targets, self.table.allocation(), self.index, target)
+    }
+
+    fn site(&self) -> &Site {
+        &self.table.sites[self.index]
+    }
+}
+
+impl fmt::Debug for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exit").field("location", &self.location()).field("values", &self.values).finish()
+    }
+}

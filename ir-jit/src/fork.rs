@@ -1,0 +1,65 @@
+//! Keeps `fork` away from the loader's critical sections, and counts forks.
+//!
+//! A child has only the thread that forked, so a lock that another thread held would stay locked for ever. Every
+//! lock of this crate is therefore taken inside a [`NoFork`] section, and `fork` waits until there is none.
+
+use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use crate::os;
+
+static FORKS: RwLock<u64> = RwLock::new(0);
+
+thread_local! {
+    static FORKING: RefCell<Option<RwLockWriteGuard<'static, u64>>> = const { RefCell::new(None) };
+}
+
+extern "C" fn before_fork() {
+    let mut forks = FORKS.write().unwrap_or_else(PoisonError::into_inner);
+    *forks += 1;
+    // A thread that is already ending cannot keep the guard. The fork is counted all the same.
+    _ = FORKING.try_with(|forking| forking.replace(Some(forks)));
+}
+
+extern "C" fn after_fork() {
+    _ = FORKING.try_with(RefCell::take);
+}
+
+/// While this value lives, the process does not fork. A thread must not hold two.
+pub(crate) struct NoFork(RwLockReadGuard<'static, u64>);
+
+impl NoFork {
+    #[inline]
+    pub fn enter() -> NoFork {
+        static HANDLERS: Once = Once::new();
+        HANDLERS.call_once(|| os::on_fork(before_fork, after_fork));
+        NoFork(FORKS.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// How many forks this process and its ancestors have made.
+    #[inline]
+    pub fn forks(&self) -> u64 {
+        *self.0
+    }
+}
+
+/// A mutex that is never held across a `fork`.
+#[derive(Debug, Default)]
+pub(crate) struct Lock<T>(Mutex<T>);
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Lock<T> {
+        Lock(Mutex::new(value))
+    }
+
+    #[inline]
+    pub fn lock<'a>(&'a self, _section: &'a NoFork) -> MutexGuard<'a, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work` under the lock. It must take no other lock, so it must not drop code.
+    #[inline]
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        work(&mut self.lock(&NoFork::enter()))
+    }
+}

@@ -1,0 +1,111 @@
+//! Saves every register on the way into a [`Runtime`], and loads them again on the way out.
+
+use std::arch::naked_asm;
+use std::mem::offset_of;
+
+use ir_core::machine::{Reg, RegClass};
+
+use super::STACK_POINTER;
+use crate::frame::FrameShape;
+use crate::runtime::Runtime;
+
+/// The registers of a thread at a stub.
+#[repr(C)]
+pub(crate) struct Registers {
+    ints: [u64; 16],
+    floats: [[u64; 2]; 16],
+    /// Where the thread goes on.
+    pc: usize,
+    mxcsr: u32,
+    default_mxcsr: u32,
+}
+
+impl Registers {
+    const FIRST_ARGUMENT: Reg = Reg::int(7);
+
+    /// The low 64 bits of a register.
+    pub fn get(&self, reg: Reg) -> u64 {
+        match reg.class() {
+            RegClass::Int => self.ints[usize::from(reg.number())],
+            RegClass::Float => self.floats[usize::from(reg.number())][0],
+        }
+    }
+
+    fn set(&mut self, reg: Reg, bits: u64) {
+        self.ints[usize::from(reg.number())] = bits;
+    }
+
+    /// Goes on at an address, with the registers as they are.
+    pub fn jump(&mut self, target: usize) {
+        self.pc = target;
+    }
+
+    /// Pops a frame, and goes on in a C function of one argument that returns in its stead.
+    ///
+    /// # Safety
+    ///
+    /// The thread must be in a frame of this shape.
+    pub unsafe fn tail_call(&mut self, frame: &FrameShape, function: usize, argument: usize) {
+        let before_call = self.get(frame.base) + u64::from(frame.size);
+        for &(reg, offset) in &frame.saved {
+            // SAFETY: by the caller's promise. The C convention preserves no float register.
+            self.set(reg, unsafe { ((before_call - u64::from(offset)) as *const u64).read() });
+        }
+        self.set(STACK_POINTER, before_call - 8);
+        self.set(Self::FIRST_ARGUMENT, argument as u64);
+        self.jump(function);
+    }
+}
+
+/// What a stub's header jumps to. The stack holds the runtime's address and the stub's index.
+#[unsafe(naked)]
+pub(super) unsafe extern "sysv64" fn save_and_enter<R: Runtime>() {
+    naked_asm!(
+        "lea rsp, [rsp - {size} + {floats}]",
+        ".irp reg, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbp, rbx, rdx, rcx, rax",
+        "push \\reg",
+        ".endr",
+        "lea rax, [rsp + {size} + 16]",
+        "mov [rsp + {sp}], rax",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+        "movups [rsp + {floats} + 16 * \\n], xmm\\n",
+        ".endr",
+        // Rust's arithmetic, and so the compiler's, must not depend on the program's rounding mode.
+        "stmxcsr [rsp + {mxcsr}]",
+        "mov dword ptr [rsp + {default_mxcsr}], 0x1f80",
+        "ldmxcsr [rsp + {default_mxcsr}]",
+        "mov rbx, rsp",
+        "and rsp, -16",
+        "mov rdi, [rbx + {size}]",
+        "mov esi, [rbx + {size} + 8]",
+        "mov rdx, rbx",
+        "call {enter}",
+        "mov rsp, rbx",
+        "ldmxcsr [rsp + {mxcsr}]",
+        // No register is free for the jump, so its target goes just below the new top of the stack.
+        "mov rax, [rsp + {sp}]",
+        "mov rcx, [rsp + {pc}]",
+        "mov [rax - 8], rcx",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+        "movups xmm\\n, [rsp + {floats} + 16 * \\n]",
+        ".endr",
+        ".irp reg, rax, rcx, rdx, rbx, rbp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15",
+        "pop \\reg",
+        ".endr",
+        // Both words are in the red zone, where no signal handler writes.
+        "mov rsp, [rsp + {sp} - {floats}]",
+        "jmp [rsp - 8]",
+        size = const size_of::<Registers>(),
+        sp = const offset_of!(Registers, ints) + 8 * STACK_POINTER.number() as usize,
+        floats = const offset_of!(Registers, floats),
+        pc = const offset_of!(Registers, pc),
+        mxcsr = const offset_of!(Registers, mxcsr),
+        default_mxcsr = const offset_of!(Registers, default_mxcsr),
+        enter = sym enter::<R>,
+    )
+}
+
+unsafe extern "sysv64" fn enter<R: Runtime>(runtime: *const R, index: u32, registers: &mut Registers) {
+    // SAFETY: the stub and the header pass on what they were written with.
+    unsafe { R::enter(runtime, index, registers) }
+}

@@ -1,0 +1,108 @@
+//! Loaded code, with all that it needs to stay valid.
+
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ir_core::machine::Artifact;
+use ir_core::{Module, SourceLoc, Symbol};
+use smallvec::SmallVec;
+
+use crate::index::Index;
+use crate::memory::Allocation;
+use crate::resolve::Owner;
+use crate::tools::{Announcement, LoadedFunction};
+use crate::{Error, Jit};
+
+/// One function or module in memory. Every handle to a part of it owns the whole.
+#[derive(Debug)]
+pub(crate) struct Image {
+    /// In ascending order of address.
+    pub functions: SmallVec<[FunctionMap; 1]>,
+    /// The index that lists this image, if one does.
+    index: Option<Arc<Index>>,
+    /// This is withdrawn before the memory is freed.
+    _announcement: Option<Box<Announcement>>,
+    pub allocation: Allocation,
+    /// What the code refers to.
+    owners: Vec<Owner>,
+}
+
+impl Image {
+    /// Completes the loading of some functions, and tells the tools about them.
+    pub fn publish(
+        jit: &Jit,
+        module: &Module,
+        artifacts: &mut [(Symbol, Artifact)],
+        address_of: impl Fn(Symbol) -> usize,
+        allocation: Allocation,
+        owners: Vec<Owner>,
+    ) -> Result<Arc<Image>, Error> {
+        let _announcement = jit.tools().announce(artifacts.iter().map(|(symbol, artifact)| LoadedFunction {
+            name: module[*symbol].name(),
+            address: address_of(*symbol),
+            artifact,
+        }))?;
+        let map = |(symbol, artifact): &mut (Symbol, Artifact)| {
+            FunctionMap::take(module[*symbol].name(), address_of(*symbol), artifact)
+        };
+        let functions: SmallVec<_> = artifacts.iter_mut().map(map).collect();
+        let index = functions.iter().any(FunctionMap::is_worth_indexing).then(|| Arc::clone(jit.index()));
+        let image = Arc::new(Image { functions, index, _announcement, allocation, owners });
+        if let Some(index) = &image.index {
+            index.add(&image);
+        }
+        Ok(image)
+    }
+
+    pub fn without_functions(allocation: Allocation, owners: Vec<Owner>) -> Arc<Image> {
+        Arc::new(Image { functions: SmallVec::new(), index: None, _announcement: None, allocation, owners })
+    }
+
+    /// The function whose code holds an address.
+    pub fn function_at(&self, address: usize) -> Option<&FunctionMap> {
+        let candidate = self.functions.get(self.functions.partition_point(|function| function.code.end <= address));
+        candidate.filter(|function| function.code.contains(&address))
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        if let Some(index) = &self.index {
+            index.remove(self);
+        }
+        if !self.owners.is_empty() {
+            crate::resolve::release(mem::take(&mut self.owners));
+        }
+    }
+}
+
+/// What is remembered of an artifact once it is loaded.
+#[derive(Debug)]
+pub(crate) struct FunctionMap {
+    pub name: Arc<str>,
+    pub code: Range<usize>,
+    pub entries: Vec<(u32, u32)>,
+    locations: Vec<(u32, Option<SourceLoc>)>,
+}
+
+impl FunctionMap {
+    fn take(name: &str, address: usize, artifact: &mut Artifact) -> FunctionMap {
+        FunctionMap {
+            name: name.into(),
+            code: address..address + artifact.code_size as usize,
+            entries: mem::take(&mut artifact.entries),
+            locations: mem::take(&mut artifact.locations),
+        }
+    }
+
+    fn is_worth_indexing(&self) -> bool {
+        !self.locations.is_empty()
+    }
+
+    /// The source location of the instruction that holds an address.
+    pub fn location(&self, address: usize) -> Option<SourceLoc> {
+        let runs_before = self.locations.partition_point(|&(offset, _)| self.code.start + offset as usize <= address);
+        self.locations[..runs_before].last()?.1
+    }
+}

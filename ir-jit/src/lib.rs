@@ -1,0 +1,35 @@
+#![doc = include_str!("../README.md")]
+
+mod abi;
+mod code;
+mod error;
+mod exit;
+mod fork;
+mod frame;
+mod host;
+mod image;
+mod index;
+mod jit;
+mod lazy;
+mod link;
+mod loaded;
+mod memory;
+mod os;
+mod resolve;
+mod runtime;
+mod stub;
+mod tools;
+
+pub use code::{Code, Typed};
+pub use error::Error;
+pub use exit::Exit;
+pub use host::{Features, HostTarget, host_features};
+pub use index::Origin;
+pub use ir_compile::{AllocatorKind, CompileError, Level, Options, Pass, Passes};
+pub use ir_core::*;
+pub use jit::{Config, Jit, NewAllocator};
+pub use loaded::LoadedModule;
+pub use memory::{MemoryKind, MemoryUse};
+pub use resolve::{Host, Import, Library, Resolver, ThreadImport};
+pub use stub::{Retired, Stub};
+pub use tools::Tools;

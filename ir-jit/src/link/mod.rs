@@ -1,0 +1,304 @@
+//! Links a module's artifacts and data into an arena.
+//!
+//! The first step gives each symbol a place, asking the resolver for those that are used and not defined. The second
+//! takes memory, and copies and relocates. Constants go with the code, where nothing can write them.
+
+mod routines;
+mod text;
+mod thread_local;
+
+use std::sync::{Arc, OnceLock};
+
+use ir_core::machine::{Artifact, RelocTarget};
+use ir_core::{Data, Definition, EntityRef, Linkage, Module, Op, Symbol, Type};
+use smallvec::{SmallVec, smallvec};
+
+pub(crate) use self::text::{Reference, Text};
+use self::thread_local::Descriptor;
+use crate::exit::{ExitJump, ExitTable, Handler};
+use crate::image::Image;
+use crate::lazy::LazyCompiler;
+use crate::memory::{Allocation, Arena, Canvas, Extent, Word};
+use crate::resolve::Owner;
+use crate::{Error, Jit, Resolver, abi, host};
+
+const WORD: usize = Word::SIZE;
+
+/// Where a symbol is, before the blocks have addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Place {
+    Unknown,
+    Code(usize),
+    Data(usize),
+    Absolute(usize),
+}
+
+/// A module in memory.
+pub(crate) struct Linked {
+    pub allocation: Allocation,
+    /// What the code refers to.
+    pub owners: Vec<Owner>,
+    /// The address of each symbol that is defined or used.
+    pub addresses: Addresses,
+}
+
+type Addresses = SmallVec<[usize; 4]>;
+
+impl Linked {
+    pub fn publish(
+        self,
+        jit: &Jit,
+        module: &Module,
+        artifacts: &mut [(Symbol, Artifact)],
+    ) -> Result<(Arc<Image>, Addresses), Error> {
+        let Linked { allocation, owners, addresses } = self;
+        let image = Image::publish(jit, module, artifacts, |symbol| addresses[symbol.index()], allocation, owners)?;
+        Ok((image, addresses))
+    }
+}
+
+/// The stubs that stand in for functions that are compiled at their first call. The data block starts with a word
+/// for each symbol, through which its stub jumps.
+struct Stubs {
+    compiler: *const LazyCompiler,
+    /// The offset of the code that all stubs share.
+    header: usize,
+    functions: Vec<Symbol>,
+}
+
+pub(crate) struct Linker<'a> {
+    module: &'a Module,
+    resolver: &'a dyn Resolver,
+    places: SmallVec<[Place; 4]>,
+    text: Text<'a>,
+    data: Extent,
+    owners: Vec<Owner>,
+    thread_locals: Vec<(Arc<Descriptor>, &'a Data)>,
+    /// The offset of the instruction that stands for labels that were optimized away.
+    trap: Option<usize>,
+    stubs: Option<Stubs>,
+    handlers: Vec<(Symbol, Handler)>,
+}
+
+impl<'a> Linker<'a> {
+    pub fn new(module: &'a Module, resolver: &'a dyn Resolver) -> Result<Linker<'a>, Error> {
+        if module.pointer() != Type::POINTER {
+            return Err(Error::ForeignModule(module.pointer()));
+        }
+        Ok(Linker {
+            module,
+            resolver,
+            places: smallvec![Place::Unknown; module.symbols().len()],
+            text: Text::default(),
+            data: Extent::default(),
+            owners: Vec::new(),
+            thread_locals: Vec::new(),
+            trap: None,
+            stubs: None,
+            handlers: Vec::new(),
+        })
+    }
+
+    /// Gives a stub to each function that `link` gets no artifact for.
+    pub fn with_stubs(mut self, compiler: *const LazyCompiler) -> Linker<'a> {
+        self.data.push(self.places.len() * WORD, WORD);
+        let header = self.text.extent.push(host::STUB_HEADER, host::STUB);
+        Linker { stubs: Some(Stubs { compiler, header, functions: Vec::new() }), ..self }
+    }
+
+    pub fn link(mut self, artifacts: &'a [(Symbol, Artifact)], arena: &Arc<Arena>) -> Result<Linked, Error> {
+        for (symbol, artifact) in artifacts {
+            let start = self.text.add(artifact);
+            self.places[symbol.index()] = Place::Code(start);
+            for &(label, offset) in &artifact.labels {
+                self.places[label.index()] = Place::Code(start + offset as usize);
+            }
+        }
+        self.text.add_veneers(|symbol| matches!(self.places[symbol.index()], Place::Code(_)));
+        self.place_definitions()?;
+        self.place_imports(artifacts)?;
+        let exit_jumps = self.install_exits(artifacts, arena)?;
+
+        let mut addresses = SmallVec::new();
+        let allocation = arena.install(self.text.extent, self.data, |mut code, mut data| {
+            addresses.extend(self.module.symbols().keys().map(|symbol| match self.place(symbol) {
+                Place::Unknown => 0,
+                Place::Code(offset) => code.address + offset,
+                Place::Data(offset) => data.address + offset,
+                Place::Absolute(address) => address,
+            }));
+            self.text.write(&mut code, |symbol, _| addresses[symbol.index()])?;
+            for &ExitJump { function, relocation, stub } in &exit_jumps {
+                self.text.redirect(&mut code, function, relocation, stub)?;
+            }
+            self.write_data(&mut code, &mut data, &addresses);
+            self.write_stubs(&mut code, &mut data);
+            Ok(())
+        })?;
+        Ok(Linked { allocation, owners: self.owners, addresses })
+    }
+
+    fn place(&self, symbol: Symbol) -> Place {
+        self.places[self.module.resolve(symbol).index()]
+    }
+
+    fn place_definitions(&mut self) -> Result<(), Error> {
+        for (symbol, entry) in self.module.symbols() {
+            if self.places[symbol.index()] != Place::Unknown {
+                continue;
+            }
+            self.places[symbol.index()] = match entry.definition() {
+                Definition::External | Definition::Alias(_) => continue,
+                Definition::Function(_) => {
+                    let stubs = self.stubs.as_mut().ok_or_else(|| Error::NotCompiled(entry.name().into()))?;
+                    stubs.functions.push(symbol);
+                    Place::Code(self.text.extent.push(host::STUB, host::STUB))
+                }
+                Definition::Label(_) => self.place_trap(),
+                Definition::Data(data) => self.place_data(data, entry.is_thread_local),
+            };
+        }
+        Ok(())
+    }
+
+    fn place_trap(&mut self) -> Place {
+        Place::Code(*self.trap.get_or_insert_with(|| self.text.extent.push(host::TRAP.len(), WORD)))
+    }
+
+    fn place_data(&mut self, data: &'a Data, is_thread_local: bool) -> Place {
+        // Even an empty object has an address of its own.
+        let (size, align) = ((data.size as usize).max(1), data.align as usize);
+        if is_thread_local {
+            let descriptor = Arc::new(Descriptor::Defined { size, align, initial: OnceLock::new() });
+            self.thread_locals.push((Arc::clone(&descriptor), data));
+            self.keep_descriptor(descriptor)
+        } else if data.is_writable {
+            Place::Data(self.data.push(size, align))
+        } else {
+            Place::Code(self.text.extent.push(size, align))
+        }
+    }
+
+    fn keep_descriptor(&mut self, descriptor: Arc<Descriptor>) -> Place {
+        let address = Arc::as_ptr(&descriptor).expose_provenance();
+        self.owners.push(descriptor);
+        Place::Absolute(address)
+    }
+
+    fn place_imports(&mut self, artifacts: &[(Symbol, Artifact)]) -> Result<(), Error> {
+        let module = self.module;
+        for relocation in artifacts.iter().flat_map(|(_, artifact)| &artifact.relocations) {
+            if let RelocTarget::Symbol(symbol) = relocation.target {
+                self.require(symbol)?;
+            }
+        }
+        for entry in module.symbols().values() {
+            match entry.definition() {
+                Definition::Data(data) => data.addresses.iter().try_for_each(|address| self.require(address.target))?,
+                Definition::Alias(target) => self.require(*target)?,
+                _ => {}
+            }
+        }
+        for initializer in module.constructors.iter().chain(&module.destructors) {
+            self.require(initializer.function)?;
+        }
+        // A missing symbol must be reported now: at a first call there is nobody to return an error to.
+        let deferred = self.stubs.as_ref().map_or_else(Vec::new, |stubs| stubs.functions.clone());
+        let nodes = deferred.into_iter().filter_map(|function| module.body(function)).flat_map(|body| body.nodes());
+        nodes
+            .filter(|node| matches!(node.op, Op::SymbolAddr | Op::ThreadAddr))
+            .try_for_each(|node| self.require(node.symbol()))
+    }
+
+    /// Makes sure that a symbol has a place.
+    #[inline]
+    fn require(&mut self, symbol: Symbol) -> Result<(), Error> {
+        let symbol = self.module.resolve(symbol);
+        if self.places[symbol.index()] == Place::Unknown {
+            self.places[symbol.index()] = match self.import(symbol)? {
+                Some(place) => place,
+                None if self.module[symbol].linkage == Linkage::Weak => Place::Absolute(0),
+                None => return Err(Error::Undefined(self.module[symbol].name().into())),
+            };
+        }
+        Ok(())
+    }
+
+    fn import(&mut self, symbol: Symbol) -> Result<Option<Place>, Error> {
+        let entry = &self.module[symbol];
+        if entry.is_thread_local {
+            let find = match self.resolver.resolve_thread_local(entry.name()) {
+                Some(find) => find,
+                None if entry.linkage == Linkage::Weak => Arc::new(|| 0),
+                None => return Ok(None),
+            };
+            return Ok(Some(self.keep_descriptor(Arc::new(Descriptor::Imported(find)))));
+        }
+        let Some(import) = self.resolver.resolve(entry.name()) else { return Ok(None) };
+        if let Some(handler) = import.handler {
+            if self.stubs.is_some() {
+                return Err(Error::MisusedHandler);
+            }
+            self.handlers.push((symbol, handler));
+            return Ok(Some(self.place_trap()));
+        }
+        if let (Some(sig), Some(callee)) = (entry.sig, &import.signature) {
+            abi::check_call(entry.name(), &self.module[sig], callee)?;
+        }
+        self.owners.extend(import.owner);
+        Ok(Some(Place::Absolute(import.address)))
+    }
+
+    fn install_exits(&mut self, artifacts: &[(Symbol, Artifact)], arena: &Arc<Arena>) -> Result<Vec<ExitJump>, Error> {
+        if self.handlers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (table, jumps) = ExitTable::install(self.module, artifacts, &self.handlers, arena)?;
+        self.owners.push(table);
+        Ok(jumps)
+    }
+
+    fn write_data(&self, code: &mut Canvas<'_>, writable: &mut Canvas<'_>, addresses: &[usize]) {
+        for (entry, place) in self.module.symbols().values().zip(&self.places) {
+            let Definition::Data(data) = entry.definition() else { continue };
+            match *place {
+                Place::Data(offset) => initialize(&mut writable.bytes[offset..], data, addresses),
+                Place::Code(offset) => {
+                    let bytes = &mut code.bytes[offset..][..data.size as usize];
+                    bytes[data.bytes.len()..].fill(0);
+                    initialize(bytes, data, addresses);
+                }
+                Place::Absolute(_) | Place::Unknown => {}
+            }
+        }
+        for (descriptor, data) in &self.thread_locals {
+            let Descriptor::Defined { initial, .. } = &**descriptor else { continue };
+            let ends = data.addresses.iter().map(|address| address.offset as usize + WORD);
+            let mut bytes = vec![0; ends.fold(data.bytes.len(), usize::max)];
+            initialize(&mut bytes, data, addresses);
+            initial.get_or_init(|| bytes);
+        }
+    }
+
+    fn write_stubs(&self, code: &mut Canvas<'_>, data: &mut Canvas<'_>) {
+        if let Some(offset) = self.trap {
+            code.at(offset).put(host::TRAP);
+        }
+        let Some(stubs) = &self.stubs else { return };
+        host::write_stub_header(code.at(stubs.header), stubs.compiler);
+        let header = code.address + stubs.header;
+        for &function in &stubs.functions {
+            let Place::Code(offset) = self.places[function.index()] else { continue };
+            host::write_stub(code.at(offset), data.at(function.index() * WORD), function.as_u32(), header);
+        }
+    }
+}
+
+/// Writes an object's first bytes and its pointers.
+fn initialize(bytes: &mut [u8], data: &Data, addresses: &[usize]) {
+    bytes[..data.bytes.len()].copy_from_slice(&data.bytes);
+    for pointer in &data.addresses {
+        let address = addresses[pointer.target.index()].wrapping_add(pointer.addend as usize);
+        bytes[pointer.offset as usize..][..WORD].copy_from_slice(&address.to_ne_bytes());
+    }
+}

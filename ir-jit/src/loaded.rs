@@ -1,0 +1,103 @@
+//! Handles to whole modules.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use ir_core::{Definition, EntityRef, Initializer, Linkage, Module, Signature};
+use rustc_hash::FxBuildHasher;
+
+use crate::image::Image;
+use crate::lazy::LazyCompiler;
+use crate::{Code, Error, Import, Resolver};
+
+#[derive(Clone, Debug)]
+struct Export {
+    address: usize,
+    signature: Option<Signature>,
+    is_local: bool,
+}
+
+/// A module in memory. It is freed when this handle, those to its functions and the code that uses it are gone.
+///
+/// As a [`Resolver`] it offers the symbols that are not local.
+#[derive(Clone, Debug)]
+pub struct LoadedModule {
+    image: Arc<Image>,
+    exports: HashMap<Arc<str>, Export, FxBuildHasher>,
+    constructors: Vec<usize>,
+    destructors: Vec<usize>,
+    pub(crate) lazy: Option<Arc<LazyCompiler>>,
+}
+
+impl LoadedModule {
+    pub(crate) fn new(module: &Module, image: Arc<Image>, addresses: &[usize]) -> LoadedModule {
+        let mut exports = HashMap::with_capacity_and_hasher(addresses.len(), FxBuildHasher);
+        for (symbol, entry) in module.symbols() {
+            if !matches!(entry.definition(), Definition::External) && !entry.is_thread_local {
+                let signature = module[module.resolve(symbol)].sig.map(|sig| module[sig].clone());
+                let is_local = entry.linkage == Linkage::Local;
+                exports.insert(entry.name().into(), Export { address: addresses[symbol.index()], signature, is_local });
+            }
+        }
+        let by_priority = |initializers: &[Initializer]| {
+            let mut sorted = initializers.to_vec();
+            sorted.sort_by_key(|initializer| initializer.priority);
+            sorted.iter().map(|initializer| addresses[initializer.function.index()]).filter(|&at| at != 0).collect()
+        };
+        let (constructors, destructors) = (by_priority(&module.constructors), by_priority(&module.destructors));
+        LoadedModule { image, exports, constructors, destructors, lazy: None }
+    }
+
+    /// A function of the module.
+    pub fn function(&self, name: &str) -> Result<Code, Error> {
+        let (name, export) = self.exports.get_key_value(name).ok_or_else(|| Error::Undefined(name.into()))?;
+        let not_a_function = || Error::WrongKind { name: name.to_string(), expected: "a function" };
+        let signature = export.signature.clone().ok_or_else(not_a_function)?;
+        Ok(Code { image: Arc::clone(&self.image), address: export.address, name: Arc::clone(name), signature })
+    }
+
+    /// The address of a function, label or data object that is not thread-local. It is valid while the module is.
+    pub fn address(&self, name: &str) -> Option<*mut u8> {
+        self.exports.get(name).map(|export| std::ptr::with_exposed_provenance_mut(export.address))
+    }
+
+    /// How many functions have been compiled. In a module that was loaded lazily, the number grows as it runs.
+    pub fn compiled_functions(&self) -> usize {
+        self.image.functions.len() + self.lazy.as_ref().map_or(0, |lazy| lazy.compiled_functions())
+    }
+
+    /// Runs the module's constructors, in ascending order of priority. Loading alone runs no code.
+    ///
+    /// # Safety
+    ///
+    /// As for any call of generated code: see [`Typed`](crate::Typed).
+    pub unsafe fn run_constructors(&self) {
+        // SAFETY: by the caller's promise.
+        self.constructors.iter().for_each(|&function| unsafe { run(function) });
+    }
+
+    /// Runs the module's destructors, in descending order of priority. Dropping alone runs no code.
+    ///
+    /// # Safety
+    ///
+    /// As for any call of generated code: see [`Typed`](crate::Typed).
+    pub unsafe fn run_destructors(&self) {
+        // SAFETY: by the caller's promise.
+        self.destructors.iter().rev().for_each(|&function| unsafe { run(function) });
+    }
+}
+
+/// # Safety
+///
+/// `function` is the address of a function without parameters that is sound to call.
+unsafe fn run(function: usize) {
+    // SAFETY: by the caller's promise.
+    unsafe { std::mem::transmute::<*const u8, extern "C" fn()>(std::ptr::with_exposed_provenance(function))() }
+}
+
+impl Resolver for LoadedModule {
+    fn resolve(&self, name: &str) -> Option<Import> {
+        let export = self.exports.get(name).filter(|export| !export.is_local)?;
+        Some(Import::code(export.address, export.signature.clone(), Some(self.image.clone())))
+    }
+}

@@ -1,0 +1,293 @@
+//! The memory that code and data are loaded into.
+//!
+//! An arena is one reservation of at most 2 GiB, so that all its code can reach all its data: writable data in the
+//! lower part, code and constants in the upper. A system call costs more than compiling a small function, so the
+//! upper part is mapped a second time, writable, and installing a function is a copy.
+//!
+//! That memory stays shared after a `fork`. Each process moves to a copy of its own before it next writes.
+
+mod ranges;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, ptr, slice};
+
+use self::ranges::Ranges;
+use crate::fork::{Lock, NoFork};
+use crate::os::{self, Access, Mapping};
+use crate::{Error, host};
+
+/// How code is written without any mapping being both writable and executable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    /// The memory is mapped twice: executable at one address, and writable at another. This takes no system call
+    /// for each function.
+    DoubleMapped,
+    /// Each function or module has pages of its own, which are writable first and executable afterwards. This works
+    /// where a double mapping is refused, and under emulators that miss writes through one.
+    Protected,
+}
+
+/// How much memory a [`Jit`](crate::Jit) has in use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryUse {
+    /// The bytes of code and constants.
+    pub code: usize,
+    /// The bytes of writable data.
+    pub data: usize,
+}
+
+/// The size and alignment of a block that is being laid out.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Extent {
+    size: usize,
+    align: usize,
+}
+
+impl Extent {
+    /// Makes room for one more object, and returns its offset. A block that overflows is too large for any arena.
+    #[inline]
+    pub fn push(&mut self, size: usize, align: usize) -> usize {
+        let offset = self.size.checked_next_multiple_of(align).unwrap_or(usize::MAX);
+        self.size = offset.saturating_add(size);
+        self.align = self.align.max(align);
+        offset
+    }
+}
+
+/// New memory to be filled: the bytes, and the address at which they will be used.
+pub(crate) struct Canvas<'a> {
+    pub address: usize,
+    pub bytes: &'a mut [u8],
+}
+
+impl Canvas<'_> {
+    /// The part from `offset` on.
+    #[inline]
+    pub fn at(&mut self, offset: usize) -> Canvas<'_> {
+        Canvas { address: self.address + offset, bytes: &mut self.bytes[offset..] }
+    }
+
+    /// Writes the first bytes, and moves past them.
+    #[inline]
+    pub fn put(&mut self, bytes: &[u8]) {
+        self.bytes.split_off_mut(..bytes.len()).expect("the layout has made room").copy_from_slice(bytes);
+        self.address += bytes.len();
+    }
+}
+
+/// The most that code and data can take together.
+pub(crate) const REACH: usize = if usize::BITS == 64 { (1 << 31) - (1 << 20) } else { 1 << 28 };
+const GRANULE: usize = 16;
+/// Writable data is committed this much at a time, and given back to the system in pieces of this size or more.
+const DATA_STEP: usize = 1 << 18;
+
+#[derive(Debug)]
+pub(crate) struct Arena {
+    reservation: Mapping,
+    kind: MemoryKind,
+    state: Lock<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    code: Ranges,
+    /// Free data memory holds zeros.
+    data: Ranges,
+    /// The end of the data pages that are accessible.
+    committed: usize,
+    /// The writable view of the code, and the number of forks at the time when it was made.
+    view: Option<(Mapping, u64)>,
+}
+
+impl Arena {
+    /// An arena of the given kind, or else of the best that the system allows.
+    pub fn new(kind: Option<MemoryKind>, code_limit: usize, data_limit: usize) -> io::Result<Arena> {
+        let Some(kind) = kind else {
+            let of_kind = |kind| Arena::new(Some(kind), code_limit, data_limit);
+            return of_kind(MemoryKind::DoubleMapped).or_else(|_| of_kind(MemoryKind::Protected));
+        };
+        let page = os::page_size();
+        let code_size = code_limit.clamp(1, REACH).next_multiple_of(page);
+        let data_size = data_limit.min(REACH - code_size).next_multiple_of(page);
+        let reservation = Mapping::reserve(data_size + code_size)?;
+        let data = reservation.start()..reservation.start() + data_size;
+        let code = data.end..data.end + code_size;
+        let (view, granule) = match kind {
+            MemoryKind::DoubleMapped => {
+                let section = NoFork::enter();
+                // SAFETY: the pages are new.
+                (Some((unsafe { reservation.map_twice(code.clone(), 0) }?, section.forks())), GRANULE)
+            }
+            MemoryKind::Protected => (None, page),
+        };
+        let state =
+            State { committed: data.start, code: Ranges::new(code, granule), data: Ranges::new(data, GRANULE), view };
+        Ok(Arena { reservation, kind, state: Lock::new(state) })
+    }
+
+    pub fn kind(&self) -> MemoryKind {
+        self.kind
+    }
+
+    pub fn used(&self) -> MemoryUse {
+        self.state.with(|state| MemoryUse { code: state.code.used(), data: state.data.used() })
+    }
+
+    /// Allocates a block of code and one of zeroed data, has `fill` write them, and makes the code executable.
+    /// `fill` must take no lock.
+    pub fn install(
+        self: &Arc<Arena>,
+        code: Extent,
+        data: Extent,
+        fill: impl FnOnce(Canvas<'_>, Canvas<'_>) -> Result<(), Error>,
+    ) -> Result<Allocation, Error> {
+        // On an error the section ends first, and then the allocation is dropped.
+        let mut allocation = Allocation { arena: Arc::clone(self), code: 0..0, data: 0..0 };
+        let section = NoFork::enter();
+        let writable = {
+            let mut state = self.state.lock(&section);
+            self.stop_sharing(&mut state, &section)?;
+            allocation.code = allocate(&mut state.code, code, "code")?;
+            if data.align != 0 {
+                allocation.data = allocate(&mut state.data, data, "data")?;
+                self.commit_data(&mut state)?;
+            }
+            let offset = allocation.code.start - state.code.bounds().start;
+            state.view.as_ref().map_or(allocation.code.start, |(view, _)| view.start() + offset)
+        };
+        let canvas = |range: &Range<usize>, writable: usize| {
+            // SAFETY: the range is ours alone, and writable. The view is replaced only after a fork, which `section`
+            // holds off.
+            let bytes =
+                (!range.is_empty()).then(|| unsafe { slice::from_raw_parts_mut(writable as *mut u8, range.len()) });
+            Canvas { address: range.start, bytes: bytes.unwrap_or_default() }
+        };
+        self.protect(&allocation, Access::ReadWrite)?;
+        fill(canvas(&allocation.code, writable), canvas(&allocation.data, allocation.data.start))?;
+        self.protect(&allocation, Access::ReadExecute)?;
+        host::synchronize_code(allocation.code.clone());
+        Ok(allocation)
+    }
+
+    #[inline]
+    fn protect(&self, new: &Allocation, access: Access) -> io::Result<()> {
+        match self.kind {
+            MemoryKind::DoubleMapped => Ok(()),
+            // SAFETY: the allocation is whole pages, which nothing uses yet.
+            MemoryKind::Protected => unsafe { self.reservation.protect(new.code.clone(), access) },
+        }
+    }
+
+    /// Moves the code to memory of its own if a fork has left it shared with another process.
+    #[inline]
+    fn stop_sharing(&self, state: &mut State, section: &NoFork) -> io::Result<()> {
+        if state.view.as_ref().is_some_and(|&(_, forks)| forks != section.forks()) {
+            let pages = state.code.bounds();
+            let in_use = state.code.top() - pages.start;
+            // SAFETY: a writer holds off forks, and the first one after a fork gets here before any other can start.
+            state.view = Some((unsafe { self.reservation.map_twice(pages, in_use) }?, section.forks()));
+        }
+        Ok(())
+    }
+
+    fn commit_data(&self, state: &mut State) -> io::Result<()> {
+        if state.data.top() > state.committed {
+            let end = state.data.top().next_multiple_of(DATA_STEP).min(state.data.bounds().end);
+            // SAFETY: this only adds access.
+            unsafe { self.reservation.protect(state.committed..end, Access::ReadWrite) }?;
+            state.committed = end;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// The data must be allocated and no longer in use.
+    unsafe fn zero_data(&self, data: Range<usize>) {
+        let middle = data.start.next_multiple_of(DATA_STEP)..data.end / DATA_STEP * DATA_STEP;
+        // SAFETY: the caller gives up the range, which holds these pages.
+        let is_discarded =
+            !middle.is_empty() && unsafe { self.reservation.discard(middle.clone(), Access::ReadWrite) }.is_ok();
+        let rest = if is_discarded { [data.start..middle.start, middle.end..data.end] } else { [data, 0..0] };
+        for range in rest.into_iter().filter(|range| !range.is_empty()) {
+            // SAFETY: as above.
+            unsafe { ptr::write_bytes(range.start as *mut u8, 0, range.len()) };
+        }
+    }
+}
+
+#[inline]
+fn allocate(ranges: &mut Ranges, extent: Extent, what: &'static str) -> Result<Range<usize>, Error> {
+    ranges.allocate(extent.size, extent.align.max(1)).ok_or_else(|| Error::OutOfMemory {
+        what,
+        needed: extent.size,
+        used: ranges.used(),
+        limit: ranges.bounds().len(),
+    })
+}
+
+/// A word of an allocation's data that a stub jumps through.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Word(usize);
+
+impl Word {
+    pub const SIZE: usize = size_of::<usize>();
+
+    /// The word at a position from this one.
+    pub fn add(self, index: usize) -> Word {
+        Word(self.0 + index * Word::SIZE)
+    }
+
+    /// # Safety
+    ///
+    /// The word is one of a live allocation, and `target` is code that a thread which jumps through it may go to.
+    pub unsafe fn store(self, target: usize) {
+        // SAFETY: by the caller's promise. Generated code reads the word with one aligned load.
+        unsafe { AtomicUsize::from_ptr(ptr::with_exposed_provenance_mut(self.0)) }.store(target, Ordering::Release);
+    }
+}
+
+/// A block of code and a block of data, which are freed when this is dropped. Either may be empty.
+#[derive(Debug)]
+pub(crate) struct Allocation {
+    arena: Arc<Arena>,
+    code: Range<usize>,
+    data: Range<usize>,
+}
+
+impl Allocation {
+    pub fn code(&self) -> Range<usize> {
+        self.code.clone()
+    }
+
+    /// A word from the start of the data.
+    pub fn word(&self, index: usize) -> Word {
+        Word(self.data.start).add(index)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let arena = &*self.arena;
+        // SAFETY: every handle that gives access to the blocks owns the allocation, so nothing uses them now.
+        unsafe {
+            if !self.data.is_empty() {
+                arena.zero_data(self.data.clone());
+            }
+            if arena.kind == MemoryKind::Protected && !self.code.is_empty() {
+                // If this fails, the pages only stay resident.
+                _ = arena.reservation.discard(self.code(), Access::None);
+            }
+        }
+        arena.state.with(|state| {
+            if !self.code.is_empty() {
+                state.code.free(self.code());
+            }
+            if !self.data.is_empty() {
+                state.data.free(self.data.clone());
+            }
+        });
+    }
+}

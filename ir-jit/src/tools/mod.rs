@@ -1,0 +1,96 @@
+//! Tells unwinders, debuggers and profilers about loaded code.
+
+#[cfg(feature = "debug-info")]
+mod gdb;
+#[cfg(target_os = "linux")]
+mod perf;
+#[cfg(feature = "debug-info")]
+mod unwinder;
+
+use ir_core::machine::Artifact;
+
+use crate::Error;
+
+/// Who is told about the code that a [`Jit`](crate::Jit) loads. By default nobody is, since each costs more than
+/// compiling a small function.
+#[derive(Clone, Debug, Default)]
+pub struct Tools {
+    /// Registers unwind information with the system, so that panics and backtraces cross generated frames.
+    #[cfg(feature = "debug-info")]
+    pub unwinder: bool,
+    /// Gives GDB the names, frames and lines of the functions, through its JIT interface.
+    #[cfg(feature = "debug-info")]
+    pub debugger: bool,
+    /// On Linux, lists the functions in `/tmp/perf-PID.map`, where `perf report` finds their names.
+    pub perf_map: bool,
+    /// On Linux, writes the functions with their code and lines to `jit-PID.dump`, for `perf inject --jit`. The file
+    /// goes in the folder that `JITDUMPDIR` names, or else in the one for temporary files.
+    pub jitdump: bool,
+    /// The file whose line numbers the source locations are. Without it the tools get no lines.
+    pub source_file: Option<String>,
+}
+
+/// A function in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct LoadedFunction<'a> {
+    pub name: &'a str,
+    pub address: usize,
+    pub artifact: &'a Artifact,
+}
+
+/// What the tools have been told. Dropping it takes that back.
+#[derive(Debug)]
+pub(crate) struct Announcement {
+    #[cfg(feature = "debug-info")]
+    _frames: Option<unwinder::Registration>,
+    #[cfg(feature = "debug-info")]
+    _symbols: Option<gdb::Registration>,
+}
+
+impl Tools {
+    #[inline]
+    pub(crate) fn announce<'a>(
+        &self,
+        functions: impl Iterator<Item = LoadedFunction<'a>>,
+    ) -> Result<Option<Box<Announcement>>, Error> {
+        let is_anyone_told = self.perf_map || self.jitdump;
+        #[cfg(feature = "debug-info")]
+        let is_anyone_told = is_anyone_told || self.unwinder || self.debugger;
+        let functions: Vec<_> = if is_anyone_told { functions.collect() } else { Vec::new() };
+        if functions.is_empty() { Ok(None) } else { self.tell(&functions).map(|told| Some(Box::new(told))) }
+    }
+
+    #[cold]
+    fn tell(&self, functions: &[LoadedFunction<'_>]) -> Result<Announcement, Error> {
+        #[cfg(target_os = "linux")]
+        {
+            if self.perf_map {
+                perf::add_to_map(functions)?;
+            }
+            if self.jitdump {
+                perf::add_to_dump(functions, self.source_file.as_deref())?;
+            }
+        }
+        #[cfg(feature = "debug-info")]
+        {
+            use ir_object::loaded;
+            let described: Vec<_> = functions
+                .iter()
+                .map(|&LoadedFunction { name, address, artifact }| loaded::Function {
+                    name,
+                    address: address as u64,
+                    artifact,
+                })
+                .collect();
+            let (host, source_file) = (&target_lexicon::HOST, self.source_file.as_deref());
+            let frames = self.unwinder.then(|| loaded::eh_frame(host, &described)).transpose()?;
+            let symbols = self.debugger.then(|| loaded::symbol_file(host, &described, source_file)).transpose()?;
+            Ok(Announcement {
+                _frames: frames.map(unwinder::Registration::new),
+                _symbols: symbols.map(gdb::Registration::new),
+            })
+        }
+        #[cfg(not(feature = "debug-info"))]
+        Ok(Announcement {})
+    }
+}

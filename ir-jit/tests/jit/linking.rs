@@ -1,0 +1,150 @@
+//! Signatures, imports and distances.
+
+use std::sync::Arc;
+
+use ir_jit::*;
+
+use crate::support::*;
+
+extern "C" fn negate(x: i64) -> i64 {
+    -x
+}
+
+#[test]
+fn every_level_compiles_a_function_that_outlives_its_jit() {
+    for level in Level::ALL {
+        let adders =
+            jits_with(Config { options: Options::at(level), ..Config::default() }).map(|jit| compile_adder(&jit, 5));
+        assert_eq!(adders.map(|add| unsafe { add.call(37) }), [42, 42]);
+    }
+}
+
+#[test]
+fn a_wrong_rust_type_is_refused() {
+    let code = jit().compile(adder(1)).unwrap();
+    let error = code.typed::<extern "C" fn(i32) -> i64>().unwrap_err();
+    assert_eq!(error.to_string(), "`add` is `c fn(i64) -> (i64)`, and cannot be called as `c fn(i32) -> (i64)`");
+    assert!(code.typed::<extern "C" fn(i64)>().is_err());
+    assert!(code.typed::<extern "C" fn(i64, i64) -> i64>().is_err());
+    assert!(code.typed::<extern "C" fn(i64) -> f64>().is_err());
+    assert!(code.typed::<unsafe extern "C-unwind" fn(u64) -> u64>().is_ok());
+}
+
+#[test]
+fn a_narrow_result_must_be_extended_as_rust_expects() {
+    let identity = |result: Passing| {
+        let mut f = Builder::new("identity", Signature::new([Type::I8], [Param { ty: Type::I8, passing: result }]));
+        f.ret(&[f.param(0)]);
+        jit().compile(f.finish().unwrap()).unwrap().typed::<extern "C" fn(i8) -> i8>()
+    };
+    assert_eq!(unsafe { identity(Passing::Signed).unwrap().call(-3) }, -3);
+    assert!(identity(Passing::Plain).is_err() && identity(Passing::Unsigned).is_err());
+}
+
+#[test]
+fn the_host_supplies_the_c_and_maths_libraries() {
+    let mut f = Builder::new("f", Signature::of::<extern "C" fn(i32) -> f64>());
+    let abs = f.module().declare_function("abs", &Signature::of::<extern "C" fn(i32) -> i32>());
+    let exp2 = f.module().declare_function("exp2", &Signature::of::<extern "C" fn(f64) -> f64>());
+    let magnitude = f.call(abs, &[f.param(0)]).as_slice()[0];
+    let exponent = f.sint_to_float(Type::F64, magnitude);
+    let power = f.call(exp2, &[exponent]).as_slice()[0];
+    f.ret(&[power]);
+    let power = jit().compile(f.finish().unwrap()).unwrap().typed::<extern "C" fn(i32) -> f64>().unwrap();
+    assert_eq!(unsafe { power.call(-10) }, 1024.0);
+}
+
+#[test]
+fn wide_division_needs_no_library() {
+    type Divide = extern "C" fn(i128, i128) -> i128;
+    let mut f = Builder::new("divide", Signature::of::<Divide>());
+    let quotient = f.sdiv(f.param(0), f.param(1));
+    f.ret(&[quotient]);
+    let [jit, _] = jits_with(Config { resolver: Arc::new(()), ..Config::default() });
+    let divide = jit.compile(f.finish().unwrap()).unwrap().typed::<Divide>().unwrap();
+    assert_eq!(unsafe { divide.call(-7 << 100, 7 << 10) }, -1 << 90);
+}
+
+#[test]
+fn a_resolver_goes_before_the_host_and_its_signatures_are_checked() {
+    let jit = jit();
+    let imports = [("labs", Import::function(negate as Unary))];
+    let code = jit.compile_with(doubler("labs"), &imports).unwrap();
+    assert_eq!(unsafe { code.typed::<Unary>().unwrap().call(4) }, -8);
+
+    extern "C" fn nothing() {}
+    let wrong = jit.compile_with(doubler("f"), &[("f", Import::function(nothing as extern "C" fn()))]);
+    assert!(matches!(wrong, Err(Error::WrongSignature { name, .. }) if name == "f"));
+}
+
+#[test]
+fn only_a_symbol_that_is_used_must_exist() {
+    let jit = jit();
+    assert_eq!(jit.compile(doubler("no such thing")).unwrap_err().to_string(), "undefined symbol `no such thing`");
+    let mut unused = adder(1);
+    unused.module.declare("no such thing");
+    assert!(jit.compile(unused).is_ok());
+    assert_eq!(jit.memory_use(), MemoryUse { code: 0, data: 0 });
+}
+
+#[test]
+fn a_missing_weak_symbol_is_null_and_an_alias_is_its_target() {
+    let mut module = Module::default();
+    let missing = module.declare("no such thing");
+    module[missing].linkage = Linkage::Weak;
+    define_getter(&mut module, "get", missing);
+    let (alias, target) = (module.declare("fetch"), module.declare("get"));
+    module.define(alias, Definition::Alias(target)).unwrap();
+    let loaded = jit().compile_module(&module).unwrap();
+    assert_eq!(loaded.address("fetch"), loaded.address("get"));
+    assert_eq!(unsafe { function::<Getter>(&loaded, "fetch").call() }, 0);
+}
+
+#[test]
+fn one_module_links_to_another_but_not_to_its_local_symbols() {
+    let jit = jit();
+    let Function { mut module, symbol } = adder(1);
+    let first = jit.compile_module(&module).unwrap();
+    let caller = jit.compile_with(doubler("add"), &first).unwrap().typed::<Unary>().unwrap();
+    drop(first);
+    assert_eq!(unsafe { caller.call(20) }, 42);
+
+    module[symbol].linkage = Linkage::Local;
+    assert!(matches!(
+        jit.compile_with(doubler("add"), &jit.compile_module(&module).unwrap()),
+        Err(Error::Undefined(_))
+    ));
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn a_callee_can_be_at_any_distance() {
+    // Each arena takes 2 GiB of addresses, so the first and the last are out of any branch's reach.
+    let arenas: Vec<Jit> = (0..4).map(|_| jit()).collect();
+    let callee = compile_adder(&arenas[0], 1);
+    let address = unsafe { callee.pointer() } as usize;
+    let distance = |code: &Code| code.address().addr().abs_diff(address);
+    let farthest = arenas.iter().max_by_key(|jit| distance(&jit.compile(adder(0)).unwrap())).unwrap();
+
+    let by_name = doubler("far");
+    let mut by_address = Builder::new("by_address", Signature::of::<Unary>());
+    let result = by_address.call_host(unsafe { callee.pointer() }, &[by_address.param(0)]).as_slice()[0];
+    let doubled = by_address.mul(result, 2);
+    by_address.ret(&[doubled]);
+    let mut by_tail_call = Builder::new("by_tail_call", Signature::of::<Unary>());
+    let far = by_tail_call.module().declare_function("far", &Signature::of::<Unary>());
+    let argument = by_tail_call.add(by_tail_call.param(0), 21);
+    by_tail_call.tail_call(far, &[argument]);
+
+    for caller in [by_name, by_address.finish().unwrap(), by_tail_call.finish().unwrap()] {
+        let caller = farthest.compile_with(caller, &[("far", Import::from(&callee))]).unwrap();
+        assert!(distance(&caller) > 1 << 31);
+        assert_eq!(unsafe { caller.typed::<Unary>().unwrap().call(20) }, 42, "{caller:?}");
+    }
+}
+
+#[test]
+fn a_module_for_another_size_of_address_is_refused() {
+    let other = if Type::POINTER == Type::I64 { Type::I32 } else { Type::I64 };
+    assert!(matches!(jit().compile_module(&Module::new(other)), Err(Error::ForeignModule(_))));
+}

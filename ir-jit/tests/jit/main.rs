@@ -1,0 +1,13 @@
+//! Tests of the loader, through functions that it compiles and runs.
+
+// Each `unsafe` block here calls a function that its test has just built.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod data;
+#[cfg(unix)]
+mod fork;
+mod lazy;
+mod linking;
+mod memory;
+mod support;
+mod threads;
