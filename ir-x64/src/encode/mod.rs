@@ -2,6 +2,8 @@
 
 mod bytes;
 mod frame;
+#[cfg(test)]
+mod tests;
 
 use core::ops::{Deref, DerefMut};
 
