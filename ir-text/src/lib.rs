@@ -1,0 +1,17 @@
+//! The `.ir` text format of the `ir` JIT back end.
+//!
+//! ```
+//! let text = "{ l_1 = START(l_2); int32_t x = PARAM(l_1, \"x\", 1); int32_t y = ADD(x, x); l_2 = RETURN(l_1, y); }";
+//! let module = ir_text::parse(text)?;
+//! assert_eq!(module.functions().count(), 1);
+//! # Ok::<(), ir_text::SourceError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod read;
+mod syntax;
+
+pub use error::SourceError;
+pub use read::{ReadOptions, parse, read};

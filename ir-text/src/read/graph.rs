@@ -1,0 +1,220 @@
+//! A function as the text gives it: a sea of statements, in which control nodes name their predecessors.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use ir_core::{BlockRef, Layout, MemFlags, SourceLoc, Span, Value};
+
+use super::{Fault, Result};
+use crate::syntax::{Opcode, Role, TextType};
+
+/// A statement of the function, numbered in the order of the text.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Id(u32);
+entity_impl!(Id, "statement");
+
+impl Id {
+    /// What `null` and an omitted operand name.
+    pub const NULL: Id = Id(0);
+}
+
+bitflags::bitflags! {
+    /// What annotations and suffixes say about a statement.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(super) struct Marks: u16 {
+        const NO_SIGNED_WRAP = 1;
+        const NO_UNSIGNED_WRAP = 1 << 1;
+        const INLINE = 1 << 2;
+        const NO_INLINE = 1 << 3;
+        const GUARANTEED = 1 << 4;
+        const DYNAMIC = 1 << 5;
+        const REDUNDANT = 1 << 6;
+        const FUSE = 1 << 7;
+        const BY_VAL = 1 << 8;
+        const BY_RET = 1 << 9;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Statement {
+    pub opcode: Opcode,
+    pub ty: TextType,
+    pub marks: Marks,
+    pub memory: MemFlags,
+    /// Where the right-hand side starts in the text.
+    pub offset: u32,
+    /// Its run of [`Graph::operands`], which is never shorter than the opcode's form.
+    pub operands: Span,
+    /// By opcode: a signature, a layout, inline code, an alignment, an ordering, or a block end's first `ENTRY`.
+    pub extra: u32,
+    /// A block end's first successor, and that successor's next sibling; a join's first `PHI`, and that one's next.
+    pub next: Id,
+    /// The block that it starts, or the one from which an `END` leaves.
+    pub block: BlockRef,
+    /// Its value, once it has been lowered.
+    pub value: Value,
+    /// The address of a `VAR`, once it has been used.
+    pub address: Value,
+}
+
+impl Statement {
+    #[inline]
+    pub fn new(opcode: Opcode, ty: TextType, offset: u32, operands: Span) -> Statement {
+        let (marks, memory, block) = Default::default();
+        let [value, address] = [Value::NONE; 2];
+        Statement { opcode, ty, marks, memory, offset, operands, extra: 0, next: Id::NULL, block, value, address }
+    }
+
+    /// An error at this statement.
+    #[cold]
+    pub fn fault(&self, message: impl Into<String>) -> Box<Fault> {
+        Fault::new(self.offset, message)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Graph {
+    pub statements: PrimaryMap<Id, Statement>,
+    /// Statements, numbers and pieces of constants. Zero is both `null` and the number 0.
+    pub operands: Vec<u32>,
+    /// The statements that start blocks. Their positions are the blocks' numbers.
+    pub starts: Vec<Id>,
+    pub params: Vec<Id>,
+    pub phis: Vec<Id>,
+    pub layouts: Vec<Layout>,
+    /// The source location of each statement, as far as any has one.
+    pub locations: Vec<Option<SourceLoc>>,
+    /// Whether there is an `AFREE`.
+    pub frees_stack: bool,
+    /// Whether the statements have been lowered before.
+    pub has_values: bool,
+}
+
+impl Graph {
+    /// Forgets all statements but `null`.
+    pub fn clear(&mut self) {
+        self.statements.clear();
+        self.operands.clear();
+        self.starts.clear();
+        self.params.clear();
+        self.phis.clear();
+        self.layouts.clear();
+        self.locations.clear();
+        self.frees_stack = false;
+        self.has_values = false;
+        self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0, Span::default()));
+    }
+
+    /// An operand that is a number.
+    #[inline(always)]
+    pub fn number(&self, statement: &Statement, position: usize) -> u32 {
+        self.operands[statement.operands.start as usize + position]
+    }
+
+    /// An operand that is a name.
+    #[inline(always)]
+    pub fn operand(&self, statement: &Statement, position: usize) -> Id {
+        Id(self.number(statement, position))
+    }
+
+    /// The statement that an operand names.
+    #[inline(always)]
+    pub fn input(&self, statement: &Statement, position: usize) -> &Statement {
+        &self[self.operand(statement, position)]
+    }
+
+    /// All operands that are names.
+    pub fn references(&self, statement: &Statement) -> impl Iterator<Item = Id> {
+        let form = statement.opcode.form();
+        let count = if form.uncounted.is_some() { statement.operands.len as usize } else { form.references.into() };
+        (0..count).map(|position| self.operand(statement, position))
+    }
+
+    /// The bits of a numeric constant.
+    #[inline]
+    pub fn bits(&self, constant: &Statement) -> u128 {
+        self.operands[constant.operands.range()].iter().rev().fold(0, |bits, &piece| bits << 32 | u128::from(piece))
+    }
+
+    /// `first` and the statements that are linked to it by [`Statement::next`].
+    #[inline]
+    pub fn list(&self, first: Id) -> impl Iterator<Item = Id> + Clone {
+        std::iter::successors(Some(first), |&id| Some(self[id].next)).take_while(|&id| id != Id::NULL)
+    }
+
+    /// The first of the `ENTRY` statements that hang on a block end.
+    #[inline]
+    pub fn first_entry(&self, end: &Statement) -> Id {
+        Id(end.extra)
+    }
+
+    /// Numbers the blocks, and gives each block end its successors and each join its phis. `offset` is the body's.
+    pub fn link(&mut self, offset: u32) -> Result<()> {
+        if self.starts.first().is_none_or(|&first| self[first].opcode != Opcode::Start) {
+            return Err(Fault::new(offset, "the first block of a body must begin with START"));
+        }
+        // Backwards, so that the lists come out in the order of the text.
+        for index in (1..self.starts.len()).rev() {
+            let id = self.starts[index];
+            self[id].block = BlockRef::from_u32(index as u32);
+            self.link_start(id)?;
+        }
+        for index in (0..self.phis.len()).rev() {
+            let id = self.phis[index];
+            let phi = self[id];
+            let region = self.operand(&phi, 0);
+            let (values, inputs) = (phi.operands.len - 1, self[region].operands.len);
+            if !matches!(self[region].opcode, Opcode::Merge | Opcode::LoopBegin) {
+                return Err(phi.fault("the first operand of PHI must be a MERGE or a LOOP_BEGIN"));
+            } else if values != inputs {
+                return Err(phi.fault(format!("this PHI has {values} values, but its block has {inputs} inputs")));
+            }
+            self[id].next = std::mem::replace(&mut self[region].next, id);
+        }
+        Ok(())
+    }
+
+    fn link_start(&mut self, id: Id) -> Result<()> {
+        use Opcode::*;
+        let start = self[id];
+        let is_join = matches!(start.opcode, Merge | LoopBegin);
+        for position in 0..if is_join { start.operands.len as usize } else { 1 } {
+            let end = self.operand(&start, position);
+            match (start.opcode, self[end].opcode) {
+                (Start, _) => return Err(start.fault("a body has only one START")),
+                (Begin, Null) => {}
+                (Begin | Merge | LoopBegin, End | LoopEnd) => {
+                    if std::mem::replace(&mut self[end].next, id) != Id::NULL {
+                        return Err(self[end].fault("more than one block follows this end"));
+                    }
+                }
+                (IfTrue | IfFalse, If) | (CaseVal | CaseRange | CaseDefault, Switch) | (Begin, IGoto) => {
+                    self[id].next = std::mem::replace(&mut self[end].next, id);
+                }
+                (Entry, end_opcode) if end_opcode.role() == Role::End && !matches!(end_opcode, If | Switch | IGoto) => {
+                    self[id].next = Id(std::mem::replace(&mut self[end].extra, id.0));
+                }
+                (start_opcode, end_opcode) => {
+                    return Err(start.fault(format!("{} cannot follow {}", start_opcode.name(), end_opcode.name())));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Index<Id> for Graph {
+    type Output = Statement;
+
+    #[inline(always)]
+    fn index(&self, id: Id) -> &Statement {
+        &self.statements[id]
+    }
+}
+
+impl IndexMut<Id> for Graph {
+    #[inline(always)]
+    fn index_mut(&mut self, id: Id) -> &mut Statement {
+        &mut self.statements[id]
+    }
+}

@@ -1,0 +1,151 @@
+//! Binds the names of one file to the symbols and alias classes of a module that may hold other files too.
+
+use hashbrown::HashMap;
+use ir_core::{AliasClass, Data, Definition, EntityRef, Linkage, Module, Symbol};
+use rustc_hash::FxBuildHasher;
+
+use super::scanner::Token;
+use super::{Fault, Reader, Result};
+use crate::syntax::default_data_align;
+
+pub(super) struct FileSymbols {
+    /// The symbols before this one come from other files.
+    first: Symbol,
+    /// The object that holds each string constant.
+    strings: HashMap<Vec<u8>, Symbol, FxBuildHasher>,
+    /// The alias classes, by their numbers in the file.
+    classes: Vec<AliasClass>,
+    /// The classes of two files say nothing about each other, so only the first file that has some keeps them.
+    keeps_classes: bool,
+    /// The function that is being read.
+    pub function: Symbol,
+}
+
+impl FileSymbols {
+    pub fn new(module: &Module) -> FileSymbols {
+        FileSymbols {
+            first: module.symbols().next_key(),
+            strings: HashMap::default(),
+            classes: Vec::new(),
+            keeps_classes: module.alias_parents().len() == 1,
+            function: Symbol::default(),
+        }
+    }
+
+    /// The class with this number. One that was not declared promises nothing.
+    #[inline]
+    pub fn class(&self, number: u32) -> AliasClass {
+        self.classes.get(number as usize).copied().unwrap_or(AliasClass::ANY)
+    }
+}
+
+impl Reader<'_> {
+    /// Takes a name, and returns the symbol that it stands for. One that the file has not declared is global.
+    pub(super) fn symbol(&mut self) -> Result<Symbol> {
+        let name = self.scanner.any_word("the name of a symbol")?;
+        Ok(self.mention(name))
+    }
+
+    pub(super) fn mention(&mut self, name: Token) -> Symbol {
+        self.scanner.words[name.word].symbol.expand().unwrap_or_else(|| self.bind(name, Module::declare))
+    }
+
+    fn bind(&mut self, name: Token, declare: fn(&mut Module, &str) -> Symbol) -> Symbol {
+        let symbol = declare(self.module, &self.scanner.words.spelling(name.word));
+        self.scanner.words[name.word].symbol = symbol.into();
+        symbol
+    }
+
+    /// The symbol that a declaration or a definition names.
+    pub(super) fn declare(&mut self, name: Token, linkage: Linkage) -> Result<Symbol> {
+        let earlier = self.scanner.words[name.word].symbol.expand();
+        let symbol = match (earlier, linkage) {
+            (None, Linkage::Local) => self.bind(name, Module::declare_local),
+            _ => self.mention(name),
+        };
+        let is_ours = symbol >= self.symbols.first;
+        let data = &mut self.module[symbol];
+        let is_defined = *data.definition() != Definition::External;
+        match linkage {
+            Linkage::Local if !is_ours => {
+                let message = "another file has this name too, so it must be declared local before its first use";
+                return Err(Fault::new(name.offset, message));
+            }
+            Linkage::Local => data.linkage = linkage,
+            Linkage::Weak if is_ours && !is_defined => data.linkage = linkage,
+            // Another file could do without the symbol, but this one cannot.
+            Linkage::Global if !is_ours && !is_defined && earlier.is_none() => data.linkage = linkage,
+            _ => {}
+        }
+        Ok(symbol)
+    }
+
+    /// Gives a symbol its definition, unless that is weak and the symbol has one already.
+    pub(super) fn define(
+        &mut self,
+        symbol: Symbol,
+        linkage: Linkage,
+        definition: Definition,
+    ) -> Result<(), ir_core::DefineError> {
+        let verifier = &mut self.workspace.verifier;
+        if linkage == Linkage::Weak && *self.module[symbol].definition() != Definition::External {
+            let Definition::Function(body) = &definition else { return Ok(()) };
+            let name = || self.module[symbol].name().into();
+            return verifier
+                .verify(self.module, body)
+                .map_err(|error| ir_core::DefineError::Invalid { name: name(), error });
+        }
+        self.module.define_with(symbol, definition, verifier)?;
+        if self.module[symbol].linkage != Linkage::Local {
+            self.module[symbol].linkage = linkage;
+        }
+        Ok(())
+    }
+
+    /// The symbol of a label of the current function. Other functions may have labels of the same name.
+    pub(super) fn label(&mut self, name: Token) -> Result<Symbol> {
+        let definition = Definition::Label(self.symbols.function);
+        let earlier = self.scanner.words[name.word].symbol.expand();
+        let symbol = match earlier.map(|symbol| (symbol, self.module[symbol].definition())) {
+            Some((symbol, known)) if *known == definition => return Ok(symbol),
+            Some((_, Definition::Label(_))) => self.bind(name, Module::declare_local),
+            _ => self.declare(name, Linkage::Local)?,
+        };
+        self.module.define(symbol, definition).map_err(|error| Fault::new(name.offset, error.to_string()))?;
+        Ok(symbol)
+    }
+
+    /// Takes a string, and returns the read-only object that holds it and a NUL.
+    pub(super) fn string_symbol(&mut self) -> Result<Symbol> {
+        let (offset, mut bytes) = (self.scanner.offset(), Vec::new());
+        self.scanner.string(&mut bytes)?;
+        if let Some(&symbol) = self.symbols.strings.get(&bytes) {
+            return Ok(symbol);
+        }
+        let size = bytes.len() as u64 + 1;
+        let align = default_data_align(size, false);
+        let data = Data { size, align, is_writable: false, bytes: bytes.clone(), addresses: Vec::new() };
+        let symbol = self.module.declare_local("str");
+        self.module.define(symbol, Definition::Data(data)).map_err(|error| Fault::new(offset, error.to_string()))?;
+        self.symbols.strings.insert(bytes, symbol);
+        Ok(symbol)
+    }
+
+    /// Takes what follows `/*+class`: the class's number, and its parent's if it has one.
+    pub(super) fn class_declaration(&mut self) -> Result<()> {
+        let limit = AliasClass::LIMIT as u32 - 1;
+        let number = self.scanner.argument(limit)? as usize;
+        let parent = if self.scanner.eat_word("in") { self.scanner.argument(limit)? } else { 0 };
+        self.scanner.skip_blanks();
+        if !self.scanner.eat_text_here(b"*/") {
+            return Err(self.scanner.expected("`*/`"));
+        }
+        if self.symbols.keeps_classes && number != AliasClass::ANY.index() {
+            let class = self.module.alias_class(self.symbols.class(parent));
+            let classes = &mut self.symbols.classes;
+            classes.resize(classes.len().max(number + 1), AliasClass::ANY);
+            classes[number] = class;
+        }
+        Ok(())
+    }
+}
