@@ -30,6 +30,21 @@ pub enum RelocKind {
     /// The 32 bits D + A - P, where D is the address of the two words that `__tls_get_addr` takes for the
     /// thread-local symbol S. The instructions around it are ELF's general-dynamic sequence.
     X86TlsDescriptor,
+    /// The distance S + A - P in an AArch64 `b` or `bl`. If S is too far away, the linker goes through a stub, which
+    /// may overwrite x16.
+    A64Branch,
+    /// In an `adrp`, the distance from P's page of 4 KiB to that of S + A, which the linker keeps within reach.
+    A64Page,
+    /// In an `add`, the low 12 bits of S + A.
+    A64PageOffset,
+    /// As `A64Page`, for the address of a word that holds S.
+    A64GotPage,
+    /// In a 64-bit `ldr`, the low 12 bits of that address.
+    A64GotPageOffset,
+    /// As `A64Page`, for the D of `X86TlsDescriptor`.
+    A64TlsPage,
+    /// In an `add`, the low 12 bits of that D.
+    A64TlsPageOffset,
 }
 
 /// A field of the code that the linker fills in.

@@ -5,7 +5,7 @@ use alloc::string::String;
 use target_lexicon::Triple;
 
 use super::{Allocation, Artifact, MachineCode, RegSet, Schedule};
-use crate::{Body, Module, Op, Symbol, Type, Value};
+use crate::{Body, Definition, Linkage, Module, Op, Symbol, Type, Value};
 
 /// Why a valid function cannot be compiled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,6 +55,9 @@ pub struct CodeOptions {
     pub fixed_frame: Option<FixedFrame>,
     /// Whether the function is jumped to with its fixed frame already set up. It still tears the frame down.
     pub skip_prologue: bool,
+    /// Whether the code may become part of a shared library. A program that uses the library can then move an
+    /// exported symbol, so its address is loaded from a table.
+    pub may_be_shared: bool,
 }
 
 /// A function as the back end gets it.
@@ -70,6 +73,17 @@ pub struct Unit<'a> {
     pub schedule: &'a Schedule,
     /// The choices about its code.
     pub options: &'a CodeOptions,
+}
+
+impl Unit<'_> {
+    /// Whether an instruction can name a symbol by its distance. The address of any other is loaded from a table.
+    pub fn is_within_reach(&self, symbol: Symbol) -> bool {
+        [symbol, self.module.resolve(symbol)].into_iter().map(|symbol| &self.module[symbol]).all(|data| {
+            let is_fixed =
+                data.linkage == Linkage::Local || (data.linkage == Linkage::Global && !self.options.may_be_shared);
+            is_fixed && !matches!(data.definition(), Definition::External)
+        })
+    }
 }
 
 /// An ISA with an ABI and a set of CPU features.

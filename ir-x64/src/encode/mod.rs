@@ -306,7 +306,7 @@ impl X64Encoder<'_> {
                 let literal = Literal { bits: bits.into(), size: ty.bytes() as u8 };
                 self.write_at_literal(fields(self.target.sse(opcode::load(ty)), to), literal);
             }
-            (Constant::Symbol(symbol), _) if is_within_reach(self.target, self.unit.module, symbol) => {
+            (Constant::Symbol(symbol), _) if is_within_reach(self.target, &self.unit, symbol) => {
                 self.write_at_symbol(fields(lea, to), symbol, 0);
             }
             (Constant::Symbol(symbol), _) => {

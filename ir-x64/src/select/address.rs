@@ -1,7 +1,7 @@
 //! Matches address modes, and folds loads into the instructions that use them.
 
-use ir_core::machine::{Frame, FrameArea, Literal, Memory, MemoryBase};
-use ir_core::{Definition, Linkage, Module, Node, Op, Symbol, Type, Value};
+use ir_core::machine::{Frame, FrameArea, Literal, Memory, MemoryBase, Unit};
+use ir_core::{Node, Op, Symbol, Type, Value};
 
 use super::X64Selector;
 use crate::X64;
@@ -11,11 +11,8 @@ use crate::insn::{NO_INDEX, Rm};
 const MAX_SYMBOL_OFFSET: u32 = 1 << 24;
 
 /// Whether an instruction can name a symbol directly. The address of any other is loaded from a table.
-pub(crate) fn is_within_reach(target: &X64, module: &Module, symbol: Symbol) -> bool {
-    let is_here = |symbol: Symbol| {
-        module[symbol].linkage != Linkage::Weak && !matches!(module[symbol].definition(), Definition::External)
-    };
-    !target.is_64_bit() || (is_here(symbol) && is_here(module.resolve(symbol)))
+pub(crate) fn is_within_reach(target: &X64, unit: &Unit<'_>, symbol: Symbol) -> bool {
+    !target.is_64_bit() || unit.is_within_reach(symbol)
 }
 
 /// `base + (index << shift) + disp`.
@@ -112,7 +109,7 @@ impl X64Selector<'_> {
             Op::SymbolAddr
                 if !has_index
                     && disp.unsigned_abs() < MAX_SYMBOL_OFFSET
-                    && is_within_reach(self.target, self.unit.module, node.symbol()) =>
+                    && is_within_reach(self.target, &self.unit, node.symbol()) =>
             {
                 Rm::Symbol { symbol: node.symbol(), disp }
             }

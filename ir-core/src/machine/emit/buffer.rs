@@ -98,6 +98,8 @@ pub struct CodeBuffer<B: Branch> {
     /// How many bytes the gaps before each have given up, and then all of them.
     savings: Vec<u32>,
     labels: PrimaryMap<Label, Mark>,
+    /// The offset of the label that was bound last.
+    last_label: u32,
     label_uses: Vec<(Mark, Label, LabelUse<B::Field>)>,
     literals: Vec<(Label, Literal)>,
     literal_labels: HashMap<Literal, Label, FxBuildHasher>,
@@ -112,6 +114,7 @@ impl<B: Branch> Default for CodeBuffer<B> {
             gaps: Vec::new(),
             savings: Vec::new(),
             labels: PrimaryMap::new(),
+            last_label: 0,
             label_uses: Vec::new(),
             literals: Vec::new(),
             literal_labels: HashMap::default(),
@@ -127,6 +130,7 @@ impl<B: Branch> CodeBuffer<B> {
         self.gaps.clear();
         self.labels.clear();
         (0..labels).for_each(|_| _ = self.label());
+        self.last_label = 0;
         self.label_uses.clear();
         for (_, literal) in self.literals.drain(..) {
             self.literal_labels.remove(&literal);
@@ -175,6 +179,17 @@ impl<B: Branch> CodeBuffer<B> {
     #[inline]
     pub fn bind(&mut self, label: Label) {
         self.labels[label] = self.mark();
+        self.last_label = self.offset();
+    }
+
+    /// Removes the last `len` bytes, which must be plain ones, unless a label stands after the first of them.
+    pub fn take_back(&mut self, len: u32) -> bool {
+        let start = self.offset() - len;
+        let is_free = self.last_label <= start;
+        if is_free {
+            self.bytes.truncate(start as usize);
+        }
+        is_free
     }
 
     /// Puts a label where a bound one is.
