@@ -1,0 +1,133 @@
+//! `.eh_frame`: how an unwinder finds the caller's frame at each instruction.
+
+use gimli::write::{
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
+    RelocateWriter,
+};
+use gimli::{DW_EH_PE_pcrel, DW_EH_PE_sdata4, Encoding, Format, LittleEndian, Register};
+use ir_core::machine::{Artifact, Reg, RegClass, RegSet, UnwindStep};
+use object::write::{Relocation, SectionId, StandardSection};
+use object::{Architecture, RelocationKind};
+
+use crate::relocations::generic;
+use crate::{ObjectError, Writer, format_error};
+
+/// What DWARF needs to know about an ISA.
+struct Isa {
+    word_bytes: u8,
+    /// The DWARF numbers of the first integer registers, where they differ from the encoding's.
+    renumbered: &'static [u16],
+    first_float: u16,
+    stack_pointer: u16,
+    return_address: u16,
+    /// How many bytes a call pushes.
+    pushed_bytes: i32,
+}
+
+impl Isa {
+    fn of(architecture: Architecture) -> Isa {
+        let (word_bytes, renumbered, first_float, stack_pointer, return_address, pushed_bytes) = match architecture {
+            Architecture::X86_64 => (8, &[0, 2, 1, 3, 7, 6, 4, 5][..], 17, 7, 16, 8),
+            Architecture::I386 => (4, &[][..], 21, 4, 8, 4),
+            _ => (8, &[][..], 64, 31, 30, 0),
+        };
+        Isa { word_bytes, renumbered, first_float, stack_pointer, return_address, pushed_bytes }
+    }
+
+    fn register(&self, reg: Reg) -> Register {
+        let number = u16::from(reg.number());
+        Register(match reg.class() {
+            RegClass::Int => self.renumbered.get(usize::from(number)).copied().unwrap_or(number),
+            RegClass::Float => self.first_float + number,
+        })
+    }
+
+    fn initial_cfa(&self) -> CallFrameInstruction {
+        CallFrameInstruction::Cfa(Register(self.stack_pointer), self.pushed_bytes)
+    }
+
+    /// What holds at the first instruction of every function.
+    fn common_entry(&self) -> CommonInformationEntry {
+        let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: self.word_bytes };
+        let return_address = Register(self.return_address);
+        let mut entry = CommonInformationEntry::new(encoding, 1, -(self.word_bytes as i8), return_address);
+        entry.fde_address_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
+        entry.add_instruction(self.initial_cfa());
+        if self.pushed_bytes != 0 {
+            entry.add_instruction(CallFrameInstruction::Offset(return_address, -self.pushed_bytes));
+        }
+        entry
+    }
+
+    fn describe(&self, start: Address, artifact: &Artifact) -> FrameDescriptionEntry {
+        let mut entry = FrameDescriptionEntry::new(start, artifact.code_size);
+        let mut saved = RegSet::EMPTY;
+        for &(at, step) in &artifact.unwind {
+            let instruction = match step {
+                UnwindStep::Cfa { reg, offset } => CallFrameInstruction::Cfa(self.register(reg), offset as i32),
+                UnwindStep::Saved { reg, offset } => {
+                    saved = saved.with(reg);
+                    CallFrameInstruction::Offset(self.register(reg), -(offset as i32))
+                }
+                UnwindStep::Remember => CallFrameInstruction::RememberState,
+                UnwindStep::Restore => CallFrameInstruction::RestoreState,
+                UnwindStep::Reset => {
+                    saved
+                        .iter()
+                        .for_each(|reg| entry.add_instruction(at, CallFrameInstruction::Restore(self.register(reg))));
+                    self.initial_cfa()
+                }
+            };
+            entry.add_instruction(at, instruction);
+        }
+        entry
+    }
+}
+
+/// The bytes of the section, and the fields that hold the distance to a function.
+struct Section {
+    bytes: EndianVec<LittleEndian>,
+    fields: Vec<gimli::write::Relocation>,
+}
+
+impl RelocateWriter for Section {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: gimli::write::Relocation) {
+        self.fields.push(relocation);
+    }
+}
+
+impl Writer<'_> {
+    /// Describes the functions that lie at some offsets in `text`.
+    pub(crate) fn add_eh_frame<'f>(
+        &mut self,
+        text: SectionId,
+        functions: impl Iterator<Item = (u64, &'f Artifact)>,
+    ) -> Result<(), ObjectError> {
+        let (isa, mut table) = (Isa::of(self.object.architecture()), FrameTable::default());
+        let common = table.add_cie(isa.common_entry());
+        for (offset, artifact) in functions {
+            table.add_fde(common, isa.describe(Address::Symbol { symbol: 0, addend: offset as i64 }, artifact));
+        }
+        let mut frames = EhFrame(Section { bytes: EndianVec::new(LittleEndian), fields: Vec::new() });
+        table.write_eh_frame(&mut frames).map_err(format_error)?;
+
+        let (section, symbol) = (self.object.section_id(StandardSection::EhFrame), self.object.section_symbol(text));
+        self.object.set_section_data(section, frames.0.bytes.into_vec(), isa.word_bytes.into());
+        for field in frames.0.fields {
+            let flags = generic(RelocationKind::Relative, 32);
+            let relocation = Relocation { offset: field.offset as u64, symbol, addend: field.addend, flags };
+            self.object.add_relocation(section, relocation).map_err(format_error)?;
+        }
+        Ok(())
+    }
+}
