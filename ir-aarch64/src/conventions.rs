@@ -1,0 +1,48 @@
+//! The calling conventions: Arm's standard one, Apple's variant of it, and `preserve_none` on either.
+
+use ir_core::machine::{CalleePops, CallingRules, Reg, RegSet, StructRule, VariadicRule, WideRule};
+use ir_core::{Convention, Type};
+
+use crate::regs::{X8, floats, ints};
+
+macro_rules! regs {
+    ($file:ident: $($number:literal)*) => { const { &[$(Reg::$file($number)),*] } };
+}
+
+const ARGS: [&[Reg]; 2] = [regs!(int: 0 1 2 3 4 5 6 7), regs!(float: 0 1 2 3 4 5 6 7)];
+
+/// The frame record is the prologue's business, so `preserved` leaves out x29 and x30.
+pub(crate) const STANDARD: CallingRules = CallingRules {
+    word: Type::I64,
+    args: ARGS,
+    results: ARGS,
+    preserved: RegSet(ints(19, 28).0 | floats(8, 15).0),
+    is_positional: false,
+    home_bytes: 0,
+    max_stack_align: 16,
+    is_stack_packed: false,
+    result_pointer: Some(X8),
+    structs: StructRule::Aapcs,
+    wide: WideRule::EvenPair,
+    variadic: VariadicRule::Plain,
+    callee_pops: CalleePops::Nothing,
+};
+
+const APPLE: CallingRules =
+    CallingRules { is_stack_packed: true, wide: WideRule::LastPair, variadic: VariadicRule::Stack, ..STANDARD };
+
+/// Arguments start in the registers that C functions preserve, so they survive calls into the runtime.
+const fn preserving_none(rules: CallingRules) -> CallingRules {
+    let args = [regs!(int: 20 21 22 23 24 25 26 27 28 0 1 2 3 4 5 6 7 10 11 12 13 14 9 15), ARGS[1]];
+    CallingRules { args, preserved: RegSet::EMPTY, ..rules }
+}
+
+pub(crate) fn rules(convention: Convention, is_apple: bool) -> Option<&'static CallingRules> {
+    match (convention, is_apple) {
+        (Convention::C | Convention::Fastcall, false) => Some(&STANDARD),
+        (Convention::C | Convention::Fastcall, true) => Some(&APPLE),
+        (Convention::PreserveNone, false) => Some(&const { preserving_none(STANDARD) }),
+        (Convention::PreserveNone, true) => Some(&const { preserving_none(APPLE) }),
+        (Convention::SystemV | Convention::Win64, _) => None,
+    }
+}

@@ -1,0 +1,87 @@
+//! Puts constants and addresses in registers.
+
+use ir_core::machine::{Constant, FrameArea, Label, Literal, Reg, RelocKind, RelocTarget, STACK_ALIGN};
+use ir_core::{Symbol, Type};
+
+use super::Assembler;
+use super::jump::Field;
+use crate::immediate;
+use crate::insn::{Access, width};
+use crate::opcode::*;
+use crate::regs::{X16, X17};
+
+/// The extension of a register that leaves all 64 bits as they are.
+pub(super) const UXTX: u32 = 3 << 13;
+
+impl Assembler<'_> {
+    pub(super) fn constant(&mut self, to: Reg, ty: Type, constant: Constant) {
+        match constant {
+            Constant::Bits(bits) if ty.is_float() => self.float(to, ty, bits),
+            Constant::Bits(bits) => self.immediate(to, bits),
+            Constant::Symbol(symbol) => self.symbol_address(to, symbol),
+            Constant::Slot { offset, align } => {
+                let (base, offset) = self.frame.locate(FrameArea::Slots, offset);
+                self.add_offset(to, base, offset);
+                if align > STACK_ALIGN {
+                    let mask =
+                        immediate::logical(u64::from(align).wrapping_neg(), true).expect("it is one run of ones");
+                    self.add_offset(to, to, (align - 1) as i32);
+                    self.put(AND ^ mask | WIDE, [to, to]);
+                }
+            }
+        }
+    }
+
+    pub(super) fn immediate(&mut self, to: Reg, bits: u64) {
+        immediate::moves(bits).into_iter().for_each(|word| self.put(word, [to]));
+    }
+
+    fn float(&mut self, to: Reg, ty: Type, bits: u64) {
+        if bits == 0 {
+            self.put(MOVI_ZERO, [to]);
+        } else if let Some(fields) = immediate::float(ty, bits) {
+            self.put(FMOV_IMMEDIATE | width(ty) | fields, [to]);
+        } else if self.is_data_far || immediate::moves(bits).len() == 1 {
+            self.immediate(X16, bits);
+            self.put(FMOV_FROM_INT | if ty == Type::F64 { WIDE | DOUBLE } else { 0 }, [to, X16]);
+        } else {
+            let literal = self.buffer.literal(Literal { bits: bits.into(), size: ty.bytes() as u8 });
+            self.buffer.refer(Field::Near, literal);
+            self.put(LDR_FLOAT_LITERAL | u32::from(ty == Type::F64) << 30, [to]);
+        }
+    }
+
+    fn symbol_address(&mut self, to: Reg, symbol: Symbol) {
+        let (page, offset, word) = if self.unit.is_within_reach(symbol) {
+            (RelocKind::A64Page, RelocKind::A64PageOffset, ADD_IMMEDIATE | WIDE)
+        } else {
+            (RelocKind::A64GotPage, RelocKind::A64GotPageOffset, SCALED | Access::load(Type::I64).bits())
+        };
+        self.put_relocated(page, RelocTarget::Symbol(symbol), ADRP, [to]);
+        self.put_relocated(offset, RelocTarget::Symbol(symbol), word, [to, to]);
+    }
+
+    /// The address of data that follows the code. The far form overwrites x17.
+    pub(super) fn data_address(&mut self, to: Reg, label: Label) {
+        let field = if self.is_data_far { Field::Far } else { Field::Near };
+        self.buffer.refer(field, label);
+        self.put(ADR, [to]);
+        if self.is_data_far {
+            self.put(MOVZ, [X17]);
+            self.put(MOVK | 1 << 21, [X17]);
+            self.put(ADD | WIDE, [to, to, X17]);
+        }
+    }
+
+    /// Either register may be the stack pointer, which then moves only once. Large offsets overwrite x16.
+    pub(super) fn add_offset(&mut self, to: Reg, base: Reg, offset: i32) {
+        if let Some(fields) = immediate::addend(offset.into()) {
+            if offset != 0 || to != base {
+                self.put(ADD_IMMEDIATE | WIDE | fields, [to, base]);
+            }
+        } else {
+            self.immediate(X16, i64::from(offset) as u64);
+            self.put(ADD_EXTENDED | WIDE | UXTX, [to, base, X16]);
+        }
+    }
+}

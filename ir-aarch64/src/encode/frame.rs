@@ -1,0 +1,178 @@
+//! Prologues and epilogues. The linkage holds the saved registers, from the frame record upwards, and the frame
+//! pointer points at its lowest word.
+
+use ir_core::Type;
+use ir_core::machine::{
+    Allocation, CodeOptions, CodegenError, Frame, FrameArea, FrameExtras, FrameNeeds, MachineCode, Reg, RegClass,
+    RegSet, STACK_ALIGN, UnwindStep,
+};
+use smallvec::SmallVec;
+
+use super::memory::{pair_offset, unscaled_offset};
+use super::{Assembler, Jump};
+use crate::Aarch64;
+use crate::immediate;
+use crate::insn::{Access, Cond, Test};
+use crate::opcode::*;
+use crate::regs::{FP, LR, SP, X0, X16, X17};
+
+/// The stack is touched at least this often as it grows, so that it cannot jump over a guard page.
+const PROBE_INTERVAL: u32 = 4096;
+
+/// A frame, and the registers that it saves.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct FrameLayout {
+    frame: Frame,
+    saved: RegSet,
+    linkage_bytes: u32,
+    has_pointer: bool,
+    is_dynamic: bool,
+}
+
+/// One or two registers that are saved by one instruction.
+#[derive(Clone, Copy, Debug)]
+struct Save {
+    first: Reg,
+    second: Option<Reg>,
+    offset: i32,
+}
+
+impl FrameLayout {
+    pub fn new(
+        target: &Aarch64,
+        options: &CodeOptions,
+        needs: &FrameNeeds,
+        code: &MachineCode,
+        allocation: &Allocation,
+    ) -> Result<FrameLayout, CodegenError> {
+        let fixed = options.fixed_frame.as_ref();
+        // While the stack is probed, only the frame pointer tells an unwinder where the frame is.
+        let local_bytes = needs.slot_bytes + u64::from(needs.outgoing_bytes) + u64::from(allocation.spill_bytes);
+        let may_probe = local_bytes + 3 * u64::from(STACK_ALIGN) > PROBE_INTERVAL.into();
+        let has_pointer = needs.has_pointer
+            || needs.is_dynamic
+            || may_probe
+            || fixed.is_some()
+            || (target.is_apple && needs.makes_calls);
+        let used = (allocation.used | needs.clobbered) & code.preserved;
+        let mut saved = fixed.map_or(used, |fixed| fixed.saved).without(SP) - needs.pinned;
+        if has_pointer {
+            saved = saved.with(FP).with(LR);
+        } else if needs.makes_calls {
+            saved = saved.with(LR);
+        }
+        let linkage_bytes = (8 * saved.len()).next_multiple_of(STACK_ALIGN);
+        let extras =
+            FrameExtras { spill_bytes: allocation.spill_bytes, float_save_bytes: 0, linkage_bytes, red_zone: 0 };
+        Ok(FrameLayout {
+            frame: Frame::new(needs, extras, fixed)?,
+            saved,
+            linkage_bytes,
+            has_pointer,
+            is_dynamic: needs.is_dynamic,
+        })
+    }
+
+    /// The register and the offset from it of a place in the frame.
+    #[inline]
+    pub fn locate(&self, area: FrameArea, offset: i32) -> (Reg, i32) {
+        let from_stack_pointer = self.frame.offset(area).wrapping_add(offset);
+        match area {
+            FrameArea::Outgoing | FrameArea::Dynamic => (SP, from_stack_pointer),
+            _ if self.is_dynamic => (FP, from_stack_pointer.wrapping_sub_unsigned(self.frame.local_bytes)),
+            _ => (SP, from_stack_pointer),
+        }
+    }
+
+    fn saves(&self) -> SmallVec<[Save; 12]> {
+        let record = self.saved & RegSet::of(&[FP, LR]);
+        let mut regs = record.iter().chain((self.saved - record).iter()).peekable();
+        let (mut saves, mut offset) = (SmallVec::new(), 0);
+        while let Some(first) = regs.next() {
+            let second = regs.next_if(|second| second.class() == first.class());
+            saves.push(Save { first, second, offset });
+            offset += if second.is_some() { 16 } else { 8 };
+        }
+        saves
+    }
+}
+
+impl Assembler<'_> {
+    pub(super) fn set_up_frame(&mut self) {
+        let FrameLayout { frame, linkage_bytes, has_pointer, .. } = self.frame;
+        for save in self.frame.saves() {
+            self.transfer(save, false);
+            if save.offset == 0 {
+                self.buffer.unwind(UnwindStep::Cfa { reg: SP, offset: linkage_bytes });
+            }
+            for (reg, offset) in core::iter::once(save.first).chain(save.second).zip([save.offset, save.offset + 8]) {
+                self.buffer.unwind(UnwindStep::Saved { reg, offset: linkage_bytes - offset as u32 });
+            }
+        }
+        if has_pointer {
+            self.add_offset(FP, SP, 0);
+            self.buffer.unwind(UnwindStep::Cfa { reg: FP, offset: linkage_bytes });
+        }
+        if frame.local_bytes > PROBE_INTERVAL {
+            self.add_offset(X16, SP, -(frame.local_bytes as i32));
+            self.grow_stack();
+        } else if frame.local_bytes > 0 {
+            self.add_offset(SP, SP, -(frame.local_bytes as i32));
+            if !has_pointer {
+                self.buffer.unwind(UnwindStep::Cfa { reg: SP, offset: linkage_bytes + frame.local_bytes });
+            }
+        }
+    }
+
+    /// Emits an epilogue, which leaves x16 and x17 alone, and then the instruction that `exit` emits.
+    pub(super) fn with_frame_torn_down(&mut self, exit: impl FnOnce(&mut Self)) {
+        let FrameLayout { frame, linkage_bytes, has_pointer, is_dynamic, .. } = self.frame;
+        if linkage_bytes + frame.local_bytes == 0 {
+            return exit(self);
+        }
+        self.buffer.unwind(UnwindStep::Remember);
+        if frame.local_bytes > 0 || is_dynamic {
+            let (base, offset) = if has_pointer { (FP, 0) } else { (SP, frame.local_bytes as i32) };
+            self.add_offset(SP, base, offset);
+            self.buffer.unwind(UnwindStep::Cfa { reg: SP, offset: linkage_bytes });
+        }
+        self.frame.saves().into_iter().rev().for_each(|save| self.transfer(save, true));
+        self.buffer.unwind(UnwindStep::Reset);
+        exit(self);
+        self.buffer.unwind(UnwindStep::Restore);
+    }
+
+    /// Saves or restores. The access at the bottom of the linkage also moves the stack pointer over it.
+    fn transfer(&mut self, Save { first, second, offset }: Save, is_restore: bool) {
+        let store = Access::store(if first.class() == RegClass::Int { Type::I64 } else { Type::F64 });
+        let access = if is_restore { store.loading() } else { store };
+        let linkage = self.frame.linkage_bytes as i32;
+        let (single, pair, offset) = match (offset, is_restore) {
+            (0, false) => (PRE_INDEX, PAIR_PRE_INDEX, -linkage),
+            (0, true) => (POST_INDEX, PAIR_POST_INDEX, linkage),
+            _ => (UNSCALED, PAIR, offset),
+        };
+        match second {
+            Some(second) => {
+                let fields =
+                    access.paired().zip(pair_offset(access, offset)).expect("a pair reaches all of the linkage");
+                self.put(pair | fields.0 | fields.1, [first, SP, X0, second]);
+            }
+            None if single == UNSCALED => self.access(access, first, SP, offset, true),
+            None => self.put(single | access.bits() | unscaled_offset(offset), [first, SP]),
+        }
+    }
+
+    pub(super) fn grow_stack(&mut self) {
+        const ZERO: Reg = SP;
+        let step = immediate::addend(-i64::from(PROBE_INTERVAL)).expect("a page is an immediate");
+        let again = self.buffer.label();
+        self.buffer.bind(again);
+        self.put(ADD_IMMEDIATE | WIDE | step, [X17, SP]);
+        self.put(SUB | SET_FLAGS | WIDE, [ZERO, X17, X16]);
+        self.put(CSEL | WIDE | Cond::HI.field(), [X17, X17, X16]);
+        self.add_offset(SP, X17, 0);
+        self.access(Access::load(Type::I64), ZERO, SP, 0, true);
+        self.buffer.branch(Jump(Test::from(Cond::HI).word), again);
+    }
+}

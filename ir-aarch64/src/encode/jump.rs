@@ -1,0 +1,84 @@
+//! Branches and other references to labels.
+
+use alloc::vec::Vec;
+
+use ir_core::machine::Branch;
+
+use crate::insn::negated_branch;
+use crate::opcode::{B, NOP, NOT_ZERO, TBZ};
+
+/// A branch: its word without the distance. The long form of a conditional one skips over a `b`.
+#[derive(Clone, Copy, Debug)]
+pub struct Jump(pub u32);
+
+/// A field that holds the distance to data.
+#[derive(Clone, Copy, Debug)]
+pub enum Field {
+    /// That of a load of a literal, or of an `adr` of a whole word.
+    Near,
+    /// Those of the `movz` and the `movk` that follow the instruction from which the distance is measured.
+    Far,
+}
+
+/// The distance in words as a signed field of `bits` bits, if it fits.
+fn words(distance: i64, bits: u32) -> Option<u32> {
+    let (words, limit) = (distance / 4, 1 << (bits - 1));
+    (-limit..limit).contains(&words).then_some(words as u32 & ((1 << bits) - 1))
+}
+
+impl Jump {
+    /// The single instruction that goes this far, if there is one.
+    fn reaching(self, distance: i64) -> Option<u32> {
+        let (bits, shift) = match self.0 {
+            B => (26, 0),
+            word if word & 0x7f00_0000 & !NOT_ZERO == TBZ => (14, 5),
+            _ => (19, 5),
+        };
+        Some(self.0 | words(distance, bits)? << shift)
+    }
+}
+
+impl Branch for Jump {
+    type Field = Field;
+
+    const MAX_CODE_BYTES: usize = (1 << 27) - 4;
+
+    fn size(self, is_short: bool) -> u32 {
+        if is_short || self.0 == B { 4 } else { 8 }
+    }
+
+    fn short_form_reaches(self, distance: i64) -> bool {
+        self.reaching(distance).is_some()
+    }
+
+    fn write(self, is_short: bool, distance: i64, out: &mut Vec<u8>) {
+        let mut put = |jump: Jump, distance| {
+            out.extend(jump.reaching(distance).expect("relaxation chose a form that reaches").to_le_bytes());
+        };
+        if self.size(is_short) == 4 {
+            put(self, distance);
+        } else {
+            put(Jump(negated_branch(self.0)), 8);
+            put(Jump(B), distance - 4);
+        }
+    }
+
+    fn pad(bytes: u32, out: &mut Vec<u8>) {
+        out.extend((0..bytes / 4).flat_map(|_| NOP.to_le_bytes()));
+    }
+
+    fn patch(field: Field, distance: i64, bytes: &mut [u8]) -> Option<()> {
+        let (insns, _) = bytes.as_chunks_mut();
+        let mut fill =
+            |index: usize, field: u32| insns[index] = (u32::from_le_bytes(insns[index]) | field << 5).to_le_bytes();
+        match field {
+            Field::Near => fill(0, words(distance, 19)?),
+            Field::Far => {
+                let distance = u32::try_from(distance).ok()?;
+                fill(1, distance & 0xffff);
+                fill(2, distance >> 16);
+            }
+        }
+        Some(())
+    }
+}

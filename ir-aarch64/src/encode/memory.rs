@@ -1,0 +1,64 @@
+//! Loads and stores at any offset. Two in a row that touch neighbouring memory become a pair.
+
+use ir_core::machine::Reg;
+
+use super::Assembler;
+use super::constants::UXTX;
+use crate::insn::Access;
+use crate::opcode::{INDEXED, PAIR, SCALED, UNSCALED};
+use crate::regs::{X0, X16};
+
+/// The latest access that could be half of a pair.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PastAccess {
+    access: Access,
+    reg: Reg,
+    base: Reg,
+    offset: i32,
+    /// Where its instruction ends.
+    end: u32,
+}
+
+/// The offset field of a pair.
+pub(super) fn pair_offset(access: Access, offset: i32) -> Option<u32> {
+    let units = offset >> access.scale();
+    (units << access.scale() == offset && (-64..64).contains(&units)).then_some((units as u32 & 0x7f) << 15)
+}
+
+/// The offset field of an access that does not scale it. The offset must have nine bits.
+pub(super) fn unscaled_offset(offset: i32) -> u32 {
+    (offset as u32 & 0x1ff) << 12
+}
+
+impl Assembler<'_> {
+    pub(super) fn access(&mut self, access: Access, reg: Reg, base: Reg, offset: i32, is_volatile: bool) {
+        if !is_volatile && self.merge_with_past(access, reg, base, offset).is_some() {
+            return;
+        }
+        let units = offset >> access.scale();
+        if units << access.scale() == offset && (0..1 << 12).contains(&units) {
+            self.put(SCALED | access.bits() | (units as u32) << 10, [reg, base]);
+        } else if (-256..256).contains(&offset) {
+            self.put(UNSCALED | access.bits() | unscaled_offset(offset), [reg, base]);
+        } else {
+            self.immediate(X16, i64::from(offset) as u64);
+            return self.put(INDEXED | access.bits() | UXTX, [reg, base, X16]);
+        }
+        self.past_access = (!is_volatile).then(|| PastAccess { access, reg, base, offset, end: self.buffer.offset() });
+    }
+
+    #[inline]
+    fn merge_with_past(&mut self, access: Access, reg: Reg, base: Reg, offset: i32) -> Option<()> {
+        let past = self.past_access.take().filter(|past| past.end == self.buffer.offset())?;
+        let is_adjacent =
+            past.access == access && past.base == base && past.offset.abs_diff(offset) == 1 << access.scale();
+        // The first load must not change the base, and a pair cannot load one register twice.
+        let is_independent = !access.is_load() || (past.reg != base && past.reg != reg);
+        if !is_adjacent || !is_independent {
+            return None;
+        }
+        let word = PAIR | access.paired()? | pair_offset(access, offset.min(past.offset))?;
+        let (first, second) = if past.offset < offset { (past.reg, reg) } else { (reg, past.reg) };
+        self.buffer.take_back(4).then(|| self.put(word, [first, base, X0, second]))
+    }
+}

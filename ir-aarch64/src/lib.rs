@@ -1,0 +1,103 @@
+//! The AArch64 target: registers, calling conventions, instruction selection and encoding.
+//!
+//! It builds on every host and knows no register allocator. What it shares with other targets is in
+//! [`ir_core::machine`].
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod conventions;
+mod encode;
+mod immediate;
+mod insn;
+mod opcode;
+pub mod regs;
+mod select;
+
+use alloc::string::ToString;
+
+use ir_core::machine::{Allocation, Artifact, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit};
+use ir_core::{Op, Type, Typing};
+use target_lexicon::{Aarch64Architecture, Architecture, OperatingSystem, PointerWidth, Triple};
+
+use crate::encode::Jump;
+use crate::insn::Insn;
+
+bitflags::bitflags! {
+    /// The extensions of Armv8.0 that the code may use.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Features: u32 {
+        /// The large system extensions of Armv8.1: atomic operations without a loop.
+        const LSE = 1;
+    }
+}
+
+/// Little-endian AArch64 with 64-bit addresses, in Arm's standard ABI or in Apple's.
+#[derive(Clone, Debug)]
+pub struct Aarch64 {
+    triple: Triple,
+    features: Features,
+    is_apple: bool,
+}
+
+impl Aarch64 {
+    /// The target for a platform and a processor.
+    pub fn new(triple: Triple, features: Features) -> Result<Aarch64, CodegenError> {
+        if triple.architecture != Architecture::Aarch64(Aarch64Architecture::Aarch64)
+            || triple.pointer_width() != Ok(PointerWidth::U64)
+            || triple.operating_system == OperatingSystem::Windows
+        {
+            return Err(CodegenError::UnsupportedTarget(triple.to_string()));
+        }
+        Ok(Aarch64 { is_apple: triple.operating_system.is_like_darwin(), triple, features })
+    }
+}
+
+/// The selected instructions of a function, and the scratch memory of selection and encoding.
+#[derive(Default)]
+pub struct State {
+    selected: Selected<Insn>,
+    scratch: EmitScratch<Jump>,
+}
+
+impl Target for Aarch64 {
+    type State = State;
+
+    fn triple(&self) -> &Triple {
+        &self.triple
+    }
+
+    fn pointer(&self) -> Type {
+        Type::I64
+    }
+
+    fn supports(&self, op: Op, ty: Type, operand: Type) -> bool {
+        use Op::*;
+        match op {
+            SRem | URem | CarryOut | BorrowOut | SMulOverflow | UMulOverflow | Copysign => false,
+            SMulHigh | UMulHigh => ty == Type::I64,
+            Bswap => ty != Type::I8,
+            // The low bits of these results depend only on the low bits of the operands.
+            Add | Sub | Mul | Neg | And | Or | Xor | Not | Select | FloatToSInt | FloatToUInt => true,
+            ICmp => true,
+            _ if op.typing() == Typing::FloatToInt => ty >= Type::I32,
+            _ => operand >= Type::I32,
+        }
+    }
+
+    fn select(&self, unit: Unit<'_>, state: &mut State, code: &mut MachineCode) -> Result<(), CodegenError> {
+        select::select(self, unit, &mut state.selected, code)
+    }
+
+    fn emit(
+        &self,
+        unit: Unit<'_>,
+        state: &mut State,
+        code: &MachineCode,
+        allocation: &Allocation,
+    ) -> Result<Artifact, CodegenError> {
+        encode::emit(self, unit, &state.selected, code, allocation, &mut state.scratch)
+    }
+}

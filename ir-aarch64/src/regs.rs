@@ -1,0 +1,31 @@
+//! The registers that have a role. The others are `Reg::int(n)` and `Reg::float(n)`.
+
+use ir_core::machine::{Reg, RegSet};
+
+/// The first argument and result.
+pub const X0: Reg = Reg::int(0);
+/// The address of a struct result.
+pub const X8: Reg = Reg::int(8);
+/// Scratch, for the code of one node and for the linker's veneers.
+pub const X16: Reg = Reg::int(16);
+/// Scratch as well. It carries the number of an exit to its stub.
+pub const X17: Reg = Reg::int(17);
+/// The frame pointer, x29.
+pub const FP: Reg = Reg::int(29);
+/// The link register, x30.
+pub const LR: Reg = Reg::int(30);
+/// The stack pointer.
+pub const SP: Reg = Reg::int(31);
+
+/// The registers from x`first` to x`last`.
+pub(crate) const fn ints(first: u8, last: u8) -> RegSet {
+    RegSet((2 << last) - (1 << first))
+}
+
+/// The registers from v`first` to v`last`.
+pub(crate) const fn floats(first: u8, last: u8) -> RegSet {
+    RegSet(ints(first, last).0 << 32)
+}
+
+/// The registers that can hold values. x18 belongs to the platform.
+pub const ALLOCATABLE: RegSet = RegSet(ints(0, 15).0 | ints(19, 28).0 | floats(0, 31).0);

@@ -1,0 +1,156 @@
+//! Atomic operations: single instructions with the large system extensions, and exclusive loops without.
+
+use ir_core::machine::RegRef;
+use ir_core::{IntCond, Node, Op, Ordering, RmwOp, Type, Value};
+
+use super::Muncher;
+use super::operands::extension;
+use crate::Features;
+use crate::insn::{Access, Base, Cond, Insn, SCRATCH, SCRATCH2, Test, ZERO, width};
+use crate::opcode::*;
+
+/// The bit by which an exclusive load acquires, and an exclusive store or a `cas` releases.
+const ORDERED: u32 = 1 << 15;
+
+/// What an atomic instruction needs to know of its node.
+#[derive(Clone, Copy)]
+struct Atomic {
+    ty: Type,
+    /// The size field.
+    size: u32,
+    acquires: bool,
+    releases: bool,
+}
+
+impl Atomic {
+    fn new(ty: Type, ordering: Ordering) -> Atomic {
+        let acquires = !matches!(ordering, Ordering::Relaxed | Ordering::Release);
+        let releases = !matches!(ordering, Ordering::Relaxed | Ordering::Acquire);
+        Atomic { ty, size: ty.bytes().ilog2() << 30, acquires, releases }
+    }
+
+    /// The word of a single instruction, given the bits that make it acquire and release.
+    fn word(self, opcode: u32, acquire: u32, release: u32) -> u32 {
+        opcode | self.size | if self.acquires { acquire } else { 0 } | if self.releases { release } else { 0 }
+    }
+
+    /// The word that compares a register, which is extended already, with one that need not be.
+    fn compare(self, is_signed: bool) -> u32 {
+        ADD_EXTENDED | SUBTRACT | SET_FLAGS | width(self.ty) | extension(self.ty, is_signed)
+    }
+}
+
+impl Muncher<'_> {
+    pub(super) fn atomic(&mut self, value: Value, node: &Node) {
+        let ordering = node.ordering();
+        match node.op {
+            Op::Fence if ordering == Ordering::Relaxed => {}
+            Op::Fence => self.word(if ordering == Ordering::Acquire { DMB_ISHLD } else { DMB_ISH }, []),
+            Op::AtomicLoad => {
+                let (address, to) = (self.use_reg(node.a()), self.def(value));
+                self.single_access(LDAR, Access::load(node.ty), ordering, to, address);
+            }
+            Op::AtomicStore => {
+                let (address, from) = (self.use_reg(node.a()), self.use_or_zero(node.b()));
+                self.single_access(STLR, Access::store(self.ty(node.b())), ordering, from, address);
+            }
+            Op::AtomicCas => self.compare_and_swap(value, node, Atomic::new(node.ty, ordering)),
+            _ if self.target.features.contains(Features::LSE) && node.rmw_op() != RmwOp::Nand => {
+                self.modify_at_once(value, node, Atomic::new(node.ty, ordering));
+            }
+            _ => self.modify_in_loop(value, node, Atomic::new(node.ty, ordering)),
+        }
+        self.end();
+    }
+
+    fn single_access(&mut self, ordered: u32, access: Access, ordering: Ordering, reg: RegRef, address: RegRef) {
+        if ordering == Ordering::Relaxed {
+            self.push(Insn::Memory { access, is_volatile: true, reg, base: Base::Reg(address), offset: 0 });
+        } else {
+            self.word(ordered | access.scale() << 30, [reg, address]);
+        }
+    }
+
+    fn compare_and_swap(&mut self, value: Value, node: &Node, atomic: Atomic) {
+        if self.target.features.contains(Features::LSE) {
+            let expected = self.use_reg(node.b());
+            let (address, new) = (self.use_late(node.a()), self.use_late(node.c()));
+            let old = self.def_reusing(value, expected);
+            return self.word(atomic.word(CAS, 1 << 22, ORDERED), [new, address, old]);
+        }
+        let [address, expected, new] = [node.a(), node.b(), node.c()].map(|operand| self.use_reg(operand));
+        let (old, differs) = (self.def_early(value), self.label());
+        self.exclusively(atomic, address, old, |this| {
+            this.word(atomic.compare(false), [ZERO, old, expected]);
+            this.push(Insn::BranchIf(Cond::NE.into(), differs));
+            new
+        });
+        self.push(Insn::Bind(differs));
+    }
+
+    fn modify_at_once(&mut self, value: Value, node: &Node, atomic: Atomic) {
+        let (address, mut operand) = (self.use_reg(node.a()), self.use_reg(node.b()));
+        // There is no subtraction, and `ldclr` clears the bits that are set.
+        let (operation, prepare) = match node.rmw_op() {
+            RmwOp::Add => (0, None),
+            RmwOp::Sub => (0, Some(SUB)),
+            RmwOp::And | RmwOp::Nand => (1, Some(ORR | INVERT)),
+            RmwOp::Xor => (2, None),
+            RmwOp::Or => (3, None),
+            RmwOp::SMax => (4, None),
+            RmwOp::SMin => (5, None),
+            RmwOp::UMax => (6, None),
+            RmwOp::UMin => (7, None),
+            RmwOp::Swap => (8, None),
+        };
+        if let Some(opcode) = prepare {
+            self.word(opcode | width(atomic.ty), [SCRATCH, ZERO, operand]);
+            operand = SCRATCH;
+        }
+        let old = self.def(value);
+        self.word(atomic.word(LDADD | operation << 12, 1 << 23, 1 << 22), [old, address, operand]);
+    }
+
+    fn modify_in_loop(&mut self, value: Value, node: &Node, atomic: Atomic) {
+        let (address, operand, old) = (self.use_reg(node.a()), self.use_reg(node.b()), self.def_early(value));
+        let width = width(atomic.ty);
+        let combine = |this: &mut Self, opcode| this.word(opcode | width, [SCRATCH, old, operand]);
+        let pick = |this: &mut Self, old_wins: IntCond| {
+            let needs_sign = old_wins.is_signed() && atomic.ty < Type::I32;
+            if needs_sign {
+                this.push_extension(true, Type::I32, SCRATCH, atomic.ty, old);
+            }
+            this.word(atomic.compare(needs_sign), [ZERO, if needs_sign { SCRATCH } else { old }, operand]);
+            combine(this, CSEL | Cond::from(old_wins).field());
+        };
+        self.exclusively(atomic, address, old, |this| {
+            match node.rmw_op() {
+                RmwOp::Swap => return operand,
+                RmwOp::Add => combine(this, ADD),
+                RmwOp::Sub => combine(this, SUB),
+                RmwOp::And => combine(this, AND),
+                RmwOp::Or => combine(this, ORR),
+                RmwOp::Xor => combine(this, EOR),
+                RmwOp::Nand => {
+                    combine(this, AND);
+                    this.word(ORR | INVERT | width, [SCRATCH, ZERO, SCRATCH]);
+                }
+                RmwOp::SMin => pick(this, IntCond::Slt),
+                RmwOp::SMax => pick(this, IntCond::Sgt),
+                RmwOp::UMin => pick(this, IntCond::Ult),
+                RmwOp::UMax => pick(this, IntCond::Ugt),
+            }
+            SCRATCH
+        });
+    }
+
+    /// Loads `old`, and stores the register that `modify` computes, until nothing comes between the two.
+    fn exclusively(&mut self, atomic: Atomic, address: RegRef, old: RegRef, modify: impl FnOnce(&mut Self) -> RegRef) {
+        let again = self.label();
+        self.push(Insn::Bind(again));
+        self.word(atomic.word(LDXR, ORDERED, 0), [old, address]);
+        let new = modify(self);
+        self.word(atomic.word(STXR, 0, ORDERED), [new, address, SCRATCH2]);
+        self.push(Insn::BranchIf(Test::is_zero(SCRATCH2, Type::I32).negated(), again));
+    }
+}

@@ -1,0 +1,171 @@
+//! Branches, switches, calls, exits and machine registers.
+
+use ir_core::machine::{CallSite, Callee, CodegenError, Reg, RegRef, RegSet, Selector, SwitchStep};
+use ir_core::{GuardExit, Node, Op, Type, Value};
+
+use super::Muncher;
+use super::operands::extension;
+use crate::conventions::STANDARD;
+use crate::immediate;
+use crate::insn::{self, Access, Base, Cond, Destination, Insn, SCRATCH, SCRATCH2, STACK, Test, UNUSED, ZERO, width};
+use crate::opcode::*;
+use crate::regs::{LR, SP, X0};
+
+/// The size of an exit stub's dump: a word for each register.
+const DUMP_BYTES: i32 = 8 * Reg::COUNT as i32;
+
+impl Muncher<'_> {
+    pub(super) fn branch(&mut self, node: &Node) {
+        let test = self.test(node.a());
+        self.emit(Insn::Branch(test, self.successor(0), self.successor(1)));
+    }
+
+    pub(super) fn stop_or_jump(&mut self, node: &Node) {
+        let insn = match node.op {
+            Op::IndirectJump => Insn::Transfer(Destination::Reg(self.use_reg(node.a()))),
+            Op::Trap => Insn::word(BREAKPOINT, []),
+            _ => Insn::word(UDF, []),
+        };
+        self.emit(insn);
+    }
+
+    pub(super) fn switch(&mut self, node: &Node) {
+        let is_narrow = self.ty(node.a()) < Type::I32;
+        let ty = self.ty(node.a()).max(Type::I32);
+        let selector = if is_narrow { self.extend(node.a(), false) } else { self.vreg(node.a()) };
+        let (selector, steps) = (self.read(selector), self.plan_switch(node));
+        let is_rebased = steps.iter().any(|step| matches!(step, SwitchStep::Rebase(1..)));
+        let (rebased, mut index) = (if is_rebased { self.scratch(ty) } else { selector }, selector);
+        for &step in &steps {
+            match step {
+                SwitchStep::Bind(label) => self.push(Insn::Bind(label)),
+                SwitchStep::Jump(label) => self.push(Insn::Jump(label)),
+                SwitchStep::Leave(label) => self.push(Insn::Leave(label)),
+                SwitchStep::Rebase(0) => index = selector,
+                SwitchStep::Rebase(base) => {
+                    index = rebased;
+                    self.subtract_constant(0, ty, index, selector, base);
+                }
+                SwitchStep::Compare(bits) => self.subtract_constant(SET_FLAGS, ty, ZERO, selector, bits),
+                SwitchStep::CompareIndex(bits) => self.subtract_constant(SET_FLAGS, ty, ZERO, index, bits),
+                SwitchStep::Branch(cond, label) => self.push(Insn::BranchIf(Cond::from(cond).into(), label)),
+                SwitchStep::TestBit(mask, label) => {
+                    self.push(Insn::immediate(SCRATCH, mask));
+                    self.word(SHIFT | WIDE | 1 << 10, [SCRATCH, SCRATCH, index]);
+                    self.push(Insn::BranchIf(Test::is_clear(SCRATCH, 0).negated(), label));
+                }
+                SwitchStep::Table(table) => {
+                    let load = INDEXED | Access::load_signed(Type::I32).bits() | extension(ty, false) | 1 << 12;
+                    self.push(Insn::TableAddress(SCRATCH, table));
+                    self.word(load, [SCRATCH2, SCRATCH, index]);
+                    self.word(ADD | WIDE, [SCRATCH, SCRATCH, SCRATCH2]);
+                    // The cases have no landing pads, and only a return may arrive without one.
+                    self.word(if self.unit.options.landing_pads { RET } else { BR }, [UNUSED, SCRATCH]);
+                }
+            }
+        }
+        self.recycle_switch(steps);
+        self.end();
+    }
+
+    fn subtract_constant(&mut self, flags: u32, ty: Type, to: RegRef, from: RegRef, bits: u64) {
+        if let Some(fields) = immediate::addend(ty.signed(bits.into()) as i64) {
+            self.word(ADD_IMMEDIATE ^ SUBTRACT ^ fields | flags | width(ty), [to, from]);
+        } else {
+            self.push(Insn::immediate(SCRATCH, bits));
+            self.word(SUB | flags | width(ty), [to, from, SCRATCH]);
+        }
+    }
+
+    fn destination(&mut self, address: Value) -> Destination {
+        match self.body[address].op {
+            Op::SymbolAddr => Destination::Symbol(self.body[address].symbol()),
+            Op::Const => Destination::Address(address),
+            _ => Destination::Reg(self.use_reg(address)),
+        }
+    }
+
+    /// The instructions of a tail call. An address moves to where the epilogue does not reach.
+    fn tail_call(destination: Destination) -> impl Iterator<Item = Insn> {
+        let (rescue, destination) = match destination {
+            Destination::Reg(reg) => (Some(Insn::add(SCRATCH, reg, 0)), Destination::Reg(SCRATCH)),
+            direct => (None, direct),
+        };
+        rescue.into_iter().chain([Insn::TailCall(destination)])
+    }
+
+    pub(super) fn call_site(&mut self, site: &CallSite<'_>) {
+        let destination = match site.callee {
+            Callee::Value(address) => self.destination(address),
+            Callee::Routine(routine) => Destination::Routine(routine),
+        };
+        if site.is_tail {
+            Self::tail_call(destination).for_each(|insn| self.push(insn));
+        } else {
+            self.push(Insn::Call(destination));
+        }
+    }
+
+    /// A `Leave`, or a `Guard`. A conditional branch does not reach far, so a guard goes through a jump of its own.
+    pub(super) fn exit(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        let body = self.body;
+        let operands = body.operands(node);
+        self.use_exit_state(value)?;
+        let destination = self.destination(operands[usize::from(node.op == Op::Guard)]);
+        let jump = [Insn::Transfer(destination), Insn::Exit(value)];
+        if node.op == Op::Leave {
+            jump.into_iter().for_each(|insn| self.push(insn));
+        } else {
+            let (holds, fails) = (self.test(operands[0]), self.label());
+            self.push(Insn::BranchIf(holds.negated(), fails));
+            let start = core::iter::once(Insn::Bind(fails));
+            match node.guard_exit() {
+                GuardExit::Jump => self.push_cold(start.chain(jump)),
+                GuardExit::TailCall => self.push_cold(start.chain(Self::tail_call(destination))),
+            }
+        }
+        self.end();
+        Ok(())
+    }
+
+    /// The dump lies below the stack pointer of the failed guard, and the stub itself has no frame.
+    pub(super) fn exit_call(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        if !matches!(self.body[node.a()].op, Op::Const | Op::SymbolAddr) {
+            let reason = "an exit stub must call a constant address".into();
+            return Err(CodegenError::Unsupported { node: Some(value), reason });
+        }
+        let in_dump = |access, reg: RegRef, of: Reg| Insn::memory(access, reg, Base::Reg(STACK), 8 * of.index() as i32);
+        let handler = self.destination(node.a());
+        self.push(Insn::add(STACK, STACK, -DUMP_BYTES));
+        for reg in RegSet(u64::MAX).without(SP).iter() {
+            self.push(in_dump(Access::store(if reg < SP { Type::I64 } else { Type::F64 }), reg.into(), reg));
+        }
+        self.push(Insn::add(SCRATCH, STACK, DUMP_BYTES));
+        self.push(in_dump(Access::store(Type::I64), SCRATCH, SP));
+        self.push(Insn::add(X0.into(), SCRATCH2, 0));
+        self.push(Insn::add(Reg::int(1).into(), STACK, 0));
+        self.push(Insn::Call(handler));
+        self.push(in_dump(Access::load(Type::I64), LR.into(), LR));
+        self.push(Insn::add(STACK, STACK, DUMP_BYTES));
+        self.def_fixed(value, X0);
+        self.end_clobbering(RegSet(u64::MAX) - STANDARD.preserved);
+        Ok(())
+    }
+
+    pub(super) fn register(&mut self, value: Value, node: &Node) {
+        if node.op == Op::Opaque {
+            let input = self.use_reg(node.a());
+            self.def_reusing(value, input);
+            return self.end();
+        }
+        let reg = node.reg();
+        self.out.frame.pinned |= RegSet::of(&[reg]) & STANDARD.preserved;
+        let (ty, to, from, written) = match node.op {
+            Op::ReadReg => (node.ty, self.def(value), reg.into(), RegSet::EMPTY),
+            _ => (self.ty(node.a()), reg.into(), self.use_reg(node.a()), RegSet::of(&[reg])),
+        };
+        let (word, regs) = insn::copy(ty, to, from);
+        self.push(if reg == SP { Insn::add(to, from, 0) } else { Insn::word(word, regs) });
+        self.end_clobbering(written);
+    }
+}

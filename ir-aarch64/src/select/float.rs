@@ -1,0 +1,67 @@
+//! Floating-point arithmetic and conversions.
+
+use alloc::format;
+
+use ir_core::machine::CodegenError;
+use ir_core::{Node, Op, Type, Value};
+
+use super::Muncher;
+use crate::insn::width;
+use crate::opcode::*;
+
+impl Muncher<'_> {
+    pub(super) fn float(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        let opcode = match node.op {
+            Op::FAdd => FADD,
+            Op::FSub => FSUB,
+            Op::FMul => FMUL,
+            Op::FDiv => FDIV,
+            Op::FMin => FMIN,
+            Op::FMax => FMAX,
+            Op::FNeg => FNEG,
+            Op::FAbs => FABS,
+            Op::Sqrt => FSQRT,
+            Op::Floor => FRINTM,
+            Op::Ceil => FRINTP,
+            Op::FTrunc => FRINTZ,
+            Op::Nearest => FRINTN,
+            Op::SIntToFloat => SCVTF,
+            Op::UIntToFloat => UCVTF,
+            Op::FloatToSInt | Op::FloatToSIntSat => FCVTZS,
+            Op::FloatToUInt | Op::FloatToUIntSat => FCVTZU,
+            Op::Bitcast if node.ty.is_float() => FMOV_FROM_INT,
+            Op::Bitcast => FMOV_TO_INT,
+            Op::FloatConvert => {
+                self.compute(value, if node.ty == Type::F64 { FCVT_TO_DOUBLE } else { FCVT_TO_SINGLE }, [node.a()]);
+                return Ok(());
+            }
+            Op::Fma | Op::MulAdd => {
+                self.multiply_add(value, node);
+                return Ok(());
+            }
+            op => {
+                return Err(CodegenError::Unsupported { node: Some(value), reason: format!("AArch64 has no `{op}`") });
+            }
+        };
+        // A conversion has one width for its integer and one for its float.
+        let word = opcode | width(node.ty) | width(self.ty(node.a()));
+        match node.op.arity() {
+            Some(2) => self.compute(value, word, [node.a(), node.b()]),
+            _ => self.compute(value, word, [node.a()]),
+        }
+        Ok(())
+    }
+
+    /// The instruction can negate the product and the addend.
+    fn multiply_add(&mut self, value: Value, node: &Node) {
+        let [(a, negates_a), (b, negates_b), (c, negates_c)] = [node.a(), node.b(), node.c()]
+            .map(|operand| self.foldable(operand, Op::FNeg).map_or((operand, false), |negation| (negation.a(), true)));
+        let opcode = match (negates_a != negates_b, negates_c) {
+            (false, false) => FMADD,
+            (true, false) => FMSUB,
+            (false, true) => FNMSUB,
+            (true, true) => FNMADD,
+        };
+        self.compute(value, opcode | width(node.ty), [a, b, c]);
+    }
+}

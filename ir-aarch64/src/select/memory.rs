@@ -1,0 +1,166 @@
+//! Addresses, loads and stores, the stack and thread-local storage.
+
+use ir_core::machine::{Frame, FrameArea, Memory, MemoryBase, RegRef, RegSet, STACK_ALIGN, Selector};
+use ir_core::{Node, Op, Type, Value};
+
+use super::Muncher;
+use super::operands::extension;
+use crate::conventions::STANDARD;
+use crate::insn::{Access, Base, Cond, Insn, SCRATCH, SCRATCH2, STACK};
+use crate::opcode::*;
+use crate::regs::{FP, X0};
+
+/// Makes an indexed access scale its index by its size.
+const SCALE_INDEX: u32 = 1 << 12;
+
+/// Where a load or a store goes.
+enum Place {
+    Offset(Base, i32),
+    /// A base, an index, and the fields that extend and scale that.
+    Indexed(RegRef, RegRef, u32),
+}
+
+impl Place {
+    fn access(self, access: Access, reg: RegRef, node: &Node) -> Insn {
+        match self {
+            Place::Offset(base, offset) => {
+                Insn::Memory { access, is_volatile: node.mem_flags().is_volatile(), reg, base, offset }
+            }
+            Place::Indexed(base, index, fields) => Insn::word(INDEXED | access.bits() | fields, [reg, base, index]),
+        }
+    }
+}
+
+impl Muncher<'_> {
+    pub(super) fn base(&mut self, memory: Memory) -> Base {
+        match memory.base {
+            MemoryBase::Reg(address) => Base::Reg(self.read(address)),
+            MemoryBase::Frame(area) => Base::Frame(area),
+        }
+    }
+
+    /// Where `address + offset` is among the slots, if the address is that of one.
+    pub(super) fn slot_offset(&mut self, address: Value, offset: i64) -> Option<i32> {
+        let node = &self.body[address];
+        let is_static = node.op == Op::SlotAddr && offset.unsigned_abs() < Frame::MAX_OFFSET.into();
+        is_static.then(|| self.static_slot(node.slot()))?.map(|start| start + offset as i32)
+    }
+
+    fn place(&mut self, node: &Node, access: Access) -> Place {
+        let (address, offset) = (node.a(), node.offset());
+        let sum = &self.body[address];
+        if let Some(offset) = self.slot_offset(address, offset.into()) {
+            Place::Offset(Base::Frame(FrameArea::Slots), offset)
+        } else if offset == 0 && sum.op == Op::Add && self.is_local(address) && self.wanted(address).is_none() {
+            let (base, (index, fields)) = match (self.index(sum.a(), access), self.index(sum.b(), access)) {
+                (index, (plain, _)) if plain == sum.b() && index.0 != sum.a() => (sum.b(), index),
+                (_, index) => (sum.a(), index),
+            };
+            Place::Indexed(self.use_reg(base), self.use_reg(index), fields)
+        } else {
+            Place::Offset(Base::Reg(self.use_reg(address)), offset)
+        }
+    }
+
+    /// What is left of an addend once the access has scaled and extended it, and the fields that say so.
+    fn index(&self, addend: Value, access: Access) -> (Value, u32) {
+        let node = &self.body[addend];
+        let is_scaled = node.op == Op::Shl && self.is_local(addend) && self.shift_count(node) == Some(access.scale());
+        let (index, scale) = if is_scaled { (node.a(), SCALE_INDEX) } else { (addend, 0) };
+        match self.extended(index).filter(|&(narrow, _)| self.ty(narrow) == Type::I32) {
+            Some((narrow, is_signed)) => (narrow, scale | extension(Type::I32, is_signed)),
+            None => (index, scale | extension(Type::I64, false)),
+        }
+    }
+
+    /// Defines `value` by making the access of a `Load`.
+    pub(super) fn load_node(&mut self, value: Value, load: &Node, access: Access) {
+        let (place, to) = (self.place(load, access), self.def(value));
+        self.emit(place.access(access, to, load));
+    }
+
+    pub(super) fn store_node(&mut self, node: &Node) {
+        let (stored, ty) = (node.b(), self.ty(node.b()));
+        // The zero register also has the bits of a float zero.
+        let is_zero = self.bits(stored) == Some(0);
+        let access = Access::store(Type::int(ty.bits()).filter(|_| is_zero).unwrap_or(ty));
+        let (place, from) = (self.place(node, access), self.use_or_zero(stored));
+        self.emit(place.access(access, from, node));
+    }
+
+    /// Copies 16 bytes at a time, downwards. The last piece may overlap the one before.
+    pub(super) fn copy_in_loop(&mut self, to: Memory, from: Memory, size: u32) {
+        let addresses = [to, from].map(|memory| {
+            let address = self.temporary(Type::I64);
+            self.address(address, memory);
+            address
+        });
+        let [to, from] = addresses.map(|address| self.read(address));
+        let (piece, again) = (self.scratch(Type::F64), self.label());
+        let (store, load) = (Access::STORE_QUAD, Access::STORE_QUAD.loading());
+        self.push(Insn::immediate(SCRATCH, (size - 16).into()));
+        self.push(Insn::Bind(again));
+        for (access, base) in [(load, from), (store, to)] {
+            self.word(INDEXED | access.bits() | extension(Type::I64, false), [piece, base, SCRATCH]);
+        }
+        self.word(ADD_IMMEDIATE | SUBTRACT | SET_FLAGS | WIDE | 16 << 10, [SCRATCH, SCRATCH]);
+        self.push(Insn::BranchIf(Cond::GT.into(), again));
+        self.push(Insn::memory(load, piece, Base::Reg(from), 0));
+        self.emit(Insn::memory(store, piece, Base::Reg(to), 0));
+    }
+
+    pub(super) fn stack(&mut self, value: Value, node: &Node) {
+        self.out.frame.has_pointer = true;
+        self.out.frame.is_dynamic |= node.op != Op::FrameAddr;
+        match node.op {
+            Op::FrameAddr | Op::StackSave => {
+                let to = self.def(value);
+                self.push(Insn::add(to, if node.op == Op::FrameAddr { FP.into() } else { STACK }, 0));
+            }
+            Op::StackRestore => {
+                let saved = self.use_reg(node.a());
+                self.push(Insn::add(STACK, saved, 0));
+            }
+            Op::StackFree => {
+                let size = self.use_reg(node.a());
+                self.round_up(SCRATCH2, size, STACK_ALIGN);
+                self.word(ADD_EXTENDED | WIDE | extension(Type::I64, false), [STACK, STACK, SCRATCH2]);
+            }
+            _ => {
+                let (size, to) = (self.use_reg(node.a()), self.def(value));
+                self.round_up(SCRATCH2, size, STACK_ALIGN);
+                self.push(Insn::add(SCRATCH2, SCRATCH2, node.align().saturating_sub(STACK_ALIGN) as i32));
+                self.word(ADD_EXTENDED | SUBTRACT | WIDE | extension(Type::I64, false), [SCRATCH, STACK, SCRATCH2]);
+                self.push(Insn::GrowStack);
+                self.push(Insn::Address { to, base: Base::Frame(FrameArea::Dynamic), offset: 0 });
+                if node.align() > STACK_ALIGN {
+                    self.round_up(to, to, node.align());
+                }
+            }
+        }
+        self.end();
+    }
+
+    pub(super) fn thread_local(&mut self, value: Value, node: &Node) {
+        if node.op == Op::ThreadAddr {
+            self.out.frame.makes_calls = true;
+            self.def_fixed(value, X0);
+            self.push(Insn::ThreadAddress(node.symbol()));
+            return self.end_clobbering(RegSet(u64::MAX) - STANDARD.preserved);
+        }
+        let (to, load) = (self.def(value), Access::load(Type::I64));
+        if self.target.is_apple {
+            // The thread pointer is the table, and its lowest bits are the number of the processor.
+            self.word(MRS_TPIDRRO, [to]);
+            self.word(AND ^ crate::immediate::logical(!7, true).expect("it is one run of ones") | WIDE, [to, to]);
+        } else {
+            self.word(MRS_TPIDR, [to]);
+        }
+        // Elsewhere the first word at the thread pointer is the address of the table.
+        let table = node.table_offset().filter(|_| !self.target.is_apple).map(|_| 0);
+        for offset in table.into_iter().chain(node.table_offset()).chain([node.offset()]) {
+            self.push(Insn::memory(load, to, Base::Reg(to), offset));
+        }
+        self.end();
+    }
+}

@@ -1,0 +1,207 @@
+//! Instruction selection by maximal munch, on the driver in [`ir_core::machine`].
+//!
+//! An integer of up to 32 bits is computed in the 32-bit form of an instruction, and the bits above a narrow one are
+//! unspecified. The low byte of a `Bool` is 0 or 1. x16 and x17 are scratch within a bundle.
+
+mod atomic;
+mod bits;
+mod condition;
+mod control;
+mod float;
+mod integer;
+mod memory;
+mod operands;
+mod varargs;
+
+use core::ops::{Deref, DerefMut};
+
+use ir_core::machine::{
+    CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegRef, RegSet, Selected, Selection,
+    Selector, Unit, VReg, select_function,
+};
+use ir_core::{Body, Convention, Node, Op, Type, Typing, Value};
+
+use crate::Aarch64;
+use crate::conventions;
+use crate::insn::{Access, Insn};
+use crate::regs::ALLOCATABLE;
+
+pub(crate) fn select(
+    target: &Aarch64,
+    unit: Unit<'_>,
+    selected: &mut Selected<Insn>,
+    code: &mut MachineCode,
+) -> Result<(), CodegenError> {
+    select_function(&mut Muncher { selection: Selection::new(unit, selected, code), target, register_save_area: None })
+}
+
+struct Muncher<'a> {
+    selection: Selection<'a, Insn>,
+    target: &'a Aarch64,
+    /// Where the variadic arguments that came in registers are kept, once a `VaStart` has asked for that.
+    register_save_area: Option<i32>,
+}
+
+impl<'a> Deref for Muncher<'a> {
+    type Target = Selection<'a, Insn>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.selection
+    }
+}
+
+impl DerefMut for Muncher<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.selection
+    }
+}
+
+impl Instruction for Insn {
+    fn is_zero_extended(_: &Body, node: &Node) -> bool {
+        match node.op {
+            Op::Load | Op::AtomicLoad | Op::AtomicRmw | Op::ICmp | Op::FCmp => true,
+            // A conversion between integers may be no instruction at all.
+            Op::Sext | Op::Select => node.ty == Type::I32,
+            op => node.ty == Type::I32 && matches!(op.typing(), Typing::Int | Typing::Logic | Typing::Shift),
+        }
+    }
+}
+
+impl<'a> Selector<'a> for Muncher<'a> {
+    type Insn = Insn;
+
+    const MAX_UNROLLED_COPY: u32 = 64;
+
+    fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
+        conventions::rules(convention, self.target.is_apple)
+    }
+
+    fn allocatable(&self) -> RegSet {
+        ALLOCATABLE
+    }
+
+    fn node(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        use Op::*;
+        match node.op {
+            Add | Sub => self.add_or_subtract(value, node),
+            Mul => self.multiply(value, node),
+            And | Or | Xor => self.logic(value, node),
+            Shl | LShr | AShr | Rotl | Rotr => self.shift(value, node),
+            Sext | Zext | Trunc => self.resize(value, node),
+            Not | Bswap | Popcnt | Clz | Ctz => self.rearrange(value, node),
+            Neg | Abs | SMin | SMax | UMin | UMax | SMulHigh | UMulHigh | SDiv | UDiv => self.arithmetic(value, node),
+            AddCarry | SubBorrow => self.with_carry(value, node),
+            ICmp | FCmp | SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow => self.truth(value, node),
+            Select => self.choose(value, node),
+            Load => self.load_node(value, node, Access::load(node.ty)),
+            Store => self.store_node(node),
+            AtomicLoad | AtomicStore | AtomicRmw | AtomicCas | Fence => self.atomic(value, node),
+            Alloca | StackFree | StackSave | StackRestore | FrameAddr => self.stack(value, node),
+            ThreadAddr | ThreadWord => self.thread_local(value, node),
+            VaStart | VaCopy | VaArg | VaArgStruct | VaArgWide => self.variadic(value, node),
+            Opaque | ReadReg | WriteReg => self.register(value, node),
+            Branch => self.branch(node),
+            Switch => self.switch(node),
+            Guard | Leave => return self.exit(value, node),
+            ExitCall => return self.exit_call(value, node),
+            IndirectJump | Trap | Unreachable => self.stop_or_jump(node),
+            _ => return self.float(value, node),
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, to: VReg, ty: Type, from: Memory) {
+        let (base, to) = (self.base(from), self.write(to));
+        self.emit(Insn::memory(Access::load(ty), to, base, from.offset));
+    }
+
+    fn store(&mut self, to: Memory, ty: Type, from: VReg) {
+        let (base, from) = (self.base(to), self.read(from));
+        self.emit(Insn::memory(Access::store(ty), from, base, to.offset));
+    }
+
+    fn address(&mut self, to: VReg, of: Memory) {
+        let (base, to) = (self.base(of), self.write(to));
+        self.emit(Insn::Address { to, base, offset: of.offset });
+    }
+
+    fn align_up(&mut self, address: VReg, align: u32) -> VReg {
+        let aligned = self.temporary(Type::I64);
+        let (from, to) = (self.read(address), self.write(aligned));
+        self.round_up(to, from, align);
+        self.end();
+        aligned
+    }
+
+    fn copy_large(&mut self, to: Memory, from: Memory, size: u32) {
+        self.copy_in_loop(to, from, size);
+    }
+
+    fn extend(&mut self, value: Value, is_signed: bool) -> VReg {
+        let (ty, narrow) = (self.ty(value), self.vreg(value));
+        if !is_signed && self.is_zero_extended(value) {
+            return narrow;
+        }
+        let extended = self.temporary(Type::I32);
+        let (from, to) = (self.read(narrow), self.write(extended));
+        self.push_extension(is_signed, Type::I32, to, ty, from);
+        self.end();
+        extended
+    }
+
+    fn float_bits(&mut self, _: Value) -> VReg {
+        unreachable!("no convention of this target passes a float in both files")
+    }
+
+    fn enter(&mut self) {
+        self.save_variadic_registers();
+    }
+
+    fn call(&mut self, site: &CallSite<'_>) -> Result<(), CodegenError> {
+        self.call_site(site);
+        Ok(())
+    }
+
+    fn ret(&mut self) {
+        self.push(Insn::Return);
+    }
+
+    fn inline_code(&mut self, node: &Node) {
+        self.push(Insn::InlineCode(node.code()));
+    }
+}
+
+impl Muncher<'_> {
+    fn ty(&self, value: Value) -> Type {
+        self.body.ty(value)
+    }
+
+    /// Adds a word with registers in its first fields.
+    #[inline]
+    fn word<const N: usize>(&mut self, word: u32, regs: [RegRef; N]) {
+        self.push(Insn::word(word, regs));
+    }
+
+    /// Adds the last instruction of a bundle.
+    #[inline]
+    fn emit(&mut self, insn: Insn) {
+        self.push(insn);
+        self.end();
+    }
+
+    /// Ends a bundle with a word that defines `value` from the registers in its other fields.
+    #[inline]
+    fn define<const N: usize>(&mut self, value: Value, word: u32, sources: [RegRef; N]) {
+        let mut regs = [crate::insn::UNUSED; 4];
+        regs[0] = self.def(value);
+        regs[1..=N].copy_from_slice(&sources);
+        self.emit(Insn::Word(word, regs));
+    }
+
+    /// A bundle of one word, whose operands are all in registers.
+    #[inline]
+    fn compute<const N: usize>(&mut self, value: Value, word: u32, operands: [Value; N]) {
+        let sources = operands.map(|operand| self.use_reg(operand));
+        self.define(value, word, sources);
+    }
+}
