@@ -4,10 +4,12 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod data;
+mod exits;
 #[cfg(unix)]
 mod fork;
 mod lazy;
 mod linking;
 mod memory;
+mod stubs;
 mod support;
 mod threads;
