@@ -7,10 +7,16 @@
 
 extern crate alloc;
 
+#[cfg(feature = "regalloc2")]
+mod adapter;
 mod checker;
+mod listing;
 mod scan;
 mod statistics;
 
+#[cfg(feature = "regalloc2")]
+pub use adapter::Regalloc2;
 pub use checker::Checker;
+pub use listing::Listing;
 pub use scan::{Fast, LinearScan};
 pub use statistics::{Statistics, Tally};

@@ -64,6 +64,16 @@ pub struct Allocation {
     pub used: RegSet,
 }
 
+impl Allocation {
+    /// Empties the allocation, and gives each operand of `code` an arbitrary location to be overwritten.
+    pub fn reset(&mut self, code: &MachineCode) {
+        self.locations.resize(code.operands.len(), Location::Spill(SpillSlot(0)));
+        self.edits.clear();
+        self.commuted.clear();
+        (self.spill_bytes, self.used) = (0, RegSet::EMPTY);
+    }
+}
+
 /// Assigns registers and spill slots. It owns its scratch memory, and is reused from function to function.
 pub trait RegisterAllocator {
     /// Replaces the contents of `allocation` with an allocation for `code`.

@@ -6,7 +6,8 @@ use alloc::string::String;
 use ir_core::Type;
 use ir_core::machine::{Allocation, Constraint, EditKind, Inst, Location, MachineCode, OperandRole, RegClass, RegSet};
 
-use super::{Fault, name, value_at};
+use super::{Fault, value_at};
+use crate::listing::Place;
 
 pub fn check(code: &MachineCode, allocation: &Allocation) -> Result<(), Fault> {
     if allocation.locations.len() != code.operands.len() {
@@ -64,7 +65,7 @@ impl Rules<'_> {
             }
             _ => return Ok(()),
         };
-        Err(format!("puts {ty} in {}, which {problem}", name(location)))
+        Err(format!("puts {ty} in {}, which {problem}", Place(location)))
     }
 
     fn inst(&self, inst: Inst) -> Result<(), Fault> {
@@ -84,7 +85,7 @@ impl Rules<'_> {
                 Constraint::ReuseCommutative => (locations[0] == location, "its input's place"),
             };
             if !is_met {
-                return Err(fault(&format!("is in {}, not in {wanted}", name(location))));
+                return Err(fault(&format!("is in {}, not in {wanted}", Place(location))));
             }
             let Location::Reg(reg) = location else { continue };
             let forbidden = match operand.role {

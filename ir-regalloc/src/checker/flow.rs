@@ -12,7 +12,8 @@ use alloc::vec::Vec;
 use ir_core::machine::{Allocation, EditKind, Inst, Location, MachineCode, RegSet, SpillSlot, VReg};
 use ir_core::{Block, EntityVec};
 
-use super::{Fault, name, value_at};
+use super::{Fault, value_at};
+use crate::listing::Place;
 
 /// The size of the widest value.
 const MAX_BYTES: u32 = 64;
@@ -201,5 +202,5 @@ impl Flow {
 }
 
 fn unmet(demand: Demand, user: Inst, why: String) -> Fault {
-    Fault(user, format!("it depends on {} being in {}, but {why}", demand.vreg, name(demand.location)))
+    Fault(user, format!("it depends on {} being in {}, but {why}", demand.vreg, Place(demand.location)))
 }

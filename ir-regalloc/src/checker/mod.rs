@@ -9,7 +9,7 @@ mod flow;
 use alloc::format;
 use alloc::string::String;
 
-use ir_core::machine::{Allocation, CodegenError, Inst, Location, MachineCode, VReg};
+use ir_core::machine::{Allocation, CodegenError, Inst, MachineCode, VReg};
 
 /// Checks allocations. Its time grows with the sum, over all blocks, of the values that are live there.
 #[derive(Default)]
@@ -36,12 +36,4 @@ struct Fault(Inst, String);
 fn value_at(code: &MachineCode, allocation: &Allocation, inst: Inst, index: usize) -> VReg {
     let exchanged = index < 2 && allocation.commuted.binary_search(&inst).is_ok();
     code.operands(inst)[index ^ usize::from(exchanged)].vreg
-}
-
-/// A location as messages name it.
-fn name(location: Location) -> String {
-    match location {
-        Location::Reg(reg) => format!("{reg:?}"),
-        Location::Spill(slot) => format!("the slot at {}", slot.0),
-    }
 }

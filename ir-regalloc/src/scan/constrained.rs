@@ -3,9 +3,8 @@
 //! All the copies before such an instruction are planned first and made as one parallel move, so the order in which
 //! operands claim their registers never costs a copy.
 
-use ir_core::Type;
 use ir_core::machine::{
-    Constraint, Inst, Location, MachineCode, MoveScratch, MoveSource, Operand, OperandRole, Reg, RegClass, RegSet, VReg,
+    Constraint, Inst, Location, MachineCode, MoveScratch, MoveSource, Operand, OperandRole, Reg, RegSet, VReg,
 };
 
 use super::choice::prefer;
@@ -272,7 +271,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     #[inline]
     pub fn move_scratch(&mut self, code: &MachineCode, dead: RegSet) -> MoveScratch {
-        let widest = *self.widest.get_or_insert_with(|| widest_types(code));
+        let widest = *self.widest.get_or_insert_with(|| code.widest_types());
         MoveScratch { dead, borrowable: self.allocatable, widest, slots: Tables::SCRATCH_SLOTS }
     }
 }
@@ -298,17 +297,4 @@ impl Plan {
     fn origin(&self, reg: Reg) -> Option<Reg> {
         if self.claims.arriving.contains(reg) { self.origins[reg.index()] } else { Some(reg) }
     }
-}
-
-/// For each file, the widest type of any value.
-pub fn widest_types(code: &MachineCode) -> [Type; 2] {
-    let present = code.vregs.values().fold(0u64, |present, data| present | 1 << data.ty as u8);
-    let mut widest = [Type::Void; 2];
-    for ty in super::tables::bits(present).map(|index| Type::ALL[index]) {
-        let known = &mut widest[RegClass::of(ty) as usize];
-        if ty.bits() > known.bits() {
-            *known = ty;
-        }
-    }
-    widest
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ir_core::machine::{Allocation, RegisterAllocator};
-use ir_regalloc::{Checker, Fast, LinearScan};
+use ir_regalloc::{Checker, Fast, LinearScan, Listing};
 
 use crate::generate;
 
@@ -19,7 +19,7 @@ fn passes_the_checker(mut allocator: impl RegisterAllocator, count: u64) {
         let code = generate::function(seed);
         if let Err(error) = allocator.allocate(&code, &mut allocation).and_then(|()| checker.check(&code, &allocation))
         {
-            panic!("seed {seed}, with {} instructions: {error}", code.insts.len());
+            panic!("seed {seed}: {error}\n{}", Listing(&code, &allocation));
         }
     }
 }
@@ -32,4 +32,10 @@ fn linear_scan() {
 #[test]
 fn fast() {
     passes_the_checker(Fast::default(), 3000);
+}
+
+#[test]
+#[cfg(feature = "regalloc2")]
+fn regalloc2() {
+    passes_the_checker(ir_regalloc::Regalloc2::default(), 1000);
 }

@@ -6,7 +6,7 @@
 
 use alloc::vec::Vec;
 
-use super::{EditKind, Location, Reg, RegClass, RegSet, SpillSlot, VReg};
+use super::{EditKind, Location, MachineCode, Reg, RegClass, RegSet, SpillSlot, VReg};
 use crate::Type;
 
 /// Where a copy finds its value.
@@ -46,6 +46,21 @@ pub struct MoveScratch {
     pub widest: [Type; 2],
     /// Two slots that are wide enough for any register. The second is needed only to borrow one.
     pub slots: [SpillSlot; 2],
+}
+
+impl MachineCode {
+    /// For each [`RegClass`], the widest type of any value, as [`MoveScratch::widest`] needs it.
+    pub fn widest_types(&self) -> [Type; 2] {
+        let present = self.vregs.values().fold(0u64, |present, data| present | 1 << data.ty as u8);
+        let mut widest = [Type::Void; 2];
+        for &ty in Type::ALL.iter().filter(|&&ty| present >> ty as u8 & 1 != 0) {
+            let known = &mut widest[RegClass::of(ty) as usize];
+            if ty.bits() > known.bits() {
+                *known = ty;
+            }
+        }
+        widest
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -252,3 +267,6 @@ impl Output<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

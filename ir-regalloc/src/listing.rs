@@ -1,0 +1,47 @@
+//! Prints an allocation beside its code.
+
+use core::fmt;
+
+use ir_core::machine::{Allocation, EditKind, Location, MachineCode};
+
+/// Displays the blocks, the operands with their locations, and the edits, under the names that the checker uses.
+#[derive(Clone, Copy)]
+pub struct Listing<'a>(pub &'a MachineCode, pub &'a Allocation);
+
+/// A location as listings and messages name it.
+pub(crate) struct Place(pub Location);
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Location::Reg(reg) => write!(f, "{reg:?}"),
+            Location::Spill(slot) => write!(f, "spill[{}]", slot.0),
+        }
+    }
+}
+
+impl fmt::Display for Listing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Listing(code, allocation) = *self;
+        let mut edits = allocation.edits.iter().peekable();
+        for (block, data) in &code.blocks {
+            writeln!(f, "{block} {:?}, frequency {}", code.params(block), data.frequency)?;
+            for inst in code.insts(block) {
+                while let Some(edit) = edits.next_if(|edit| edit.before <= inst) {
+                    match edit.kind {
+                        EditKind::Move { ty, from, to } => writeln!(f, "      {} = {ty} {}", Place(to), Place(from))?,
+                        EditKind::Materialize { vreg, to } => writeln!(f, "      {to:?} = {vreg}")?,
+                    }
+                }
+                write!(f, "  {inst}:")?;
+                let locations = allocation.locations.get(code.insts[inst].operands.range()).unwrap_or_default();
+                for (operand, &location) in code.operands(inst).iter().zip(locations) {
+                    write!(f, " {}{}@{}", if operand.is_def() { "=" } else { "" }, operand.vreg, Place(location))?;
+                }
+                writeln!(f, "{}", if code.insts[inst].clobbers.is_empty() { "" } else { " clobbers" })?;
+            }
+            writeln!(f, "  to {:?} {:?}", code.successors(block), code.args(block))?;
+        }
+        Ok(())
+    }
+}
