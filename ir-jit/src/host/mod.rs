@@ -1,8 +1,12 @@
 //! All that the loader knows about the processor that it runs on: its back end and features, its relocations, and
 //! the few stubs that are not compiled from IR. A port supplies these items and nothing else.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+#[cfg(target_arch = "aarch64")]
+pub use aarch64::*;
 #[cfg(target_arch = "x86_64")]
 pub use x86_64::*;
