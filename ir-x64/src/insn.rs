@@ -114,6 +114,17 @@ impl Rm {
         Rm::Frame { area, index: NO_INDEX, shift: 0, disp }
     }
 
+    /// The memory that lies `bytes` further on.
+    pub fn plus(mut self, bytes: i32) -> Rm {
+        match &mut self {
+            Rm::Based { disp, .. } | Rm::Frame { disp, .. } | Rm::Absolute { disp, .. } | Rm::Symbol { disp, .. } => {
+                *disp += bytes
+            }
+            Rm::Direct(_) | Rm::Label(_) | Rm::Literal(_) => unreachable!("an address mode has a displacement"),
+        }
+        self
+    }
+
     pub fn absolute(disp: i32) -> Rm {
         Rm::Absolute { index: NO_INDEX, shift: 0, disp }
     }
@@ -220,6 +231,11 @@ impl Insn {
     /// Shifts or rotates by a constant.
     pub fn shift(op: Shift, ty: Type, rm: impl Into<Rm>, count: i32) -> Insn {
         Insn::on(op.by(count).sized(ty), rm, count)
+    }
+
+    /// `reg = rm * immediate`.
+    pub fn multiply(ty: Type, reg: RegRef, rm: Rm, immediate: i32) -> Insn {
+        Insn::Op { opcode: opcode::multiply_by(immediate).wide(ty), reg, source: UNUSED, rm, immediate }
     }
 
     /// Stores a constant.

@@ -15,6 +15,7 @@ pub mod regs;
 mod select;
 
 use alloc::string::ToString;
+use core::ops::Range;
 
 use ir_core::machine::{
     Allocation, Artifact, Assignment, CallingRules, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit,
@@ -120,7 +121,6 @@ impl Target for X64 {
     fn supports(&self, op: Op, ty: Type, operand: Type) -> bool {
         match op {
             Op::FMin | Op::FMax | Op::FloatToSIntSat | Op::FloatToUIntSat => false,
-            Op::MemCopy | Op::MemMove | Op::MemFill => false,
             Op::SMulHigh | Op::UMulHigh | Op::Clz | Op::Ctz => ty >= Type::I32,
             Op::Popcnt => ty >= Type::I32 && self.has(Features::POPCNT),
             Op::Bswap => ty >= Type::I16,
@@ -134,6 +134,11 @@ impl Target for X64 {
             Op::FloatToUInt => ty < self.word,
             _ => true,
         }
+    }
+
+    fn block_sizes(&self) -> Range<u32> {
+        // Below this, a struct has often just been written in words, which a wider load would have to wait for.
+        2 * self.word.bytes() + 9..257
     }
 
     fn select(&self, unit: Unit<'_>, state: &mut State, code: &mut MachineCode) -> Result<(), CodegenError> {

@@ -1,6 +1,7 @@
 //! The description of an ISA that the pipeline works from.
 
 use alloc::string::String;
+use core::ops::Range;
 
 use target_lexicon::Triple;
 
@@ -100,6 +101,12 @@ pub trait Target {
     /// Whether [`select`](Self::select) takes an operation that yields `ty` from a first operand of the type
     /// `operand`. Legalization expands the others.
     fn supports(&self, op: Op, ty: Type, operand: Type) -> bool;
+
+    /// The constant sizes with which `select` takes a `MemCopy`, or a `MemFill` with a constant byte, that is not
+    /// volatile.
+    fn block_sizes(&self) -> Range<u32> {
+        0..0
+    }
 
     /// Chooses instructions, replacing the contents of `state` and `code`.
     fn select(&self, unit: Unit<'_>, state: &mut Self::State, code: &mut MachineCode) -> Result<(), CodegenError>;

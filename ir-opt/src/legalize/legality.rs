@@ -1,6 +1,7 @@
 //! What a target takes as it is, as a table that costs one load for each node.
 
 use alloc::boxed::Box;
+use core::ops::Range;
 
 use ir_core::{Body, Node, Op, Type, Typing};
 
@@ -29,13 +30,16 @@ pub(super) enum Work {
 /// The operations that must be expanded for one target.
 pub(super) struct Legality {
     pointer: Type,
+    /// The sizes of the block operations that the target takes as they are.
+    pub block_sizes: Range<u32>,
     table: Box<[[Entry; Type::ALL.len()]; Op::ALL.len()]>,
 }
 
 impl Legality {
     /// Asks `supports` about every operation that can be expanded.
     pub fn new(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool) -> Legality {
-        let mut legality = Legality { pointer, table: Box::new([[0; Type::ALL.len()]; Op::ALL.len()]) };
+        let mut legality =
+            Legality { pointer, block_sizes: 0..0, table: Box::new([[0; Type::ALL.len()]; Op::ALL.len()]) };
         for (&op, &ty) in Op::ALL.iter().flat_map(|op| Type::ALL.iter().map(move |ty| (op, ty))) {
             let mut entry = if legality.is_wide(ty) { WIDE } else { 0 };
             if matches!(op, Op::SDiv | Op::UDiv | Op::SRem | Op::URem) {
@@ -78,9 +82,18 @@ impl Legality {
     }
 
     fn is_expanded(&self, body: &Body, node: &Node, entry: Entry) -> bool {
-        self.lacks(node.op, node.ty, body.ty(node.a()))
+        (self.lacks(node.op, node.ty, body.ty(node.a())) && !self.is_native_block(body, node))
             || (entry & DIVISION != 0
                 && body.constant(node.b()).is_some_and(|divisor| super::expand::avoids_division(node, divisor)))
+    }
+
+    fn is_native_block(&self, body: &Body, node: &Node) -> bool {
+        (node.op == Op::MemCopy || (node.op == Op::MemFill && body.constant(node.b()).is_some()))
+            && !node.mem_flags().is_volatile()
+            && body
+                .constant(node.c())
+                .and_then(|size| u32::try_from(size).ok())
+                .is_some_and(|size| self.block_sizes.contains(&size))
     }
 
     /// The next step towards a legal body.

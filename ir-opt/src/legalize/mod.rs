@@ -39,7 +39,10 @@ pub enum Legalized {
 impl Legalizer {
     /// A legalizer for `target`.
     pub fn new(target: &impl Target) -> Legalizer {
-        Legalizer::supporting(target.pointer(), &|op, ty, operand| target.supports(op, ty, operand))
+        let mut legalizer =
+            Legalizer::supporting(target.pointer(), &|op, ty, operand| target.supports(op, ty, operand));
+        legalizer.legality.block_sizes = target.block_sizes();
+        legalizer
     }
 
     fn supporting(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool) -> Legalizer {

@@ -29,6 +29,8 @@ pub(super) struct StackFrame {
     /// For each area, the register that it is addressed from and its distance from there.
     areas: [(Reg, i32); FrameArea::ALL.len()],
     is_dynamic: bool,
+    /// Whether early exits may skip the prologue, and would gain by it.
+    pub is_worth_delaying: bool,
     /// The counter of the loop that touches a large frame. No convention passes an argument in it or preserves it.
     probe_counter: Reg,
 }
@@ -71,7 +73,10 @@ impl StackFrame {
             if is_left_behind { (RBP, layout.offset(area) - pointer) } else { (RSP, layout.offset(area)) }
         });
         let (has_pointer, is_dynamic) = (needs.has_pointer, needs.is_dynamic);
-        Ok(StackFrame { layout, pushed, floats, has_pointer, areas, is_dynamic, probe_counter })
+        // Windows describes one prologue, at the entry. The others promise a frame to code that inspects it.
+        let is_pinned_down = target.is_windows() || has_pointer || fixed.is_some() || state.has_exits;
+        let is_worth_delaying = !is_pinned_down && !(saved.is_empty() && layout.local_bytes == 0);
+        Ok(StackFrame { layout, pushed, floats, has_pointer, areas, is_dynamic, is_worth_delaying, probe_counter })
     }
 
     /// The register that an area is addressed from, and its distance from there.
@@ -151,7 +156,7 @@ impl X64Encoder<'_> {
     }
 
     pub(super) fn tear_down_frame(&mut self) {
-        if self.frame.is_empty() {
+        if self.frame.is_empty() || !self.has_frame {
             return;
         }
         self.buffer.unwind(UnwindStep::Remember);
@@ -180,7 +185,7 @@ impl X64Encoder<'_> {
 
     /// Notes that the code after an epilogue has the frame again.
     pub(super) fn resume_frame(&mut self) {
-        if !self.frame.is_empty() {
+        if !self.frame.is_empty() && self.has_frame {
             self.buffer.unwind(UnwindStep::Restore);
         }
     }

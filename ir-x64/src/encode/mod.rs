@@ -72,6 +72,10 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
         self.buffer.put_bytes(&endbr);
     }
 
+    fn may_delay_prologue(&self) -> bool {
+        self.frame.is_worth_delaying
+    }
+
     fn prologue(&mut self) {
         self.build_frame();
     }

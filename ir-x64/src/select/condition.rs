@@ -6,26 +6,34 @@
 use ir_core::{FloatCond, IntCond, Node, Op, Type, Value};
 
 use super::X64Selector;
+use super::integer::Source;
 use crate::insn::{Cc, Insn};
 use crate::opcode::{self, Alu};
 
+/// Whether a bundle that tests for overflow may also define the result of the arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sharing {
+    Allowed,
+    Forbidden,
+}
+
 impl X64Selector<'_> {
     /// Sets the flags, and gives the condition that then holds exactly if the `Bool` is true.
-    pub(super) fn test(&mut self, condition: Value) -> Cc {
+    pub(super) fn test(&mut self, condition: Value, sharing: Sharing) -> Cc {
         let node = &self.body[condition];
         if node.op == Op::Not && self.is_local(condition) {
-            return self.test_operand(node.a(), self.has_one_use(condition)).negated();
+            return self.test_operand(node.a(), self.has_one_use(condition), sharing).negated();
         }
-        self.test_operand(condition, true)
+        self.test_operand(condition, true, sharing)
     }
 
     /// As [`test`](Self::test). A load is folded only if `is_only_path`: no other instruction will do this too.
-    fn test_operand(&mut self, condition: Value, is_only_path: bool) -> Cc {
+    fn test_operand(&mut self, condition: Value, is_only_path: bool, sharing: Sharing) -> Cc {
         let node = &self.body[condition];
         // A comparison from another block is repeated only if that keeps no more registers alive.
         let repeats = self.is_local(condition)
             || (node.op == Op::ICmp && self.body[node.b()].op == Op::Const && self.has_one_use(condition));
-        if repeats && let Some(cc) = self.compute_flags(node, is_only_path && self.has_one_use(condition)) {
+        if repeats && let Some(cc) = self.compute_flags(node, is_only_path && self.has_one_use(condition), sharing) {
             return cc;
         }
         if is_only_path && self.can_fold_load(condition) {
@@ -40,12 +48,18 @@ impl X64Selector<'_> {
 
     /// Computes a node into the flags, if it is of a kind that can be.
     #[inline]
-    fn compute_flags(&mut self, node: &Node, may_fold: bool) -> Option<Cc> {
+    fn compute_flags(&mut self, node: &Node, may_fold: bool, sharing: Sharing) -> Option<Cc> {
         Some(match node.op {
             Op::ICmp => self.compare_ints(node, may_fold),
             Op::FCmp => self.compare_floats(node, may_fold),
-            Op::SAddOverflow | Op::SSubOverflow | Op::SMulOverflow => self.overflow(node, Cc::Overflow),
-            Op::UAddOverflow | Op::USubOverflow | Op::CarryOut | Op::BorrowOut => self.overflow(node, Cc::Below),
+            Op::SAddOverflow | Op::SSubOverflow | Op::SMulOverflow => {
+                self.overflow(node, sharing);
+                Cc::Overflow
+            }
+            Op::UAddOverflow | Op::USubOverflow | Op::CarryOut | Op::BorrowOut => {
+                self.overflow(node, sharing);
+                Cc::Below
+            }
             Op::Trunc => self.test_mask(node.a(), 1, may_fold),
             _ => return None,
         })
@@ -153,37 +167,41 @@ impl X64Selector<'_> {
         cc
     }
 
-    /// Does the arithmetic of an overflow test for its flags alone, and gives `cc` back.
-    fn overflow(&mut self, node: &Node, cc: Cc) -> Cc {
-        let ty = self.body.ty(node.a());
-        let a = self.use_reg(node.a());
-        if node.op == Op::SMulOverflow {
-            let (b, product) = (self.use_any(node.b()), self.scratch(ty));
-            self.push(Insn::Copy { ty, to: product, from: a });
-            self.push(Insn::op(opcode::IMUL.wide(ty), product, b));
-            return cc;
-        }
-        let b = self.use_source(node.b());
-        let op = match node.op {
-            Op::SAddOverflow | Op::UAddOverflow => Alu::Add,
-            Op::CarryOut => Alu::Adc,
-            Op::BorrowOut => Alu::Sbb,
-            _ => Alu::Cmp,
+    /// Does the arithmetic of an overflow test.
+    fn overflow(&mut self, node: &Node, sharing: Sharing) {
+        let (ty, a) = (self.body.ty(node.a()), self.use_reg(node.a()));
+        let (op, arithmetic) = match node.op {
+            Op::SAddOverflow | Op::UAddOverflow => (Some(Alu::Add), Some(Op::Add)),
+            Op::SSubOverflow | Op::USubOverflow => (Some(Alu::Sub), Some(Op::Sub)),
+            Op::CarryOut => (Some(Alu::Adc), None),
+            Op::BorrowOut => (Some(Alu::Sbb), None),
+            _ => (None, Some(Op::Mul)),
         };
-        if matches!(op, Alu::Adc | Alu::Sbb) {
-            self.set_carry(node.c());
+        let b = self.use_source(node.b());
+        if arithmetic.is_none() {
+            self.set_carry(node.c(), sharing);
         }
-        let result = if op == Alu::Cmp { a } else { self.scratch(ty) };
+        let wanted = arithmetic
+            .filter(|_| sharing == Sharing::Allowed)
+            .and_then(|op| self.adopt_neighbour(op, node.a(), node.b()));
+        let result = match wanted {
+            Some(vreg) => self.write_early(vreg),
+            None if op == Some(Alu::Sub) => return self.push(b.applied(Alu::Cmp, ty, a)),
+            None => self.scratch(ty),
+        };
         self.push(Insn::Copy { ty, to: result, from: a });
-        self.push(b.applied(op, ty, result));
-        cc
+        self.push(match (op, b) {
+            (Some(op), _) => b.applied(op, ty, result),
+            (None, Source::Operand(b)) => Insn::op(opcode::IMUL.wide(ty), result, b),
+            (None, Source::Immediate(factor)) => Insn::multiply(ty, result, result.into(), factor),
+        });
     }
 
     /// Puts a `Bool` in the carry flag.
-    pub(super) fn set_carry(&mut self, carry: Value) {
+    pub(super) fn set_carry(&mut self, carry: Value, sharing: Sharing) {
         let node = &self.body[carry];
         if matches!(node.op, Op::UAddOverflow | Op::USubOverflow) && self.is_local(carry) {
-            self.overflow(node, Cc::Below);
+            self.overflow(node, sharing);
         } else {
             let carry = self.use_reg(carry);
             self.push(Insn::on(opcode::BT_IMMEDIATE, carry, 0));
@@ -192,7 +210,9 @@ impl X64Selector<'_> {
 
     /// Puts a comparison or an overflow test in a register, zero-extended.
     pub(super) fn materialize_condition(&mut self, value: Value) {
-        let cc = self.compute_flags(&self.body[value], true).expect("the node is a comparison or an overflow test");
+        let cc = self
+            .compute_flags(&self.body[value], true, Sharing::Allowed)
+            .expect("the node is a comparison or an overflow test");
         let result = self.def(value);
         // Unlike `movzx` afterwards, this does not wait for the register's old value.
         self.push(Insn::Set { to: result, bits: 0 });
@@ -217,7 +237,7 @@ impl X64Selector<'_> {
         let is_inverted = self.overwrites_true(node);
         let (kept, moved) = if is_inverted { (node.b(), node.c()) } else { (node.c(), node.b()) };
         let (kept, moved) = (self.use_reg(kept), self.use_any(moved));
-        let cc = self.test(node.a());
+        let cc = self.test(node.a(), Sharing::Allowed);
         let cc = if is_inverted { cc.negated() } else { cc };
         let cmov = |cc, to, from| Insn::op(opcode::CMOV.when(cc).wide(node.ty), to, from);
         // The two conditions that make `UnorderedOrNotEqual` each move by themselves.

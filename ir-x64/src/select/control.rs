@@ -3,6 +3,7 @@
 use ir_core::machine::{CodegenError, Label, RegClass, RegRef, SwitchStep};
 use ir_core::{Convention, GuardExit, Node, Type, Value};
 
+use super::condition::Sharing;
 use super::{X64Selector, unsupported};
 use crate::insn::{Cc, Insn, Rm};
 use crate::opcode::{self, Alu};
@@ -10,7 +11,7 @@ use crate::regs::{RAX, RSP};
 
 impl X64Selector<'_> {
     pub(super) fn branch(&mut self, node: &Node) {
-        let cc = self.test(node.a());
+        let cc = self.test(node.a(), Sharing::Forbidden);
         self.single(Insn::Branch { cc, taken: self.successor(0), other: self.successor(1) });
     }
 
@@ -78,7 +79,6 @@ impl X64Selector<'_> {
 
     /// The jump to an address that an exit makes with the frame as it is.
     fn exit_jump(&mut self, target: Value) -> Insn {
-        self.has_exits = true;
         match self.direct_target(target) {
             Some(to) => Insn::JumpOut { cc: Cc::Always, to },
             None => Insn::on(opcode::JUMP_INDIRECT, self.use_any(target), 0),
@@ -86,6 +86,7 @@ impl X64Selector<'_> {
     }
 
     pub(super) fn leave(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
+        self.has_exits = true;
         self.use_exit_state(value)?;
         let jump = self.exit_jump(self.body.operands(node)[0]);
         self.push(jump);
@@ -97,6 +98,7 @@ impl X64Selector<'_> {
         let operands = self.body.operands(node);
         let (condition, target) = (operands[0], operands[1]);
         let is_tail_call = node.guard_exit() == GuardExit::TailCall;
+        self.has_exits = true;
         if !is_tail_call {
             self.use_exit_state(value)?;
         }
@@ -106,7 +108,7 @@ impl X64Selector<'_> {
             // No convention preserves this register, so the epilogue leaves it alone.
             None => Insn::on(opcode::JUMP_INDIRECT, self.use_fixed(target, RAX), 0),
         };
-        let fails = self.test(condition).negated();
+        let fails = self.test(condition, Sharing::Allowed).negated();
         if let Insn::JumpOut { to, .. } = jump
             && !is_tail_call
             && !matches!(fails, Cc::OrderedEqual | Cc::UnorderedOrNotEqual)

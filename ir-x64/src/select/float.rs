@@ -4,6 +4,7 @@ use ir_core::machine::{Constraint, Literal, OperandRole, RegRef, VReg};
 use ir_core::{FloatCond, Node, Op, Type, Value};
 
 use super::X64Selector;
+use super::condition::Sharing;
 use crate::Features;
 use crate::insn::{Insn, Rm};
 use crate::opcode::{self, Opcode};
@@ -113,7 +114,7 @@ impl X64Selector<'_> {
         let is_inverted = self.overwrites_true(node);
         let (kept, moved) = if is_inverted { (if_true, if_false) } else { (if_false, if_true) };
         let (kept, moved) = (self.use_reg(kept), self.use_any(moved));
-        let cc = self.test(node.a());
+        let cc = self.test(node.a(), Sharing::Allowed);
         let (result, done) = (self.def_reusing(value, kept), self.label());
         self.push(Insn::Jump { cc: if is_inverted { cc } else { cc.negated() }, to: done });
         self.push(Insn::Copy { ty: node.ty, to: result, from: moved });

@@ -5,7 +5,8 @@ use ir_core::{Node, Op, Type, Value};
 
 use super::X64Selector;
 use super::address::{Folding, Sum};
-use crate::insn::{Cc, Insn, Rm, UNUSED};
+use super::condition::Sharing;
+use crate::insn::{Cc, Insn, Rm};
 use crate::opcode::{self, Alu, Opcode};
 use crate::regs::{RAX, RDX};
 
@@ -88,8 +89,7 @@ impl X64Selector<'_> {
             }
             Some(immediate) => {
                 let (rm, reg) = (self.use_wide_rm(node.a()), self.def(value));
-                let opcode = opcode::multiply_by(immediate).wide(node.ty);
-                self.single(Insn::Op { opcode, reg, source: UNUSED, rm, immediate });
+                self.single(Insn::multiply(node.ty, reg, rm, immediate));
             }
             None => self.two_address(value, node, opcode::IMUL),
         }
@@ -101,6 +101,9 @@ impl X64Selector<'_> {
         self.use_fixed(a, RAX);
         let factor = self.use_rm(b);
         self.def_fixed(value, RDX);
+        if let Some(low) = self.adopt_neighbour(Op::Mul, a, b) {
+            self.fixed(low, OperandRole::Def, RAX);
+        }
         let opcode = if node.op == Op::SMulHigh { opcode::IMUL_WIDENING } else { opcode::MUL };
         let opcode = opcode.wide(self.body.ty(a));
         self.push(Insn::on(opcode, factor, 0));
@@ -116,7 +119,16 @@ impl X64Selector<'_> {
         let divisor = self.widened(node.b(), is_signed, Type::I32);
         self.fixed(dividend, OperandRole::Use, RAX);
         let divisor = self.operand(divisor, OperandRole::LateUse, Constraint::Reg);
-        self.def_fixed(value, if matches!(node.op, Op::SDiv | Op::UDiv) { RAX } else { RDX });
+        let (own, twin, other) = match node.op {
+            Op::SDiv => (RAX, Op::SRem, RDX),
+            Op::UDiv => (RAX, Op::URem, RDX),
+            Op::SRem => (RDX, Op::SDiv, RAX),
+            _ => (RDX, Op::UDiv, RAX),
+        };
+        self.def_fixed(value, own);
+        if let Some(twin) = self.adopt_neighbour(twin, node.a(), node.b()) {
+            self.fixed(twin, OperandRole::Def, other);
+        }
         let (extend, opcode) = if is_signed {
             (Insn::bare(opcode::CDQ.wide(node.ty)), opcode::IDIV)
         } else {
@@ -159,7 +171,7 @@ impl X64Selector<'_> {
     pub(super) fn with_carry(&mut self, value: Value, node: &Node, op: Alu) {
         let a = self.use_reg(node.a());
         let b = self.use_source(node.b());
-        self.set_carry(node.c());
+        self.set_carry(node.c(), Sharing::Allowed);
         let result = self.def_reusing(value, a);
         self.single(b.applied(op, computed(node.ty), result));
     }

@@ -1,9 +1,10 @@
 //! Loads, stores, block copies and thread-local storage.
 
-use ir_core::machine::{CodegenError, Memory, OperandRole, RegSet, Selector};
-use ir_core::{Convention, Node, Op, Value};
+use ir_core::machine::{CodegenError, Literal, Memory, OperandRole, RegSet, Selector};
+use ir_core::{Convention, Node, Op, Type, Value};
 use target_lexicon::OperatingSystem;
 
+use super::address::Folding;
 use super::{X64Selector, unsupported};
 use crate::Features;
 use crate::insn::{Insn, Rm};
@@ -67,6 +68,42 @@ impl X64Selector<'_> {
             None => Insn::op(op.to_rm().sized(ty).with(prefix), self.use_reg(operand), memory),
         };
         self.single(insn);
+    }
+
+    /// Copies or fills a constant number of bytes, at least 16, through an SSE register.
+    pub(super) fn block_operation(&mut self, node: &Node) {
+        let size = self.bits_of(node.c()).expect("legalization leaves only constant sizes") as i32;
+        let to = self.use_block(node.a());
+        let from = (node.op == Op::MemCopy).then(|| self.use_block(node.b()));
+        let (target, vector) = (self.target, self.scratch(Type::F64));
+        let load = target.sse(opcode::MOVUPS_LOAD);
+        match self.bits_of(node.b()) {
+            _ if from.is_some() => {}
+            Some(byte @ 1..) => {
+                let bytes = self.literal(Literal { bits: u128::MAX / 0xff * u128::from(byte), size: 16 });
+                self.push(Insn::op(load, vector, Rm::Literal(bytes)));
+            }
+            _ => self.push(Insn::three(target.sse(opcode::XORPS), vector, vector, vector)),
+        }
+        for offset in (0..size).step_by(16) {
+            // The last piece is half as wide, or overlaps the one before.
+            let (offset, load, store) = match size - offset {
+                ..=8 => (size - 8, target.sse(opcode::load(Type::F64)), opcode::store(Type::F64)),
+                _ => (offset.min(size - 16), load, opcode::MOVUPS_STORE),
+            };
+            if let Some(from) = from {
+                self.push(Insn::op(load, vector, from.plus(offset)));
+            }
+            self.push(Insn::op(target.sse(store), vector, to.plus(offset)));
+        }
+        self.end();
+    }
+
+    /// As [`use_address`](Self::use_address), with room for the offsets in a small block.
+    fn use_block(&mut self, address: Value) -> Rm {
+        let sum = self.match_sum(address, 0, Folding::Local);
+        let is_constant = sum.base.is_some_and(|base| self.body[base].op == Op::Const);
+        if sum.disp < i32::MAX / 2 && !is_constant { self.use_sum(sum) } else { Rm::at(self.use_reg(address), 0) }
     }
 
     pub(super) fn copy_string(&mut self, to: Memory, from: Memory, size: u32) {

@@ -92,6 +92,15 @@ impl Instruction for Insn {
             _ => false,
         }
     }
+
+    fn needs_frame(&self) -> bool {
+        match *self {
+            Insn::Op { opcode, rm, .. } => opcode == opcode::CALL_INDIRECT || matches!(rm, Rm::Frame { .. }),
+            Insn::Copy { to, from, .. } => [to, from].contains(&RSP.into()),
+            Insn::Call(_) | Insn::ThreadAddress { .. } | Insn::Inline(_) => true,
+            _ => false,
+        }
+    }
 }
 
 impl<'a> Selector<'a> for X64Selector<'a> {
@@ -159,6 +168,7 @@ impl<'a> Selector<'a> for X64Selector<'a> {
             Op::Load => self.load_node(value, node.a(), node.offset()),
             Op::AtomicLoad => self.load_node(value, node.a(), 0),
             Op::Store => self.store_node(node),
+            Op::MemCopy | Op::MemFill => self.block_operation(node),
             Op::AtomicStore => self.atomic_store(node),
             Op::AtomicRmw => self.atomic_rmw(value, node),
             Op::AtomicCas => self.atomic_cas(value, node),

@@ -78,7 +78,7 @@ struct Gap<B> {
 
 /// A place in the unrelaxed code, and the number of gaps before it.
 #[derive(Clone, Copy, Debug, Default)]
-struct Mark {
+pub(super) struct Mark {
     offset: u32,
     gaps: u32,
 }
@@ -243,6 +243,19 @@ impl<B: Branch> CodeBuffer<B> {
     #[inline]
     pub fn unwind(&mut self, step: UnwindStep) {
         self.notes.unwind.push((self.offset(), step));
+    }
+
+    /// The present extent of the code and of its unwind steps.
+    pub(super) fn checkpoint(&self) -> (Mark, usize) {
+        (self.mark(), self.notes.unwind.len())
+    }
+
+    /// Takes back the code since a checkpoint, which refers to nothing outside itself, and lets its unwind steps hold
+    /// at once.
+    pub(super) fn keep_only_unwind_steps(&mut self, (mark, steps): (Mark, usize)) {
+        self.bytes.truncate(mark.offset as usize);
+        self.gaps.truncate(mark.gaps as usize);
+        self.notes.unwind[steps..].iter_mut().for_each(|(offset, _)| *offset = mark.offset);
     }
 
     /// The label of the pool's one copy of a literal.

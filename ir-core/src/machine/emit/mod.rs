@@ -5,30 +5,26 @@
 //! not fall through is replaced by a copy of it. O(n).
 
 mod buffer;
+mod plan;
+mod shrink_wrap;
 
 use alloc::vec::Vec;
 use core::ops::DerefMut;
 
 pub use buffer::{Branch, CodeBuffer, Label, Literal};
 
+use self::plan::BlockState;
 use super::select::exit_state;
 use super::{
-    Allocation, Artifact, CodegenError, EditKind, Exit, ExitValue, Inst, Location, MachineCode, Reg, RegRef, Selected,
-    SpillSlot, Unit, UnwindStep,
+    Allocation, Artifact, CodegenError, EditKind, Exit, ExitValue, Inst, Instruction, Location, MachineCode, Reg,
+    RegRef, Selected, SpillSlot, Unit, UnwindStep,
 };
 use crate::{Block, EntityRef, EntityVec, Op, Value};
-
-/// The most bundles and edits in a block that is copied into each block that jumps to it, if it returns, and if it is
-/// an interpreter's dispatch, whose copies are predicted better.
-const MAX_COPIED_RETURN: usize = 2;
-const MAX_COPIED_DISPATCH: usize = 16;
-/// A loop is aligned if its start runs this often for each call.
-const MIN_ALIGNED_FREQUENCY: f32 = 4.0;
 
 /// The part of encoding that knows the ISA.
 pub trait Encoder<'a>: DerefMut<Target = Emission<'a, Self::Insn, Self::Branch>> {
     /// The target's instruction.
-    type Insn: 'a;
+    type Insn: Instruction + 'a;
     /// The target's kinds of branch.
     type Branch: Branch + 'a;
 
@@ -38,7 +34,13 @@ pub trait Encoder<'a>: DerefMut<Target = Emission<'a, Self::Insn, Self::Branch>>
     /// Marks a place that an indirect jump or call may reach.
     fn landing_pad(&mut self);
 
-    /// Sets up the frame at an entry point.
+    /// Whether the prologue may come later than the entry point, and is long enough for that to pay. If so, the
+    /// target implements [`Instruction::needs_frame`], and its epilogues heed [`Emission::has_frame`].
+    fn may_delay_prologue(&self) -> bool {
+        false
+    }
+
+    /// Sets up the frame.
     fn prologue(&mut self);
 
     /// Aligns the start of a hot loop.
@@ -49,18 +51,6 @@ pub trait Encoder<'a>: DerefMut<Target = Emission<'a, Self::Insn, Self::Branch>>
 
     /// Encodes an instruction of the current bundle.
     fn encode(&mut self, insn: &Self::Insn);
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct BlockState {
-    /// The first of its edits.
-    first_edit: u32,
-    /// The block whose code runs when this one is jumped to: another, if this one only jumps.
-    target: Block,
-    is_placed: bool,
-    starts_loop: bool,
-    /// The number of the extra entry point that it is.
-    entry: Option<u32>,
 }
 
 /// The scratch memory of encoding.
@@ -87,6 +77,8 @@ pub struct Emission<'a, I, B: Branch> {
     pub selected: &'a Selected<I>,
     /// Where its code goes.
     pub buffer: &'a mut CodeBuffer<B>,
+    /// Whether the frame is set up at this point. If not, an epilogue does nothing.
+    pub has_frame: bool,
     allocation: &'a Allocation,
     blocks: &'a mut EntityVec<Block, BlockState>,
     layout: &'a mut Vec<Block>,
@@ -107,7 +99,18 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
     ) -> Self {
         let EmitScratch { buffer, blocks, layout } = scratch;
         buffer.reset(selected.label_count);
-        Emission { unit, code, selected, buffer, allocation, blocks, layout, locations: &[], next: None }
+        Emission {
+            unit,
+            code,
+            selected,
+            buffer,
+            has_frame: false,
+            allocation,
+            blocks,
+            layout,
+            locations: &[],
+            next: None,
+        }
     }
 
     /// Where the register that an instruction of the current bundle names is.
@@ -157,87 +160,6 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
         self.buffer.notes.exits.push(Exit { offset, location: body.location(exit), state });
     }
 
-    fn terminator(&self, block: Block) -> &'a crate::Node {
-        let body = self.unit.body;
-        &body[body.terminator(self.unit.schedule.order[block.index()])]
-    }
-
-    fn edit_count(&self, block: Block) -> usize {
-        (self.blocks[Block::new(block.index() + 1)].first_edit - self.blocks[block].first_edit) as usize
-    }
-
-    /// The successor to which a block's last bundle jumps, if it has no instructions.
-    #[inline]
-    fn jump_target(&self, block: Block) -> Option<Block> {
-        let last = self.code.blocks[block].insts.range().end - 1;
-        if self.selected.bundles[last].len == 0 { self.code.successors(block).first().copied() } else { None }
-    }
-
-    /// Finds the edits of each block and the blocks that only jump, and lists the others.
-    fn plan_blocks(&mut self) {
-        let (code, edits) = (self.code, &self.allocation.edits);
-        self.blocks
-            .reset(code.blocks.len() + 1, BlockState { first_edit: edits.len() as u32, ..BlockState::default() });
-        let mut first_edit = edits.len();
-        for (block, data) in code.blocks.iter().rev() {
-            let count =
-                edits[..first_edit].iter().rev().take_while(|edit| edit.before.as_u32() >= data.insts.start).count();
-            first_edit -= count;
-            self.blocks[block].first_edit = first_edit as u32;
-            self.blocks[block].target = block;
-            if data.successors.len == 2 && self.terminator(block).op == Op::Entry {
-                let entry = code.successors(block)[1];
-                (self.blocks[entry].entry, self.blocks[entry].target) = (Some(self.terminator(block).index()), entry);
-            } else if count == 0
-                && data.insts.len == 1
-                && let Some(successor) = self.jump_target(block)
-                && !self.needs_landing_pad(block)
-            {
-                if successor > block {
-                    self.blocks[block].target = self.blocks[successor].target;
-                } else if code.blocks[successor].insts.len > 1 || self.jump_target(successor).is_none() {
-                    // That block is sure to stay, so a cycle of empty blocks keeps a jump.
-                    self.blocks[block].target = successor;
-                }
-            }
-        }
-        self.layout.clear();
-        let blocks = self.unit.schedule.layout.iter().map(|&block| self.selected.blocks[block]);
-        self.layout.extend(blocks.filter(|&block| self.blocks[block].target == block));
-    }
-
-    fn needs_landing_pad(&self, block: Block) -> bool {
-        self.unit.options.landing_pads && self.unit.body.label(self.unit.schedule.order[block.index()]).is_some()
-    }
-
-    /// Marks the blocks that a hot edge reaches from further down.
-    fn find_loop_starts(&mut self) {
-        for &block in self.layout.iter() {
-            self.blocks[block].is_placed = true;
-            let data = &self.code.blocks[block];
-            if data.loop_depth == 0 || data.frequency < MIN_ALIGNED_FREQUENCY {
-                continue;
-            }
-            for &successor in self.code.successors(block) {
-                let target = self.blocks[successor].target;
-                let is_hot = self.code.blocks[successor].frequency.min(data.frequency) * 2.0
-                    >= self.code.blocks[target].frequency;
-                self.blocks[target].starts_loop |= self.blocks[target].is_placed && is_hot;
-            }
-        }
-    }
-
-    /// Whether a jump to a block is better replaced by its code.
-    fn is_worth_copying(&self, block: Block) -> bool {
-        let limit = match self.terminator(block).op {
-            Op::Return if self.selected.frame.clobbered.is_empty() => MAX_COPIED_RETURN,
-            Op::IndirectJump if self.jump_target(block).is_none() => MAX_COPIED_DISPATCH,
-            _ => return false,
-        };
-        let size = self.code.blocks[block].insts.len as usize + self.edit_count(block);
-        size <= limit && !self.selected.is_unique[block]
-    }
-
     fn note_location(&mut self, inst: Inst) {
         let location = self.unit.body.location(self.selected.origins[inst.index()]);
         let offset = self.buffer.offset();
@@ -252,10 +174,8 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
 /// Encodes a whole function.
 pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, CodegenError> {
     let (unit, code, selected) = (encoder.unit, encoder.code, encoder.selected);
-    encoder.plan_blocks();
-    if unit.options.optimize {
-        encoder.find_loop_starts();
-    }
+    let may_delay_prologue = unit.options.optimize && !unit.options.skip_prologue && encoder.may_delay_prologue();
+    encoder.plan(may_delay_prologue);
     for position in 0..encoder.layout.len() {
         let block = encoder.layout[position];
         encoder.next = encoder.layout.get(position + 1).copied();
@@ -263,7 +183,9 @@ pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, Co
         emit_block(encoder, block);
         if let Some(successor) = encoder.jump_target(block) {
             let target = encoder.blocks[successor].target;
-            if encoder.next == Some(target) {
+            if !encoder.has_frame {
+                emit_block(encoder, successor);
+            } else if encoder.next == Some(target) {
                 continue;
             } else if unit.options.optimize && encoder.is_worth_copying(target) {
                 emit_block(encoder, target);
@@ -274,6 +196,7 @@ pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, Co
     }
     encoder.next = None;
     for cold in &selected.cold_code {
+        set_frame(encoder, true);
         encoder.locations = &encoder.allocation.locations[cold.first_operand as usize..];
         selected.cold_insns[cold.insns.range()].iter().for_each(|insn| encoder.encode(insn));
     }
@@ -293,8 +216,7 @@ pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, Co
 
 #[inline]
 fn begin_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
-    let BlockState { starts_loop, entry, .. } = encoder.blocks[block];
-    let options = encoder.unit.options;
+    let BlockState { starts_loop, entry, has_prologue, is_frameless, .. } = encoder.blocks[block];
     if starts_loop {
         encoder.align_loop();
     }
@@ -302,21 +224,37 @@ fn begin_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
     if let Some(number) = entry {
         let offset = encoder.buffer.offset();
         encoder.buffer.notes.entries.push((number, offset));
-        encoder.buffer.unwind(UnwindStep::Reset);
     }
-    let is_entry = entry.is_some() || block == Block::ENTRY;
-    if options.landing_pads && (is_entry || encoder.needs_landing_pad(block)) {
+    set_frame(encoder, !has_prologue && !is_frameless);
+    if encoder.unit.options.landing_pads
+        && (entry.is_some() || block == Block::ENTRY || encoder.needs_landing_pad(block))
+    {
         encoder.landing_pad();
     }
-    if entry.is_some() || (is_entry && !options.skip_prologue) {
+    if has_prologue {
         encoder.prologue();
+        encoder.has_frame = true;
+    }
+}
+
+/// Tells the unwinder whether the code from here on has the frame, if the code before differs.
+#[inline]
+fn set_frame<'a, E: Encoder<'a>>(encoder: &mut E, has_frame: bool) {
+    match (core::mem::replace(&mut encoder.has_frame, has_frame), has_frame) {
+        (true, false) => encoder.buffer.unwind(UnwindStep::Reset),
+        (false, true) => {
+            let start = encoder.buffer.checkpoint();
+            encoder.prologue();
+            encoder.buffer.keep_only_unwind_steps(start);
+        }
+        _ => {}
     }
 }
 
 /// Encodes the edits and bundles of a block.
 fn emit_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
     let (code, selected, allocation) = (encoder.code, encoder.selected, encoder.allocation);
-    let mut edits = &allocation.edits[encoder.blocks[block].first_edit as usize..];
+    let mut edits = encoder.edits(block);
     for inst in code.insts(block) {
         if !selected.origins.is_empty() {
             encoder.note_location(inst);

@@ -64,6 +64,10 @@ pub struct Selection<'a, I> {
     pub out: &'a mut Selected<I>,
     /// The block of the node that is being selected.
     pub block: Block,
+    /// The node's position in its block.
+    pub(super) position: usize,
+    /// The first bundle that was made for the block, which is its last.
+    pub(super) first_inst: usize,
     /// The epochs of that node, of the start of its block, and the highest so far.
     pub(super) epoch: u32,
     pub(super) block_epoch: u32,
@@ -112,6 +116,8 @@ impl<'a, I: Instruction> Selection<'a, I> {
             code,
             out,
             block: Block::ENTRY,
+            position: 0,
+            first_inst: 0,
             epoch: 0,
             block_epoch: 0,
             last_epoch: 0,

@@ -10,6 +10,7 @@
 
 mod bundle;
 mod calls;
+mod neighbours;
 mod switch;
 
 use alloc::format;
@@ -30,6 +31,12 @@ use crate::{Block, Body, Convention, EntityRef, EntityVec, Node, Op, Slot, Span,
 pub trait Instruction: Copy {
     /// Whether the instructions that are selected for a narrow integer leave the rest of its register zero.
     fn is_zero_extended(body: &Body, node: &Node) -> bool;
+
+    /// Whether the instruction needs the function's frame, apart from what its operands' locations need. One that
+    /// tears the frame down does not.
+    fn needs_frame(&self) -> bool {
+        true
+    }
 }
 
 /// The part of selection that knows the ISA. Unless it says otherwise, a method emits whole bundles.
@@ -205,6 +212,7 @@ pub fn select_function<'a, S: Selector<'a>>(selector: &mut S) -> Result<(), Code
                 break;
             }
             if selector.out.values[value].vreg.is_some() || node.is_required() {
+                selector.position = index;
                 select_node(selector, value)?;
             }
         }
@@ -253,7 +261,7 @@ impl<I: Instruction> Selection<'_, I> {
     /// Stamps a block's nodes with their epochs, and describes its edges.
     fn begin_block(&mut self, block: Block) -> MachineBlock {
         let (body, schedule) = (self.body, self.unit.schedule);
-        self.block = block;
+        (self.block, self.first_inst) = (block, self.code.insts.len());
         self.block_epoch = self.last_epoch + 1;
         let mut epoch = self.block_epoch;
         for &value in schedule.nodes(block) {
