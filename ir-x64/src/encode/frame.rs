@@ -75,7 +75,7 @@ impl StackFrame {
         let (has_pointer, is_dynamic) = (needs.has_pointer, needs.is_dynamic);
         // Windows describes one prologue, at the entry. The others promise a frame to code that inspects it.
         let is_pinned_down = target.is_windows() || has_pointer || fixed.is_some() || state.has_exits;
-        let is_worth_delaying = !is_pinned_down && !(saved.is_empty() && layout.local_bytes == 0);
+        let is_worth_delaying = !is_pinned_down && (!saved.is_empty() || layout.local_bytes != 0);
         Ok(StackFrame { layout, pushed, floats, has_pointer, areas, is_dynamic, is_worth_delaying, probe_counter })
     }
 

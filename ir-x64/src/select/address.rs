@@ -10,11 +10,6 @@ use crate::insn::{NO_INDEX, Rm};
 /// The bound on what is added to a symbol in a relocation, so that the sum stays within reach.
 const MAX_SYMBOL_OFFSET: u32 = 1 << 24;
 
-/// Whether an instruction can name a symbol directly. The address of any other is loaded from a table.
-pub(crate) fn is_within_reach(target: &X64, unit: &Unit<'_>, symbol: Symbol) -> bool {
-    !target.is_64_bit() || unit.is_within_reach(symbol)
-}
-
 /// `base + (index << shift) + disp`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Sum {
