@@ -20,7 +20,7 @@ use core::ops::Range;
 use ir_core::machine::{
     Allocation, Artifact, Assignment, CallingRules, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit,
 };
-use ir_core::{Convention, Op, Type};
+use ir_core::{Convention, Op, Symbol, Type};
 use target_lexicon::{Architecture, OperatingSystem, Triple};
 
 bitflags::bitflags! {
@@ -89,6 +89,11 @@ impl X64 {
     #[inline]
     fn is_64_bit(&self) -> bool {
         self.word == Type::I64
+    }
+
+    /// Whether an instruction can name a symbol. 32-bit code holds absolute addresses.
+    fn reaches(&self, unit: &Unit<'_>, symbol: Symbol) -> bool {
+        !self.is_64_bit() || unit.is_within_reach(symbol)
     }
 
     fn is_windows(&self) -> bool {

@@ -16,7 +16,6 @@ use ir_core::{Routine, Symbol, Type};
 use crate::insn::{Cc, Insn, Rm};
 use crate::opcode::{self, Alu, Opcode};
 use crate::regs::{RAX, RBX, RDX, RSP};
-use crate::select::is_within_reach;
 use crate::{State, X64};
 use bytes::{Fields, Operand};
 pub(crate) use frame::PAGE_BYTES;
@@ -310,7 +309,7 @@ impl X64Encoder<'_> {
                 let literal = Literal { bits: bits.into(), size: ty.bytes() as u8 };
                 self.write_at_literal(fields(self.target.sse(opcode::load(ty)), to), literal);
             }
-            (Constant::Symbol(symbol), _) if is_within_reach(self.target, &self.unit, symbol) => {
+            (Constant::Symbol(symbol), _) if self.target.reaches(&self.unit, symbol) => {
                 self.write_at_symbol(fields(lea, to), symbol, 0);
             }
             (Constant::Symbol(symbol), _) => {

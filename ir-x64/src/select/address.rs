@@ -1,10 +1,9 @@
 //! Matches address modes, and folds loads into the instructions that use them.
 
-use ir_core::machine::{Frame, FrameArea, Literal, Memory, MemoryBase, Unit};
-use ir_core::{Node, Op, Symbol, Type, Value};
+use ir_core::machine::{Frame, FrameArea, Literal, Memory, MemoryBase};
+use ir_core::{Node, Op, Type, Value};
 
 use super::X64Selector;
-use crate::X64;
 use crate::insn::{NO_INDEX, Rm};
 
 /// The bound on what is added to a symbol in a relocation, so that the sum stays within reach.
@@ -104,7 +103,7 @@ impl X64Selector<'_> {
             Op::SymbolAddr
                 if !has_index
                     && disp.unsigned_abs() < MAX_SYMBOL_OFFSET
-                    && is_within_reach(self.target, &self.unit, node.symbol()) =>
+                    && self.target.reaches(&self.unit, node.symbol()) =>
             {
                 Rm::Symbol { symbol: node.symbol(), disp }
             }

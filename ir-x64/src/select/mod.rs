@@ -29,8 +29,6 @@ use crate::opcode::{self, Alu, Opcode, Shift};
 use crate::regs::{RBP, RSP};
 use crate::{Features, State, X64};
 
-pub(crate) use address::is_within_reach;
-
 pub(crate) fn select(
     target: &X64,
     unit: Unit<'_>,
