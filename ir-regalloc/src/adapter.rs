@@ -265,12 +265,16 @@ impl ra::Function for Input {
     }
 }
 
-/// Whether a fixed use is of a value that the instruction also reads in some other way. regalloc2 may put the copy
-/// that this needs after the instruction.
+/// Whether a fixed use is of a value that is mentioned twice by an instruction that reads some operands late.
+/// regalloc2 may put the copy that this needs after the instruction.
 fn needs_copy(operands: &[Operand], operand: &Operand) -> bool {
-    let is_fixed = |operand: &Operand| matches!(operand.constraint, Constraint::Fixed(_));
-    let differs = |other: &Operand| other.vreg == operand.vreg && (other.role != operand.role || !is_fixed(other));
-    is_fixed(operand) && operands.iter().any(differs)
+    let reads_late = |other: &Operand| {
+        other.role == OperandRole::LateUse
+            || matches!(other.constraint, Constraint::Reuse(_) | Constraint::ReuseCommutative)
+    };
+    matches!(operand.constraint, Constraint::Fixed(_))
+        && operands.iter().any(reads_late)
+        && operands.iter().filter(|other| other.vreg == operand.vreg).count() > 1
 }
 
 fn their_operand(code: &MachineCode, operand: Operand, vreg: ra::VReg) -> ra::Operand {
