@@ -265,6 +265,13 @@ impl Emitter {
         }
     }
 
+    /// Takes back a `Store`. What is left in its place is dead.
+    #[inline]
+    pub fn cancel(&mut self, store: Value) {
+        let address = self.body[store].a();
+        self.body.nodes[store.index()] = Node::new(Op::Opaque, self.body.ty(address), &[address]);
+    }
+
     /// Ends the current block with a terminator and its successors, which must differ from one another.
     #[inline]
     pub fn terminate(&mut self, node: Node, successors: impl IntoIterator<Item = BlockRef>) -> Value {
@@ -311,28 +318,14 @@ impl Emitter {
     }
 
     fn link_blocks(&mut self) -> Result<(), VerifyError> {
-        let Body { blocks, successors, predecessors, .. } = &mut self.body;
+        let Body { blocks, successors, .. } = &mut self.body;
         for block in blocks.keys() {
             for successor in &mut successors[blocks[block].successors.range()] {
                 let started = self.blocks[BlockRef::from_u32(successor.as_u32())].expand();
                 *successor = started.ok_or(VerifyError::in_block(block, Rule::EmptySuccessor))?;
-                blocks[*successor].predecessors.len += 1;
             }
         }
-        let mut start = 0;
-        for block in blocks.values_mut() {
-            let count = block.predecessors.len;
-            block.predecessors = Span { start, len: 0 };
-            start += count;
-        }
-        predecessors.resize(successors.len(), Block::ENTRY);
-        for block in blocks.keys() {
-            for &successor in &successors[blocks[block].successors.range()] {
-                let span = &mut blocks[successor].predecessors;
-                predecessors[span.range().end] = block;
-                span.len += 1;
-            }
-        }
+        self.body.link_predecessors();
         Ok(())
     }
 

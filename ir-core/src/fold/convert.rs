@@ -19,6 +19,8 @@ impl Emitter {
             (Op::Trunc, Op::And) if self.right_constant(&inner).is_some_and(|c| c & ty.mask() == ty.mask()) => {
                 self.convert(Op::Trunc, ty, inner.a())
             }
+            // bitcast(x)  =>  x, if the type is the same, as it is for an alias in a draft
+            (Op::Bitcast, _) if inner.ty == ty => x,
             // bitcast(bitcast(x))  =>  x
             (Op::Bitcast, Op::Bitcast) if self.body.ty(inner.a()) == ty => inner.a(),
             // narrow(widen(x))  =>  x

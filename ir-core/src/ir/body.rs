@@ -83,6 +83,8 @@ pub struct Body {
     pub(crate) blocks: PrimaryMap<Block, BlockData>,
     pub(crate) lists: Vec<Value>,
     pub(crate) successors: Vec<Block>,
+    /// For each entry of `successors`, the operand that the successor's phis take on that edge.
+    pub(crate) edge_positions: Vec<u32>,
     pub(crate) predecessors: Vec<Block>,
     pub(crate) cases: Vec<Case>,
     pub(crate) wide_constants: Vec<u128>,
@@ -187,6 +189,13 @@ impl Body {
         self.predecessors(to).partition_point(|&predecessor| predecessor < from)
     }
 
+    /// Each successor of a block, with the position of the block among that successor's predecessors.
+    #[inline]
+    pub fn edges(&self, block: Block) -> impl ExactSizeIterator<Item = (Block, usize)> + Clone {
+        let span = self.blocks[block].successors.range();
+        self.successors[span.clone()].iter().zip(&self.edge_positions[span]).map(|(&to, &at)| (to, at as usize))
+    }
+
     /// The symbol that stands for the address of a block.
     #[inline]
     pub fn label(&self, block: Block) -> Option<Symbol> {
@@ -255,12 +264,37 @@ impl Body {
         self.locations[run].1.expand()
     }
 
+    /// Derives the predecessors, of which no block has any yet, from the successors.
+    pub(crate) fn link_predecessors(&mut self) {
+        let Body { blocks, successors, edge_positions, predecessors, .. } = self;
+        edge_positions.resize(successors.len(), 0);
+        for block in blocks.keys() {
+            for edge in blocks[block].successors.range() {
+                let count = &mut blocks[successors[edge]].predecessors.len;
+                edge_positions[edge] = *count;
+                *count += 1;
+            }
+        }
+        let mut start = 0;
+        for block in blocks.values_mut() {
+            block.predecessors.start = start;
+            start += block.predecessors.len;
+        }
+        predecessors.resize(start as usize, Block::ENTRY);
+        for (block, data) in blocks.iter() {
+            for edge in data.successors.range() {
+                predecessors[(blocks[successors[edge]].predecessors.start + edge_positions[edge]) as usize] = block;
+            }
+        }
+    }
+
     /// Empties the body and keeps its memory.
     pub(crate) fn clear(&mut self) {
         self.nodes.clear();
         self.blocks.clear();
         self.lists.clear();
         self.successors.clear();
+        self.edge_positions.clear();
         self.predecessors.clear();
         self.cases.clear();
         self.wide_constants.clear();

@@ -1,12 +1,13 @@
 //! The control flow of a sweep: ending a block of the copy, and starting one with its phis.
 //!
-//! An edge carries one value for each *column* of its target: the live phis of the source, then the variables that
-//! get a phi there. Edges that arrive before the target is copied wait in a list, so a column whose values agree
+//! An edge carries one value for each *column* of its target: the variables that get a phi there, then the live
+//! phis of the source. Edges that arrive before the target is copied wait in a list, so a column whose values agree
 //! needs no phi. Edges that close a cycle are appended to the phis that exist by then.
 
 use alloc::vec::Vec;
 
-use super::{Copier, Rewrite, Walk};
+use super::survey::{Survey, VariableData};
+use super::{Copier, Walk};
 use crate::{Block, BlockLists, BlockRef, Body, EntityRef, EntityVec, Node, Op, Span, Type, Value};
 
 /// What has become of a block of the source.
@@ -74,7 +75,7 @@ struct LaterEdges {
 impl Walk {
     /// Starts the copy of a block with its phis, or returns false if nothing can reach it.
     #[inline]
-    pub(super) fn start_block(&mut self, copy: &mut Copier<'_>, rewrite: &impl Rewrite, block: Block) -> bool {
+    pub(super) fn start_block(&mut self, copy: &mut Copier<'_>, block: Block) -> bool {
         let (source, dominators) = (copy.source, copy.dominators);
         let target = match self.edges.targets[block] {
             Target::Waiting(target) => target,
@@ -97,25 +98,23 @@ impl Walk {
         self.edges.targets[block] = Target::Started(target, self.edges.values.len() as u32);
 
         let mut column = 0;
-        for phi in source.phis(block).filter(|&phi| self.survey.is_live(phi)) {
-            if rewrite.constant_phi(phi).is_some() {
-                self.edges.values.push(Value::NONE);
-            } else {
-                let may_differ = count > 0 && !is_invariant(source, phi);
-                let value = self.edges.merge(copy, block, column, source.ty(phi), LaterEdges { count, may_differ });
-                copy.replace(phi, value);
-            }
+        for variable in self.placement.variables(block) {
+            let VariableData { ty, cell, .. } = self.survey.variables[variable];
+            let value = self.edges.merge(copy, block, column, ty, LaterEdges { count, may_differ: count > 0 });
+            copy.write(cell, value);
             column += 1;
         }
-        for (column, variable) in (column..).zip(self.placement.variables(block)) {
-            let ty = self.survey.variables[variable].ty;
-            let value = self.edges.merge(copy, block, column, ty, LaterEdges { count, may_differ: count > 0 });
-            self.variables.set(variable, value);
+        let is_shared = self.survey.is_shared(source.terminator(block));
+        if is_shared {
+            // What this copy of the nodes defines must not outlast the blocks that it dominates.
+            for value in source.values(block).filter(|&value| !source[value].op.is_leaf()) {
+                copy.write(value, Value::NONE);
+            }
         }
-        // Only now, since a new leaf must not stand before a phi.
-        for (phi, bits) in source.phis(block).filter_map(|phi| Some((phi, rewrite.constant_phi(phi)?))) {
-            let constant = copy.out.constant(source.ty(phi), bits);
-            copy.replace(phi, constant);
+        for (column, phi) in (column..).zip(source.phis(block).filter(|&phi| self.survey.is_live(phi))) {
+            let may_differ = count > 0 && (is_shared || !is_invariant(source, &self.survey, phi));
+            let value = self.edges.merge(copy, block, column, source.ty(phi), LaterEdges { count, may_differ });
+            copy.replace(phi, value);
         }
         true
     }
@@ -124,11 +123,11 @@ impl Walk {
     #[inline]
     pub(super) fn end_block(&mut self, copy: &mut Copier<'_>, block: Block, mut node: Node) {
         let source = copy.source;
-        let successors = source.successors(block);
+        let mut edges = source.edges(block);
         let only_successor = match node.op {
             Op::Jump => Some(0),
+            Op::Branch | Op::Switch if edges.len() == 1 => Some(0),
             Op::Branch => copy.out.body.constant(node.a()).map(|condition| usize::from(condition == 0)),
-            Op::Switch if successors.len() == 1 => Some(0),
             Op::Switch => copy.out.body.constant(node.a()).map(|selector| source.switch_target(&node, selector as u64)),
             Op::IndirectJump | Op::Entry => None,
             _ => {
@@ -136,15 +135,15 @@ impl Walk {
                 return;
             }
         };
-        if let Some(position) = only_successor {
-            let target = self.add_edge(copy, block, successors[position]);
+        if let Some(edge) = only_successor.and_then(|position| edges.nth(position)) {
+            let target = self.add_edge(copy, edge);
             copy.out.jump(target);
             return;
         }
 
         self.edges.successors.clear();
-        for &successor in successors {
-            let target = self.add_edge(copy, block, successor);
+        for (successor, position) in edges {
+            let target = self.add_edge(copy, (successor, position));
             let is_critical = source.predecessors(successor).len() > 1;
             self.edges.successors.push(if is_critical { (copy.out.block(), Some(target)) } else { (target, None) });
         }
@@ -168,17 +167,14 @@ impl Walk {
 
     /// Hands the current values of its columns to `to`, and returns its block in the copy.
     #[inline]
-    fn add_edge(&mut self, copy: &mut Copier<'_>, from: Block, to: Block) -> BlockRef {
+    fn add_edge(&mut self, copy: &mut Copier<'_>, (to, position): (Block, usize)) -> BlockRef {
         let source = copy.source;
         let first = self.edges.values.len();
-        if source.phis(to).next().is_some() {
-            let position = source.edge_position(from, to);
-            for phi in source.phis(to).filter(|&phi| self.survey.is_live(phi)) {
-                self.edges.values.push(copy.value(source.operands(&source[phi])[position]));
-            }
-        }
         for variable in self.placement.variables(to) {
-            self.edges.values.push(self.variables.get(variable, &self.survey, copy.out));
+            self.edges.values.push(copy.read(&self.survey.variables[variable]));
+        }
+        for phi in source.phis(to).filter(|&phi| self.survey.is_live(phi)) {
+            self.edges.values.push(copy.value(source.operands(&source[phi])[position]));
         }
 
         let target = match self.edges.targets[to] {
@@ -203,8 +199,8 @@ impl Walk {
     }
 }
 
-/// Whether a phi merges only itself and one other value.
-fn is_invariant(body: &Body, phi: Value) -> bool {
+/// Whether a phi merges only itself and one other value, which has one definition.
+fn is_invariant(body: &Body, survey: &Survey, phi: Value) -> bool {
     let mut others = body.operands(&body[phi]).iter().filter(|&&operand| operand != phi);
-    others.next().is_some_and(|first| others.all(|other| other == first))
+    others.next().is_some_and(|first| !survey.is_shared(*first) && others.all(|other| other == first))
 }

@@ -5,6 +5,7 @@
 //! nowhere become pruned SSA values, constant branches are taken and straight lines of blocks merged. A [`Rewrite`]
 //! adds a pass's own changes. One walk backwards and one forwards, in the dominator tree's preorder.
 
+mod draft;
 mod edges;
 mod frontiers;
 mod phi_placement;
@@ -12,20 +13,21 @@ mod survey;
 
 use alloc::vec::Vec;
 
+pub use self::draft::{Destination, Draft, Edge};
 use self::edges::Edges;
 use self::phi_placement::PhiPlacement;
-use self::survey::{Role, Survey, Variable};
+use self::survey::{Role, Survey, VariableData};
 use crate::analysis::Dominators;
-use crate::{Block, Body, Emitter, EntityRef, EntityVec, Node, Op, Scope, Value};
+use crate::{Block, Body, Emitter, EntityRef, EntityVec, Node, Op, Scope, Span, Value};
 
 /// A pass's part in a [`Sweep`]. Values and blocks that it is given by number are the source's; the operands of the
 /// nodes that it is given are the copy's.
 #[expect(unused_variables, reason = "the names document the methods")]
 pub trait Rewrite {
-    /// The bits of a phi that is known to be constant.
+    /// Whether slots become SSA values.
     #[inline]
-    fn constant_phi(&self, phi: Value) -> Option<u128> {
-        None
+    fn promotes_slots(&self) -> bool {
+        true
     }
 
     /// A block is about to be copied. Its phis are there already.
@@ -62,7 +64,12 @@ pub struct Copier<'a> {
     pub dominators: &'a Dominators,
     /// The body that is written.
     pub out: &'a mut Emitter,
+    /// Whether the body has an extra entry point. Nothing may then be carried from one block to another.
+    pub has_extra_entry: bool,
+    /// What stands for each value of the source, and after those for each field of a slot.
     copies: &'a mut [Value],
+    /// The copies that were overwritten, to be put back on the way up the dominator tree.
+    overwritten: &'a mut Vec<(Value, Value)>,
 }
 
 impl Copier<'_> {
@@ -79,6 +86,28 @@ impl Copier<'_> {
     #[inline]
     pub fn replace(&mut self, value: Value, copy: Value) {
         self.copies[value.index()] = copy;
+    }
+
+    /// A variable that was never written may hold anything, and holds zero.
+    #[inline]
+    fn read(&mut self, variable: &VariableData) -> Value {
+        match self.copies[variable.cell.index()] {
+            Value::NONE => self.out.constant(variable.ty, 0),
+            value => value,
+        }
+    }
+
+    /// As [`replace`](Self::replace), but only for the blocks that the current one dominates.
+    #[inline]
+    fn write(&mut self, cell: Value, copy: Value) {
+        self.overwritten.push((cell, core::mem::replace(&mut self.copies[cell.index()], copy)));
+    }
+
+    #[inline]
+    fn restore(&mut self, overwritten: usize) {
+        for (cell, copy) in self.overwritten.drain(overwritten..).rev() {
+            self.copies[cell.index()] = copy;
+        }
     }
 
     #[inline(never)]
@@ -109,38 +138,7 @@ impl Copier<'_> {
             let operand = self.value(operand);
             self.out.body.lists.push(operand);
         }
-        node.with_span(crate::Span::between(start, self.out.body.lists.len()))
-    }
-}
-
-/// The value that each promoted variable has at the current place.
-#[derive(Debug, Default)]
-struct Variables {
-    values: EntityVec<Variable, Value>,
-    /// The values that were overwritten, to be put back on the way up the dominator tree.
-    overwritten: Vec<(Variable, Value)>,
-}
-
-impl Variables {
-    /// A variable that was never written may hold anything, and holds zero.
-    #[inline]
-    fn get(&self, variable: Variable, survey: &Survey, out: &mut Emitter) -> Value {
-        match self.values[variable] {
-            Value::NONE => out.constant(survey.variables[variable].ty, 0),
-            value => value,
-        }
-    }
-
-    #[inline]
-    fn set(&mut self, variable: Variable, value: Value) {
-        self.overwritten.push((variable, core::mem::replace(&mut self.values[variable], value)));
-    }
-
-    #[inline]
-    fn restore(&mut self, overwritten: usize) {
-        for (variable, value) in self.overwritten.drain(overwritten..).rev() {
-            self.values[variable] = value;
-        }
+        node.with_span(Span::between(start, self.out.body.lists.len()))
     }
 }
 
@@ -157,7 +155,6 @@ struct OpenBlock {
 struct Walk {
     survey: Survey,
     placement: PhiPlacement,
-    variables: Variables,
     edges: Edges,
     open: Vec<OpenBlock>,
 }
@@ -168,6 +165,7 @@ pub struct Sweep {
     dominators: Dominators,
     out: Emitter,
     copies: EntityVec<Value, Value>,
+    overwritten: Vec<(Value, Value)>,
     walk: Walk,
     spare: Body,
 }
@@ -176,7 +174,7 @@ impl Sweep {
     /// Replaces `into` with a canonical copy of `source`.
     pub fn run(&mut self, source: &Body, into: &mut Body, rewrite: &mut impl Rewrite) {
         self.dominators.compute(source);
-        self.copy(source, into, rewrite);
+        self.copy(source, &[], into, rewrite);
     }
 
     /// As [`run`](Self::run), for a caller that has the dominators of `source` already.
@@ -188,14 +186,31 @@ impl Sweep {
         rewrite: &mut impl Rewrite,
     ) {
         core::mem::swap(&mut self.dominators, dominators);
-        self.copy(source, into, rewrite);
+        self.copy(source, &[], into, rewrite);
         core::mem::swap(&mut self.dominators, dominators);
     }
 
-    fn copy(&mut self, source: &Body, into: &mut Body, rewrite: &mut impl Rewrite) {
-        self.copies.reset(source.nodes().len(), Value::NONE);
-        let copies = self.copies.as_mut_slice();
-        let mut copy = Copier { source, dominators: &self.dominators, out: &mut self.out, copies };
+    /// As [`run`](Self::run), for a body with changes.
+    pub fn run_draft(&mut self, draft: &mut Draft, into: &mut Body, rewrite: &mut impl Rewrite) {
+        draft.commit();
+        self.dominators.compute(&draft.body);
+        self.copy(&draft.body, &draft.shared, into, rewrite);
+    }
+
+    fn copy(&mut self, source: &Body, shared: &[Span], into: &mut Body, rewrite: &mut impl Rewrite) {
+        let Walk { survey, placement, .. } = &mut self.walk;
+        survey.run(source, &self.dominators, shared, rewrite.promotes_slots());
+        placement.run(source, &self.dominators, survey);
+        self.copies.reset(source.nodes().len() + survey.variables.len(), Value::NONE);
+        self.overwritten.clear();
+        let mut copy = Copier {
+            source,
+            dominators: &self.dominators,
+            out: &mut self.out,
+            has_extra_entry: survey.has_extra_entry,
+            copies: self.copies.as_mut_slice(),
+            overwritten: &mut self.overwritten,
+        };
         self.walk.run(&mut copy, rewrite);
         self.out.finish(into).expect("a copy of a valid body is valid");
 
@@ -224,25 +239,25 @@ impl Sweep {
 impl Walk {
     fn run(&mut self, copy: &mut Copier<'_>, rewrite: &mut impl Rewrite) {
         let (source, dominators) = (copy.source, copy.dominators);
-        self.survey.run(source, dominators);
-        self.placement.run(source, dominators, &self.survey);
-        self.variables.values.reset(self.survey.variables.len(), Value::NONE);
-        self.variables.overwritten.clear();
         self.edges.reset(source);
         copy.out.begin(source.sig());
 
+        let outermost = copy.out.scope();
         let mut number = 0;
         while let Some(&block) = dominators.preorder().get(number) {
             while let Some(finished) = self.open.pop_if(|open| open.subtree_end as usize <= number) {
-                self.variables.restore(finished.overwritten as usize);
+                copy.restore(finished.overwritten as usize);
                 copy.out.leave_scope(finished.scope);
                 rewrite.leave();
             }
             let subtree_end = dominators.subtree_end(block);
-            let overwritten = self.variables.overwritten.len() as u32;
-            if block != Block::ENTRY && !self.start_block(copy, rewrite, block) {
+            let overwritten = copy.overwritten.len() as u32;
+            if block != Block::ENTRY && !self.start_block(copy, block) {
                 number = subtree_end;
                 continue;
+            }
+            if copy.has_extra_entry {
+                copy.out.leave_scope(outermost);
             }
             self.open.push(OpenBlock { subtree_end: subtree_end as u32, overwritten, scope: copy.out.scope() });
             self.copy_block(copy, rewrite, block);
@@ -270,10 +285,13 @@ impl Walk {
             match self.survey.role(value) {
                 Role::Skipped => {}
                 Role::Access(variable) if node.op == Op::Load => {
-                    let current = self.variables.get(variable, &self.survey, copy.out);
+                    let current = copy.read(&self.survey.variables[variable]);
                     copy.replace(value, current);
                 }
-                Role::Access(variable) => self.variables.set(variable, copy.value(node.b())),
+                Role::Access(variable) => {
+                    let stored = copy.value(node.b());
+                    copy.write(self.survey.variables[variable].cell, stored);
+                }
                 Role::Copied => {
                     if has_locations {
                         copy.out.set_location(source.location(value));

@@ -1,19 +1,20 @@
 //! The backward walk of a sweep: which nodes are live, and which slots can be promoted.
 //!
 //! A slot is promoted when its address is used only by plain loads and stores, each of which lies within it and
-//! either matches another in offset and type or does not overlap it. Each such field becomes a variable.
+//! either matches another in offset and type or does not overlap it. Each such field becomes a variable, and so does
+//! each value of a block that a draft has duplicated.
 
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use crate::analysis::Dominators;
-use crate::{Block, Body, EntityVec, Node, Op, OpClass, Slot, Type, Value};
+use crate::{Block, Body, EntityRef, EntityVec, Node, Op, OpClass, Slot, Span, Type, Value};
 
 /// More fields than this make a slot an array, which stays in memory.
 const MAX_FIELDS: u8 = 32;
 
 entities! {
-    /// A field of a slot.
+    /// A field of a slot, or a value with several definitions.
     Variable "var";
     /// What one block does with one variable.
     Mention "mention";
@@ -36,14 +37,18 @@ const DEAD: Mark = 0;
 const USED: Mark = 1;
 const COPIED: Mark = 2;
 const FIRST_VARIABLE: Mark = 3;
+/// Added to the mark of a node that stands in several blocks.
+const SHARED: Mark = 1 << 31;
 
 #[derive(Clone, Copy, Debug)]
 pub struct VariableData {
     pub ty: Type,
     pub is_promoted: bool,
+    /// Where the sweep keeps its current value, among the copies of the source's values.
+    pub cell: Value,
     offset: u32,
-    /// The node of its slot's address.
-    address: Value,
+    /// The node of its slot's address, if it is a field.
+    address: PackedOption<Value>,
     next_field: PackedOption<Variable>,
     first_mention: PackedOption<Mention>,
 }
@@ -69,58 +74,95 @@ pub struct Survey {
     fields: EntityVec<Slot, SlotFields>,
     pub variables: PrimaryMap<Variable, VariableData>,
     mentions: PrimaryMap<Mention, MentionData>,
+    /// The variable of each value that is marked as shared.
+    shared: EntityVec<Value, Variable>,
+    pub has_extra_entry: bool,
 }
 
 impl Survey {
-    pub fn run(&mut self, body: &Body, dominators: &Dominators) {
+    pub fn run(&mut self, body: &Body, dominators: &Dominators, shared: &[Span], promotes_slots: bool) {
         self.marks.reset(body.nodes().len(), DEAD);
         self.fields.reset(body.slots().len(), SlotFields::default());
         self.variables.clear();
         self.mentions.clear();
+        self.has_extra_entry = false;
+        self.share(body, shared);
 
         for &block in dominators.preorder().iter().rev() {
-            // A phi at the top of a loop is seen last, so what it gets around the loop counts as live.
-            for &header in body.successors(block).iter().filter(|&&to| dominators.is_retreating(block, to)) {
-                let position = body.edge_position(block, header);
-                body.phis(header).for_each(|phi| self.mark_used(body.operands(&body[phi])[position]));
+            for (to, position) in body.edges(block) {
+                // A phi at the top of a loop is seen last, so what it gets around the loop counts as live.
+                for phi in body.phis(to) {
+                    if self.is_live(phi) || dominators.is_retreating(block, to) {
+                        self.mark_used(body.operands(&body[phi])[position], block);
+                    }
+                }
             }
+            self.has_extra_entry |= body[body.terminator(block)].op == Op::Entry;
             for value in body.values(block).rev() {
                 self.visit(body, block, value);
             }
         }
         for variable in self.variables.values_mut() {
-            variable.is_promoted = self.marks[variable.address] == DEAD;
+            variable.is_promoted = variable.address.expand().is_none_or(|at| promotes_slots && self.marks[at] == DEAD);
+        }
+    }
+
+    /// Makes a variable of each shared value. All count as live, since one definition is seen before some uses.
+    fn share(&mut self, body: &Body, shared: &[Span]) {
+        for span in shared {
+            if self.is_shared(Value::new(span.range().end - 1)) {
+                continue;
+            }
+            self.shared.grow(span.range().end, Variable::default());
+            for cell in span.range().map(Value::new).filter(|&value| !body[value].op.is_leaf()) {
+                let (address, next_field, first_mention) = Default::default();
+                let ty = body.ty(cell);
+                let data = VariableData { ty, is_promoted: true, cell, offset: 0, address, next_field, first_mention };
+                self.shared[cell] = self.variables.push(data);
+                self.marks[cell] = SHARED | USED;
+            }
         }
     }
 
     #[inline]
     fn visit(&mut self, body: &Body, block: Block, value: Value) {
-        let node = &body[value];
-        if self.marks[value] == DEAD && !node.is_required() && node.op != Op::Result {
+        let (node, mark) = (&body[value], self.marks[value]);
+        if mark == DEAD && !node.is_required() && node.op != Op::Result {
             return;
+        }
+        if mark & SHARED != 0 {
+            self.mention_shared(value, block, true);
         }
         if matches!(node.op, Op::Load | Op::Store)
             && body[node.a()].op == Op::SlotAddr
             && let Some(variable) = self.field(body, node)
         {
-            self.marks[value] = FIRST_VARIABLE + variable.as_u32();
+            self.marks[value] = mark & SHARED | (FIRST_VARIABLE + variable.as_u32());
+            self.mention(variable, block, node.op == Op::Store);
             if node.op == Op::Store {
-                self.mark_used(node.b());
+                self.mark_used(node.b(), block);
             }
-            return self.mention(variable, block, node.op == Op::Store);
-        }
-        if node.op.class() != OpClass::Leaf && !matches!(node.op, Op::Phi | Op::Param) {
-            self.marks[value] = COPIED;
-        }
-        for &operand in body.operands(node) {
-            self.mark_used(operand);
+        } else if node.op.class() != OpClass::Leaf && !matches!(node.op, Op::Phi | Op::Param) {
+            self.marks[value] = mark & SHARED | COPIED;
+            for &operand in body.operands(node) {
+                self.mark_used(operand, block);
+            }
         }
     }
 
     /// Keeps the mark of a node that has been visited, as one that a phi gets around a loop has.
     #[inline]
-    fn mark_used(&mut self, value: Value) {
-        self.marks[value] = self.marks[value].max(USED);
+    fn mark_used(&mut self, value: Value, block: Block) {
+        match self.marks[value] {
+            DEAD => self.marks[value] = USED,
+            SHARED.. => self.mention_shared(value, block, false),
+            _ => {}
+        }
+    }
+
+    #[inline(never)]
+    fn mention_shared(&mut self, value: Value, block: Block, writes: bool) {
+        self.mention(self.shared[value], block, writes);
     }
 
     /// The variable that an access to a slot reads or writes whole.
@@ -148,8 +190,15 @@ impl Survey {
             return None;
         }
         let (next_field, first_mention) = (fields.first, None.into());
-        let variable =
-            self.variables.push(VariableData { ty, is_promoted: false, offset, address, next_field, first_mention });
+        let variable = self.variables.push(VariableData {
+            ty,
+            is_promoted: false,
+            offset,
+            address: address.into(),
+            cell: Value::new(body.nodes().len() + self.variables.len()),
+            next_field,
+            first_mention,
+        });
         *fields = SlotFields { first: variable.into(), count: fields.count + 1 };
         Some(variable)
     }
@@ -165,7 +214,7 @@ impl Survey {
 
     #[inline]
     pub fn role(&self, value: Value) -> Role {
-        match self.marks[value] {
+        match self.marks[value] & !SHARED {
             DEAD | USED => Role::Skipped,
             COPIED => Role::Copied,
             mark => {
@@ -179,6 +228,12 @@ impl Survey {
     #[inline]
     pub fn is_live(&self, phi: Value) -> bool {
         self.marks[phi] != DEAD
+    }
+
+    /// Whether a node stands in several blocks.
+    #[inline]
+    pub fn is_shared(&self, value: Value) -> bool {
+        self.marks[value] & SHARED != 0
     }
 
     /// The blocks that access a variable, in preorder.

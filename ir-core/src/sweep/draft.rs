@@ -1,0 +1,215 @@
+//! Drafts: changes to a body that cost in proportion to their own size, and that one sweep then makes good.
+//!
+//! A draft overwrites nodes, puts new blocks on edges, and moves edges. It duplicates a block without copying a
+//! node: both blocks name the same run, whose values then have two definitions. The sweep treats those values as it
+//! does variables, and gives them the phis that they need. So a pass that threads, peels or unrolls only says which
+//! way control goes, and never repairs SSA.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::PrimaryMap;
+
+use crate::ir::BlockData;
+use crate::{Block, Body, EntityRef, Node, Op, SlotData, Span, Type, Value};
+
+entities! {
+    /// A way out of one block of a [`Draft`].
+    Edge "edge";
+}
+
+/// Where an [`Edge`] leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Destination {
+    /// The block.
+    pub block: Block,
+    /// Which operand the block's phis take. Several edges may name the same one.
+    pub position: u32,
+}
+
+/// A canonical body with changes under way.
+///
+/// [`body`](Self::body) has the nodes as they are now, but the blocks and edges as they were, so that analyses made
+/// beforehand still describe it. On every path of the changed graph, a value must be defined before it is used.
+#[derive(Debug, Default)]
+pub struct Draft {
+    pub(super) body: Body,
+    blocks: PrimaryMap<Block, BlockData>,
+    targets: Vec<Block>,
+    positions: Vec<u32>,
+    /// The runs of nodes that several blocks name.
+    pub(super) shared: Vec<Span>,
+    /// The first of the new nodes that are in no block yet.
+    run_start: usize,
+    is_changed: bool,
+}
+
+impl Draft {
+    /// Takes the contents of a canonical body, and leaves it some spare memory.
+    pub fn begin(&mut self, body: &mut Body) {
+        debug_assert!(body.is_canonical());
+        core::mem::swap(&mut self.body, body);
+        self.blocks.clear();
+        self.blocks.extend(self.body.blocks.values().copied());
+        self.targets.clone_from(&self.body.successors);
+        self.positions.clone_from(&self.body.edge_positions);
+        self.shared.clear();
+        self.run_start = self.body.nodes.len();
+        self.is_changed = false;
+    }
+
+    /// Whether anything has been changed since [`begin`](Self::begin).
+    pub fn is_changed(&self) -> bool {
+        self.is_changed
+    }
+
+    /// Gives back a body that has not been changed.
+    pub fn abandon(&mut self, into: &mut Body) {
+        assert!(!self.is_changed);
+        core::mem::swap(&mut self.body, into);
+    }
+
+    /// Makes the changed graph the body's own. Only a sweep can read the result.
+    pub(super) fn commit(&mut self) {
+        let body = &mut self.body;
+        core::mem::swap(&mut body.blocks, &mut self.blocks);
+        core::mem::swap(&mut body.successors, &mut self.targets);
+        body.blocks.values_mut().for_each(|block| block.predecessors = Span::default());
+        body.link_predecessors();
+        core::mem::swap(&mut body.edge_positions, &mut self.positions);
+        body.is_canonical = false;
+    }
+
+    /// The nodes as they are, and the graph as it was.
+    #[inline]
+    pub fn body(&self) -> &Body {
+        &self.body
+    }
+
+    /// The edges that leave a block now, in the order of its successors.
+    #[inline]
+    pub fn edges(&self, from: Block) -> impl ExactSizeIterator<Item = Edge> + Clone + use<> {
+        self.blocks[from].successors.range().map(Edge::new)
+    }
+
+    /// The edge to a block's successor at a position.
+    #[inline]
+    pub fn edge(&self, from: Block, position: usize) -> Edge {
+        debug_assert!(position < self.blocks[from].successors.len as usize);
+        Edge::new(self.blocks[from].successors.start as usize + position)
+    }
+
+    /// Where an edge leads now.
+    #[inline]
+    pub fn destination(&self, edge: Edge) -> Destination {
+        Destination { block: self.targets[edge.index()], position: self.positions[edge.index()] }
+    }
+
+    /// Moves an edge. A block must not have two edges to one block.
+    #[inline]
+    pub fn redirect(&mut self, edge: Edge, to: Destination) {
+        (self.targets[edge.index()], self.positions[edge.index()]) = (to.block, to.position);
+        self.is_changed = true;
+    }
+
+    /// Makes a block that ends in a `Branch` or a `Switch` always take the edge at a position, which becomes its first.
+    pub fn decide(&mut self, block: Block, position: usize) {
+        self.blocks[block].successors = Span { start: self.edge(block, position).as_u32(), len: 1 };
+        self.is_changed = true;
+    }
+
+    /// A new block with the same nodes and destinations. Nothing goes to it yet. The block must not have a label.
+    pub fn duplicate(&mut self, block: Block) -> Block {
+        let BlockData { nodes, successors, .. } = self.blocks[block];
+        let start = self.targets.len();
+        self.targets.extend_from_within(successors.range());
+        self.positions.extend_from_within(successors.range());
+        self.shared.push(nodes);
+        self.blocks.push(BlockData {
+            nodes,
+            successors: Span::between(start, self.targets.len()),
+            ..BlockData::default()
+        })
+    }
+
+    /// Adds a node to the next new block. A leaf may be in the body already, unless it is a `SlotAddr`.
+    #[inline]
+    pub fn push(&mut self, node: Node) -> Value {
+        if node.op.is_leaf() && self.run_start == self.body.nodes.len() {
+            // It needs no block, and must not stand before the next one's phis.
+            self.run_start += 1;
+        }
+        self.is_changed = true;
+        self.body.nodes.push(node);
+        Value::new(self.body.nodes.len() - 1)
+    }
+
+    /// Adds a constant of at most 64 bits, as [`push`](Self::push) does.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.push(Node::constant(ty, bits))
+    }
+
+    /// Stores the operands for [`Node::with_list`].
+    pub fn list(&mut self, operands: impl IntoIterator<Item = Value>) -> Span {
+        Span::append(&mut self.body.lists, operands)
+    }
+
+    /// The address of a new slot for a `ty`, which the sweep will turn into SSA values.
+    pub fn variable(&mut self, ty: Type, pointer: Type) -> Value {
+        let slot = self.body.slots.push(SlotData { size: ty.bytes(), align: ty.bytes() });
+        self.push(Node::new(Op::SlotAddr, pointer, &[]).with_slot(slot))
+    }
+
+    /// Makes a block of the nodes that were pushed since the last new block, and of a jump to `to`.
+    pub fn end_block(&mut self, to: Destination) -> Block {
+        self.push(Node::new(Op::Jump, Type::Void, &[]));
+        self.close_run(&[to])
+    }
+
+    /// As [`end_block`](Self::end_block), with a branch.
+    pub fn end_block_with_branch(&mut self, branch: Node, to: [Destination; 2]) -> Block {
+        self.push(branch);
+        self.close_run(&to)
+    }
+
+    fn close_run(&mut self, destinations: &[Destination]) -> Block {
+        let nodes = Span::between(self.run_start, self.body.nodes.len());
+        self.run_start = self.body.nodes.len();
+        let successors = Span::append(&mut self.targets, destinations.iter().map(|to| to.block));
+        self.positions.extend(destinations.iter().map(|to| to.position));
+        self.is_changed = true;
+        self.blocks.push(BlockData { nodes, successors, ..BlockData::default() })
+    }
+
+    /// Puts the nodes that were pushed since the last new block on an edge. Returns the edge that follows them.
+    pub fn insert_on(&mut self, edge: Edge) -> Edge {
+        let block = self.end_block(self.destination(edge));
+        self.redirect(edge, Destination { block, position: 0 });
+        self.edge(block, 0)
+    }
+
+    /// Overwrites a node. A phi must not be left behind a node that is not one.
+    #[inline]
+    pub fn replace(&mut self, value: Value, node: Node) {
+        self.body.nodes[value.index()] = node;
+        self.is_changed = true;
+    }
+
+    /// Overwrites a node with one that yields `other`.
+    pub fn alias(&mut self, value: Value, other: Value) {
+        self.replace(value, Node::new(Op::Bitcast, self.body.ty(other), &[other]));
+    }
+
+    /// Replaces the operand of a phi at a position.
+    pub fn set_phi_operand(&mut self, phi: Value, position: u32, operand: Value) {
+        let start = self.body[phi].span().start;
+        self.body.lists[(start + position) as usize] = operand;
+        self.is_changed = true;
+    }
+
+    /// Ends a block early, with an exit in place of one of its nodes.
+    pub fn exit_at(&mut self, block: Block, value: Value, exit: Node) {
+        let data = &mut self.blocks[block];
+        (data.nodes.len, data.successors.len) = (value.as_u32() + 1 - data.nodes.start, 0);
+        self.replace(value, exit);
+    }
+}
