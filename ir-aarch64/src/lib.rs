@@ -17,6 +17,7 @@ pub mod regs;
 mod select;
 
 use alloc::string::ToString;
+use core::ops::Range;
 
 use ir_core::machine::{Allocation, Artifact, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit};
 use ir_core::{Op, Type, Typing};
@@ -59,6 +60,8 @@ impl Aarch64 {
 #[derive(Default)]
 pub struct State {
     selected: Selected<Insn>,
+    /// Whether a guard may leave with the frame as it is.
+    has_exits: bool,
     scratch: EmitScratch<Jump>,
 }
 
@@ -87,8 +90,12 @@ impl Target for Aarch64 {
         }
     }
 
+    fn block_sizes(&self) -> Range<u32> {
+        16..257
+    }
+
     fn select(&self, unit: Unit<'_>, state: &mut State, code: &mut MachineCode) -> Result<(), CodegenError> {
-        select::select(self, unit, &mut state.selected, code)
+        select::select(self, unit, state, code)
     }
 
     fn emit(
@@ -98,6 +105,6 @@ impl Target for Aarch64 {
         code: &MachineCode,
         allocation: &Allocation,
     ) -> Result<Artifact, CodegenError> {
-        encode::emit(self, unit, &state.selected, code, allocation, &mut state.scratch)
+        encode::emit(self, unit, state, code, allocation)
     }
 }

@@ -3,18 +3,18 @@
 
 use ir_core::Type;
 use ir_core::machine::{
-    Allocation, CodeOptions, CodegenError, Frame, FrameArea, FrameExtras, FrameNeeds, MachineCode, Reg, RegClass,
-    RegSet, STACK_ALIGN, UnwindStep,
+    Allocation, CodeOptions, CodegenError, Frame, FrameArea, FrameExtras, MachineCode, Reg, RegClass, RegSet,
+    STACK_ALIGN, UnwindStep,
 };
 use smallvec::SmallVec;
 
 use super::memory::{pair_offset, unscaled_offset};
 use super::{Assembler, Jump};
-use crate::Aarch64;
 use crate::immediate;
 use crate::insn::{Access, Cond, Test};
 use crate::opcode::*;
 use crate::regs::{FP, LR, SP, X0, X16, X17};
+use crate::{Aarch64, State};
 
 /// The stack is touched at least this often as it grows, so that it cannot jump over a guard page.
 const PROBE_INTERVAL: u32 = 4096;
@@ -27,6 +27,8 @@ pub(super) struct FrameLayout {
     linkage_bytes: u32,
     has_pointer: bool,
     is_dynamic: bool,
+    /// Whether there is a frame, and paths that do not touch it may go without.
+    pub is_optional: bool,
 }
 
 /// One or two registers that are saved by one instruction.
@@ -41,21 +43,20 @@ impl FrameLayout {
     pub fn new(
         target: &Aarch64,
         options: &CodeOptions,
-        needs: &FrameNeeds,
+        state: &State,
         code: &MachineCode,
         allocation: &Allocation,
     ) -> Result<FrameLayout, CodegenError> {
-        let fixed = options.fixed_frame.as_ref();
-        // While the stack is probed, only the frame pointer tells an unwinder where the frame is.
-        let local_bytes = needs.slot_bytes + u64::from(needs.outgoing_bytes) + u64::from(allocation.spill_bytes);
-        let may_probe = local_bytes + 3 * u64::from(STACK_ALIGN) > PROBE_INTERVAL.into();
-        let has_pointer = needs.has_pointer
-            || needs.is_dynamic
-            || may_probe
-            || fixed.is_some()
-            || (target.is_apple && needs.makes_calls);
+        let (needs, fixed) = (&state.selected.frame, options.fixed_frame.as_ref());
         let used = (allocation.used | needs.clobbered) & code.preserved;
         let mut saved = fixed.map_or(used, |fixed| fixed.saved).without(SP) - needs.pinned;
+        let local_bytes = needs.slot_bytes + u64::from(needs.outgoing_bytes) + u64::from(allocation.spill_bytes);
+        let is_empty = local_bytes == 0 && saved.is_empty() && !needs.makes_calls;
+        // Code that is compiled into another function's frame must be able to tell its layout from its size.
+        let is_shared = fixed.map_or(state.has_exits && !is_empty, |fixed| fixed.size > 0);
+        // While the stack is probed, only the frame pointer tells an unwinder where the frame is.
+        let may_probe = local_bytes + 3 * u64::from(STACK_ALIGN) > PROBE_INTERVAL.into();
+        let has_pointer = needs.has_pointer || is_shared || may_probe || (target.is_apple && needs.makes_calls);
         if has_pointer {
             saved = saved.with(FP).with(LR);
         } else if needs.makes_calls {
@@ -70,6 +71,7 @@ impl FrameLayout {
             linkage_bytes,
             has_pointer,
             is_dynamic: needs.is_dynamic,
+            is_optional: !(is_empty || is_shared || may_probe || needs.has_pointer),
         })
     }
 
@@ -99,7 +101,7 @@ impl FrameLayout {
 
 impl Assembler<'_> {
     pub(super) fn set_up_frame(&mut self) {
-        let FrameLayout { frame, linkage_bytes, has_pointer, .. } = self.frame;
+        let FrameLayout { frame, linkage_bytes, has_pointer, is_dynamic, .. } = self.frame;
         for save in self.frame.saves() {
             self.transfer(save, false);
             if save.offset == 0 {
@@ -118,16 +120,16 @@ impl Assembler<'_> {
             self.grow_stack();
         } else if frame.local_bytes > 0 {
             self.add_offset(SP, SP, -(frame.local_bytes as i32));
-            if !has_pointer {
-                self.buffer.unwind(UnwindStep::Cfa { reg: SP, offset: linkage_bytes + frame.local_bytes });
-            }
+        }
+        if !is_dynamic && (has_pointer || frame.local_bytes > 0) {
+            self.buffer.unwind(UnwindStep::Cfa { reg: SP, offset: linkage_bytes + frame.local_bytes });
         }
     }
 
     /// Emits an epilogue, which leaves x16 and x17 alone, and then the instruction that `exit` emits.
     pub(super) fn with_frame_torn_down(&mut self, exit: impl FnOnce(&mut Self)) {
         let FrameLayout { frame, linkage_bytes, has_pointer, is_dynamic, .. } = self.frame;
-        if linkage_bytes + frame.local_bytes == 0 {
+        if !self.has_frame || linkage_bytes + frame.local_bytes == 0 {
             return exit(self);
         }
         self.buffer.unwind(UnwindStep::Remember);

@@ -12,29 +12,28 @@ use core::ops::{Deref, DerefMut};
 
 use ir_core::Routine;
 use ir_core::machine::{
-    Allocation, Artifact, CodegenError, EditKind, Emission, EmitScratch, Encoder, ExitValue, FrameArea, Label,
-    Location, MachineCode, Reg, RelocKind, RelocTarget, Selected, SpillSlot, Unit, emit_function,
+    Allocation, Artifact, CodegenError, EditKind, Emission, Encoder, ExitValue, FrameArea, Label, Location,
+    MachineCode, Reg, RelocKind, RelocTarget, SpillSlot, Unit, emit_function,
 };
 
 use self::frame::FrameLayout;
 pub(crate) use self::jump::Jump;
 use self::memory::PastAccess;
-use crate::Aarch64;
 use crate::insn::{self, Access, Base, Destination, Insn, Test};
 use crate::opcode::{ADD_IMMEDIATE, ADRP, B, BL, BLR, BR, BTI_JC, NOP, RET, WIDE};
 use crate::regs::{LR, X0};
+use crate::{Aarch64, State};
 
 pub(crate) fn emit(
     target: &Aarch64,
     unit: Unit<'_>,
-    selected: &Selected<Insn>,
+    state: &mut State,
     code: &MachineCode,
     allocation: &Allocation,
-    scratch: &mut EmitScratch<Jump>,
 ) -> Result<Artifact, CodegenError> {
-    let frame = FrameLayout::new(target, unit.options, &selected.frame, code, allocation)?;
+    let frame = FrameLayout::new(target, unit.options, state, code, allocation)?;
     let mut attempt = |is_data_far| {
-        let emission = Emission::new(unit, selected, code, allocation, scratch);
+        let emission = Emission::new(unit, &state.selected, code, allocation, &mut state.scratch);
         emit_function(&mut Assembler { emission, frame, is_data_far, past_access: None })
     };
     attempt(false).or_else(|_| attempt(true))
@@ -69,6 +68,10 @@ impl<'a> Encoder<'a> for Assembler<'a> {
 
     fn landing_pad(&mut self) {
         self.put(BTI_JC, []);
+    }
+
+    fn may_delay_prologue(&self) -> bool {
+        self.frame.is_optional
     }
 
     fn prologue(&mut self) {

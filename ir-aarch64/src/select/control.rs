@@ -9,7 +9,7 @@ use crate::conventions::STANDARD;
 use crate::immediate;
 use crate::insn::{self, Access, Base, Cond, Destination, Insn, SCRATCH, SCRATCH2, STACK, Test, UNUSED, ZERO, width};
 use crate::opcode::*;
-use crate::regs::{LR, SP, X0};
+use crate::regs::{FP, LR, SP, X0};
 
 /// The size of an exit stub's dump: a word for each register.
 const DUMP_BYTES: i32 = 8 * Reg::COUNT as i32;
@@ -116,6 +116,7 @@ impl Muncher<'_> {
         if node.op == Op::Leave {
             jump.into_iter().for_each(|insn| self.push(insn));
         } else {
+            self.has_exits = true;
             let (holds, fails) = (self.test(operands[0]), self.label());
             self.push(Insn::BranchIf(holds.negated(), fails));
             let start = core::iter::once(Insn::Bind(fails));
@@ -165,7 +166,7 @@ impl Muncher<'_> {
             _ => (self.ty(node.a()), reg.into(), self.use_reg(node.a()), RegSet::of(&[reg])),
         };
         let (word, regs) = insn::copy(ty, to, from);
-        self.push(if reg == SP { Insn::add(to, from, 0) } else { Insn::word(word, regs) });
+        self.push(if [FP, LR, SP].contains(&reg) { Insn::add(to, from, 0) } else { Insn::word(word, regs) });
         self.end_clobbering(written);
     }
 }

@@ -46,6 +46,34 @@ impl Muncher<'_> {
         is_static.then(|| self.static_slot(node.slot()))?.map(|start| start + offset as i32)
     }
 
+    /// A base and an offset that add up to an address.
+    fn pointee(&mut self, address: Value) -> (Base, i32) {
+        match self.slot_offset(address, 0) {
+            Some(offset) => (Base::Frame(FrameArea::Slots), offset),
+            None => (Base::Reg(self.use_reg(address)), 0),
+        }
+    }
+
+    /// Copies or fills 32 bytes at a time, so that the accesses pair up. The last piece may overlap the one before.
+    pub(super) fn block_operation(&mut self, node: &Node) {
+        let size = self.bits(node.c()).expect("legalization leaves only constant sizes") as i32;
+        let (to, from) = (self.pointee(node.a()), (node.op == Op::MemCopy).then(|| self.pointee(node.b())));
+        let first = self.scratch(Type::F64);
+        let regs = [first, if from.is_some() && size > 16 { self.scratch(Type::F64) } else { first }];
+        if let Some(byte) = self.bits(node.b()).filter(|_| from.is_none()) {
+            self.word(MOVI_BYTES | (byte as u32 >> 5) << 16 | (byte as u32 & 31) << 5, [first]);
+        }
+        let (load, store) = (from.map(|from| (Access::STORE_QUAD.loading(), from)), (Access::STORE_QUAD, to));
+        for start in (0..size).step_by(32) {
+            for (access, (base, offset)) in load.into_iter().chain([store]) {
+                for (at, reg) in (start..size).step_by(16).zip(regs) {
+                    self.push(Insn::memory(access, reg, base, offset + at.min(size - 16)));
+                }
+            }
+        }
+        self.end();
+    }
+
     fn place(&mut self, node: &Node, access: Access) -> Place {
         let (address, offset) = (node.a(), node.offset());
         let sum = &self.body[address];

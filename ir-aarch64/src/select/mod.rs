@@ -16,23 +16,27 @@ mod varargs;
 use core::ops::{Deref, DerefMut};
 
 use ir_core::machine::{
-    CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegRef, RegSet, Selected, Selection,
-    Selector, Unit, VReg, select_function,
+    CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegRef, RegSet, Selection, Selector, Unit,
+    VReg, select_function,
 };
 use ir_core::{Body, Convention, Node, Op, Type, Typing, Value};
 
-use crate::Aarch64;
 use crate::conventions;
-use crate::insn::{Access, Insn};
-use crate::regs::ALLOCATABLE;
+use crate::insn::{Access, Base, Insn};
+use crate::regs::{ALLOCATABLE, FP, LR, SP};
+use crate::{Aarch64, State};
 
 pub(crate) fn select(
     target: &Aarch64,
     unit: Unit<'_>,
-    selected: &mut Selected<Insn>,
+    state: &mut State,
     code: &mut MachineCode,
 ) -> Result<(), CodegenError> {
-    select_function(&mut Muncher { selection: Selection::new(unit, selected, code), target, register_save_area: None })
+    let selection = Selection::new(unit, &mut state.selected, code);
+    let mut muncher = Muncher { selection, target, register_save_area: None, has_exits: false };
+    select_function(&mut muncher)?;
+    state.has_exits = muncher.has_exits;
+    Ok(())
 }
 
 struct Muncher<'a> {
@@ -40,6 +44,7 @@ struct Muncher<'a> {
     target: &'a Aarch64,
     /// Where the variadic arguments that came in registers are kept, once a `VaStart` has asked for that.
     register_save_area: Option<i32>,
+    has_exits: bool,
 }
 
 impl<'a> Deref for Muncher<'a> {
@@ -63,6 +68,17 @@ impl Instruction for Insn {
             // A conversion between integers may be no instruction at all.
             Op::Sext | Op::Select => node.ty == Type::I32,
             op => node.ty == Type::I32 && matches!(op.typing(), Typing::Int | Typing::Logic | Typing::Shift),
+        }
+    }
+
+    fn needs_frame(&self) -> bool {
+        let is_in_frame = |reg: RegRef| [FP, LR, SP].map(RegRef::fixed).contains(&reg);
+        match *self {
+            Insn::Address { to, base: Base::Reg(base), .. } => is_in_frame(to) || is_in_frame(base),
+            Insn::Memory { base: Base::Reg(base), .. } => is_in_frame(base),
+            Insn::Word(..) | Insn::Immediate { .. } | Insn::Bind(_) | Insn::BranchIf(..) | Insn::Branch(..) => false,
+            Insn::Return | Insn::TailCall(_) => false,
+            _ => true,
         }
     }
 }
@@ -95,6 +111,7 @@ impl<'a> Selector<'a> for Muncher<'a> {
             Select => self.choose(value, node),
             Load => self.load_node(value, node, Access::load(node.ty)),
             Store => self.store_node(node),
+            MemCopy | MemFill => self.block_operation(node),
             AtomicLoad | AtomicStore | AtomicRmw | AtomicCas | Fence => self.atomic(value, node),
             Alloca | StackFree | StackSave | StackRestore | FrameAddr => self.stack(value, node),
             ThreadAddr | ThreadWord => self.thread_local(value, node),
