@@ -9,6 +9,8 @@ mod copy;
 mod plan;
 mod policy;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 pub use copy::Inliner;
 pub use plan::InlinePlan;

@@ -12,7 +12,7 @@ mod split;
 mod tests;
 
 use ir_core::machine::{CodegenError, Target};
-use ir_core::{Body, Copier, Module, Node, Op, Rewrite, Sweep, Type, Value};
+use ir_core::{Body, Copier, Emitter, Module, Node, Op, Rewrite, Sweep, Type, Value};
 
 use self::expand::{Expander, Folding};
 use self::legality::{Legality, Work};
@@ -62,7 +62,9 @@ impl Legalizer {
             match legality.work(body) {
                 Work::None => return Ok(outcome),
                 Work::Expand => {
-                    sweep.run(body, spare, &mut Expansions { legality, folding: Folding::Constants });
+                    // Folding makes better code of an expansion, but may undo it, so it gets only one try.
+                    let folding = if outcome == Legalized::Unchanged { Folding::Full } else { Folding::Constants };
+                    sweep.run(body, spare, &mut Expansions { legality, folding });
                     core::mem::swap(body, spare);
                     outcome = outcome.max(Legalized::Expanded);
                 }
@@ -77,17 +79,26 @@ impl Legalizer {
 }
 
 /// The part of legalization that a sweep can do on its way.
+#[derive(Clone, Copy)]
 pub struct Expansions<'a> {
     legality: &'a Legality,
     folding: Folding,
 }
 
+impl Expansions<'_> {
+    /// Emits a node, or its expansion. Another [`Rewrite`] calls this in place of [`Emitter::emit`].
+    #[inline]
+    pub fn emit(&self, out: &mut Emitter, node: Node) -> Value {
+        if self.folding == Folding::Full && !self.legality.must_expand(out.body(), &node) {
+            return out.emit(node);
+        }
+        Expander { out, legality: self.legality, folding: self.folding }.emit(node)
+    }
+}
+
 impl Rewrite for Expansions<'_> {
     #[inline]
     fn node(&mut self, copy: &mut Copier<'_>, _: Value, node: Node) -> Value {
-        if self.folding == Folding::Full && !self.legality.must_expand(copy.out.body(), &node) {
-            return copy.out.emit(node);
-        }
-        Expander { out: copy.out, legality: self.legality, folding: self.folding }.emit(node)
+        self.emit(copy.out, node)
     }
 }
