@@ -1,0 +1,11 @@
+//! Tests of the host's back end, one module for each kind of fault that back ends are known for.
+
+// Each `unsafe` block here calls a function that its test has just built, on memory that the test owns.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod calls;
+mod frames;
+mod memory;
+mod operations;
+mod support;
+mod switches;
