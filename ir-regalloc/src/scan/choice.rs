@@ -2,8 +2,7 @@
 
 use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
 
-use super::loops::Loop;
-use super::tables::{NEVER, Outlook, Traits, frequency};
+use super::tables::{NEVER, Outlook, Traits, Value, frequency};
 use super::walk::Scan;
 
 /// How many of a value's coming uses count towards keeping it in a register.
@@ -21,6 +20,13 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     pub fn wish(&self, vreg: VReg) -> Option<Reg> {
         let value = &self.tables.values[vreg];
         self.tables.values[value.leader].home.or(value.hint)
+    }
+
+    /// The register that the header of the current loop keeps a value, or another of its group, in.
+    #[inline]
+    pub fn settled_home(&self, value: &Value) -> Option<Reg> {
+        let leader = &self.tables.values[value.leader];
+        leader.home.filter(|_| leader.is(Traits::SETTLED))
     }
 
     /// What is likely to happen to a value, as seen from its next use.
@@ -44,8 +50,9 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     pub fn free_reg(&self, vreg: VReg, outlook: Outlook, blocked: RegSet) -> Option<Reg> {
         let value = &self.tables.values[vreg];
         let mut free = (self.allocatable & value.class.regs()) - self.regs.occupied - blocked;
-        let home = self.tables.values[value.leader].home.filter(|&home| free.contains(home));
-        if home.is_some_and(|home| self.reserved.contains(home)) {
+        let leader = &self.tables.values[value.leader];
+        let home = leader.home.filter(|&home| free.contains(home));
+        if home.is_some() && leader.is(Traits::SETTLED) {
             return home;
         }
         if outlook.contains(Outlook::CROSSES_CALL) {
@@ -94,13 +101,9 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         for (position, mention) in self.tables.uses_from(value.next_use).take(LOOKAHEAD) {
             worth = worth.max((frequency(code, mention.block) / here).min(1.0) / distance(position));
         }
-        if value.def < self.loop_start && self.around != Loop::ROOT {
-            // If the header holds the value, the backward edge is one more use.
-            let home = self.tables.values[value.leader].home;
-            if home.is_some_and(|home| self.reserved.contains(home)) {
-                let end = self.tables.blocks[self.tables.loops.states[self.around].last].end;
-                worth = worth.max(1.0 / distance(end));
-            }
+        if value.def < self.loop_start && self.tables.values[value.leader].is(Traits::SETTLED) {
+            // The header holds the value, so the backward edge is one more use.
+            worth = worth.max(1.0 / distance(self.tables.blocks[self.tables.loops.states[self.around].last].end));
         }
         if value.is(Traits::CONSTANT) {
             worth * 0.3

@@ -34,6 +34,7 @@ pub fn analyze<const THOROUGH: bool>(code: &MachineCode, tables: &mut Tables) {
         crossing: 0,
         crossing_fixed: 0,
         urgent: 0,
+        nears_latch: false,
     };
     for block in code.blocks.keys().rev() {
         pass.block(block);
@@ -57,6 +58,7 @@ struct Pass<'a, const THOROUGH: bool> {
     crossing: ValueSet,
     crossing_fixed: ValueSet,
     urgent: ValueSet,
+    nears_latch: bool,
 }
 
 impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
@@ -72,8 +74,13 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         }
         if let args @ [_, ..] = code.args(block) {
             for (&arg, &param) in args.iter().zip(code.params(code.successors(block)[0])).rev() {
+                let urgent = self.urgent;
                 if self.read(arg, Outlook::ARGUMENT) {
                     self.follow(arg, param);
+                }
+                // Passing a value on is no more urgent than using what it becomes.
+                if THOROUGH && !self.tables.values[param].is(Traits::URGENT) {
+                    self.urgent = urgent;
                 }
             }
         }
@@ -81,12 +88,17 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
             self.inst(inst);
         }
         for &param in code.params(block).iter().rev() {
+            let value = &mut self.tables.values[param];
+            if THOROUGH && self.urgent & value.mask() != 0 {
+                value.traits |= Traits::URGENT;
+            }
             self.define(param);
         }
         let state = &mut self.tables.blocks[block];
         (state.start, state.end) = (self.position, self.block_end);
         if THOROUGH {
             (state.live_in, state.crossing, state.urgent) = (self.live, self.crossing, self.urgent);
+            state.nears_latch = self.nears_latch && self.calls == 0;
             if self.in_loop {
                 self.add_to_loop(around, Span::between(constants, self.tables.loop_constants.len()));
             }
@@ -98,6 +110,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         let Tables { blocks, loops, .. } = &*self.tables;
         let (mut live, mut crossing, mut urgent) = (0, 0, 0);
         let likely = self.code.blocks[self.block].frequency * LIKELY;
+        self.nears_latch = false;
         for &successor in self.code.successors(self.block) {
             // A block that has not been seen has empty sets.
             let state = &blocks[successor];
@@ -109,6 +122,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
             }
             let data = &self.code.blocks[successor];
             if data.frequency >= likely {
+                self.nears_latch |= state.nears_latch || successor <= self.block;
                 urgent |= state.urgent;
                 crossing |= state.crossing;
             }
@@ -246,7 +260,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         if dies {
             outlook |= Outlook::DIES;
         }
-        self.tables.mentions[self.position as usize] = Mention { next, block: self.block, outlook };
+        self.tables.mentions[self.position as usize] = Mention { next, block: self.block, outlook, passed_in: None };
         dies
     }
 
@@ -270,7 +284,8 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         } else if value.last_use >= self.next_call {
             outlook |= Outlook::CROSSES_CALL;
         }
-        self.tables.mentions[self.position as usize] = Mention { next: value.next_use, block: self.block, outlook };
+        self.tables.mentions[self.position as usize] =
+            Mention { next: value.next_use, block: self.block, outlook, passed_in: None };
     }
 
     /// Makes `dying`, whose register is handed on to `heir`, want the register that `heir` wants.

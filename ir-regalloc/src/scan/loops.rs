@@ -3,7 +3,7 @@
 //! This needs no dominators, and an irreducible region is just a range with a side entry. Linear time.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use ir_core::machine::{MachineCode, RegSet};
+use ir_core::machine::MachineCode;
 use ir_core::{Block, EntityVec, Span};
 
 use super::tables::{Snapshot, ValueSet};
@@ -37,8 +37,8 @@ pub struct LoopState {
     pub constants: Span,
     /// The registers at the start of the header, parameters aside.
     pub entry: Snapshot,
-    /// The registers that hold something at the start of the header.
-    pub reserved: RegSet,
+    /// The registers at the start of the header, parameters included.
+    pub settled: Snapshot,
 }
 
 /// The tree of loops.

@@ -1,12 +1,24 @@
 //! Settles the registers at the start of a block that has several predecessors or has parameters.
 //!
 //! The block starts from the registers of its most frequent predecessor, so that the hottest edge needs no copies.
+//! Where the others disagree, a value gets a register if it will soon need one anyway, or if few edges must load it.
 
 use ir_core::Block;
 use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
 
-use super::tables::{NEVER, Outlook, Traits, frequency};
+use super::tables::{NEVER, Position, Traits, Value, frequency};
 use super::walk::Scan;
+
+/// The share of a block's entries on which a value may be loaded without being needed soon.
+const TOLERATED_LOADS: f32 = 0.25;
+
+/// A value that some predecessor has in a register, though the most frequent one has not.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    vreg: VReg,
+    reg: Reg,
+    dirty: bool,
+}
 
 impl<const THOROUGH: bool> Scan<THOROUGH> {
     pub fn merge(&mut self, code: &MachineCode, block: Block) {
@@ -21,24 +33,16 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         }
 
         let headed = self.tables.loops.headed_by(block);
-        let mut live_before = self.loop_start;
-        if let Some(headed) = headed {
+        let live_before = match headed.map(|headed| &self.tables.loops.states[headed]) {
             // At the only entry of a loop the block's own set is exact, as far as that loop is concerned.
-            let state = self.tables.loops.states[headed];
-            if THOROUGH && state.side_entry == block {
-                self.switch_loop(state.parent);
-                live_before = self.loop_start;
-                self.switch_loop(headed);
-            }
-        }
+            Some(state) if THOROUGH && state.side_entry == block => self.tables.start_of(state.parent),
+            _ => self.loop_start,
+        };
         self.drop_dead(live_before);
-        if THOROUGH && headed.is_some() {
-            self.settle_loop(code);
-        } else {
-            if THOROUGH {
-                self.reconcile(code, primary);
-            }
-            self.plan_params(code, headed.is_some());
+        match (THOROUGH, headed) {
+            (true, Some(_)) => self.settle_loop(code),
+            (true, None) => self.settle_merge(code, primary),
+            (false, _) => _ = self.plan_params(code),
         }
 
         let entry = self.regs.snapshot();
@@ -57,34 +61,64 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             self.define(param, reg, self.inst);
         }
         if let Some(headed) = headed {
-            self.reserved = self.regs.occupied;
-            for reg in self.regs.occupied.iter() {
-                let leader = self.tables.values[self.regs.holder(reg)].leader;
-                self.tables.values[leader].home = Some(reg);
-            }
             let state = &mut self.tables.loops.states[headed];
-            (state.entry, state.reserved) = (entry, self.reserved);
+            (state.entry, state.settled) = (entry, self.regs.snapshot());
+            self.claim_homes();
         }
     }
 
-    /// Drops the values that too many of the other predecessors would have to reload.
-    fn reconcile(&mut self, code: &MachineCode, primary: Block) {
+    fn settle_merge(&mut self, code: &MachineCode, primary: Block) {
+        self.poll_predecessors(code, primary);
+        let taken = self.plan_params(code);
+        for index in 0..self.arrivals.len() {
+            let Arrival { vreg, reg, dirty } = self.arrivals[index];
+            let value = &self.tables.values[vreg];
+            let reg = self.settled_home(value).unwrap_or(reg);
+            if value.reg.is_none() && !(self.regs.occupied | taken).contains(reg) {
+                self.regs.place(reg, vreg, &mut self.tables.values[vreg], dirty);
+            }
+        }
+    }
+
+    /// Whether a value that is live here will have to be in a register before any call can take it out again.
+    #[inline]
+    fn is_needed_soon(&self, value: &Value) -> bool {
+        let state = &self.tables.blocks[self.block];
+        let urgent = if value.def >= state.start {
+            value.is(Traits::URGENT)
+        } else {
+            state.urgent & value.mask() != 0 && value.next_use != NEVER
+        };
+        urgent || self.settled_home(value).is_some_and(|home| state.nears_latch || self.preserved.contains(home))
+    }
+
+    /// Drops the values that too many of the other predecessors would have to load, and lists what those have besides.
+    fn poll_predecessors(&mut self, code: &MachineCode, primary: Block) {
+        self.arrivals.clear();
+        let own = self.tables.blocks[primary].exit;
         let mut missing_weight = [0.0f32; Reg::COUNT];
-        let (mut missing, mut total) = (RegSet::EMPTY, 0.0);
+        let (mut missing, mut moved, mut total) = (RegSet::EMPTY, RegSet::EMPTY, 0.0);
         for &predecessor in code.predecessors(self.block) {
             let weight = frequency(code, predecessor);
             total += weight;
-            if predecessor == primary {
+            let exit = self.tables.blocks[predecessor].exit;
+            if (exit.start, exit.occupied) == (own.start, own.occupied) {
+                self.regs.dirty |= exit.dirty & self.regs.occupied;
                 continue;
             }
-            let exit = self.tables.blocks[predecessor].exit;
             let (mut absent, mut dirty) = (self.regs.occupied, RegSet::EMPTY);
             for (there, vreg) in self.regs.contents(exit) {
-                if let Some(here) = self.tables.values[vreg].reg {
+                let value = &self.tables.values[vreg];
+                if let Some(here) = value.reg {
                     absent = absent.without(here);
                     if exit.dirty.contains(there) {
                         dirty = dirty.with(here);
                     }
+                    if here != there {
+                        moved = moved.with(here);
+                    }
+                } else if self.is_live_in(value, self.loop_start) && self.is_needed_soon(value) {
+                    self.arrivals.push(Arrival { vreg, reg: there, dirty: exit.dirty.contains(there) });
                 }
             }
             self.regs.dirty |= dirty;
@@ -93,46 +127,69 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
                 missing_weight[reg.index()] += weight;
             }
         }
-        let urgent = self.tables.blocks[self.block].urgent;
         let too_costly = |&reg: &Reg| {
-            let value = &self.tables.values[self.regs.holder(reg)];
-            let wanted = urgent & value.mask() != 0 || value.def < self.loop_start && self.reserved.contains(reg);
-            !wanted && missing_weight[reg.index()] > 0.25 * total
+            missing_weight[reg.index()] > TOLERATED_LOADS * total
+                && !self.is_needed_soon(&self.tables.values[self.regs.holder(reg)])
         };
         let dropped = missing.iter().filter(too_costly).collect();
         self.regs.release(dropped, &mut self.tables.values);
+
+        // Some edge has to move these anyway, so they may as well go where the loop's header will want them.
+        for reg in ((moved | missing) - dropped).iter() {
+            let home = self.settled_home(&self.tables.values[self.regs.holder(reg)]);
+            if let Some(home) = home.filter(|&home| !self.regs.occupied.contains(home)) {
+                self.regs.transfer(reg, home, &mut self.tables.values);
+            }
+        }
     }
 
-    /// Gives each parameter the register of its argument if that is free, or else another, or none.
-    fn plan_params(&mut self, code: &MachineCode, is_header: bool) {
-        let mut taken = RegSet::EMPTY;
+    /// Gives each parameter the register of its argument if that is free, or else another, or none. Returns them.
+    fn plan_params(&mut self, code: &MachineCode) -> RegSet {
+        let mut taken = self.regs.occupied;
         let mut unplaced = false;
-        for &param in code.params(self.block) {
-            let value = &mut self.tables.values[param];
-            let is_free = |&reg: &Reg| !(self.regs.occupied | taken).contains(reg);
-            value.def_reg = value.def_reg.filter(is_free).filter(|_| value.next_use != NEVER);
-            match value.def_reg {
+        for (index, &param) in (0..).zip(code.params(self.block)) {
+            let value = &self.tables.values[param];
+            let reg = if value.next_use == NEVER || THOROUGH && self.belongs_in_memory(code, value, index) {
+                None
+            } else {
+                let home = if THOROUGH { self.settled_home(value) } else { None };
+                [home, value.def_reg].into_iter().flatten().find(|&reg| !taken.contains(reg))
+            };
+            self.tables.values[param].def_reg = reg;
+            match reg {
                 Some(reg) => taken = taken.with(reg),
                 None => unplaced = true,
             }
         }
-        if !unplaced {
-            return;
-        }
-        for &param in code.params(self.block) {
+        for (index, &param) in (0..).zip(if unplaced { code.params(self.block) } else { &[] }) {
             let value = &self.tables.values[param];
-            if value.def_reg.is_none() && value.next_use != NEVER && (is_header || self.wants_reg(code, param)) {
-                let outlook = self.tables.mentions[value.def as usize].outlook;
-                let reg = self.free_reg(param, outlook, taken);
-                self.tables.values[param].def_reg = reg;
-                taken |= reg.into_iter().collect();
+            if value.def_reg.is_none()
+                && value.next_use != NEVER
+                && let Some(reg) = self.free_reg(param, self.tables.mentions[value.def as usize].outlook, taken)
+                && !(THOROUGH && self.belongs_in_memory(code, value, index))
+            {
+                self.tables.values[param].def_reg = Some(reg);
+                taken = taken.with(reg);
             }
         }
+        taken
     }
 
-    /// Whether a parameter is better off in a register than in the slot where its arguments may already be.
-    fn wants_reg(&self, code: &MachineCode, param: VReg) -> bool {
-        let _ = code;
-        !self.outlook_of(param).contains(Outlook::ARGUMENT) || self.wish(param).is_some()
+    /// Whether a parameter is better left in the slot where enough of its arguments are already.
+    #[inline]
+    fn belongs_in_memory(&self, code: &MachineCode, param: &Value, index: Position) -> bool {
+        if self.is_needed_soon(param) {
+            return false;
+        }
+        let (mut loads, mut total) = (0.0, 0.0);
+        for &predecessor in code.predecessors(self.block) {
+            let args = code.args(predecessor);
+            let position = self.tables.blocks[predecessor].end - args.len() as Position + index;
+            let is_spilled = self.tables.mentions[position as usize].passed_in.is_none()
+                && !self.tables.values[args[index as usize]].is(Traits::CONSTANT);
+            total += frequency(code, predecessor);
+            loads += if is_spilled { frequency(code, predecessor) } else { 0.0 };
+        }
+        loads > TOLERATED_LOADS * total
     }
 }

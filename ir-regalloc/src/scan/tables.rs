@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use ir_core::machine::{CodegenError, Inst, MachineCode, MoveSource, Reg, RegClass, RegSet, SpillSlot, VReg};
 use ir_core::{Block, EntityVec, Span, Type};
 
-use super::loops::Loops;
+use super::loops::{Loop, Loops};
 
 /// A point in the code. Each mention of a value, as an operand, parameter or argument, has its own, in code order.
 pub type Position = u32;
@@ -47,6 +47,10 @@ bitflags::bitflags! {
         const CROSSES_FIXED = 1 << 3;
         /// It is a block parameter that its predecessors leave in its slot.
         const MEMORY_PARAM = 1 << 4;
+        /// It leads a group of which the header of the current loop keeps one in its home.
+        const SETTLED = 1 << 5;
+        /// It is a block parameter that is likely to be used before any call.
+        const URGENT = 1 << 6;
     }
 
     /// Facts about what follows a mention.
@@ -68,6 +72,8 @@ pub struct Mention {
     pub next: Position,
     pub block: Block,
     pub outlook: Outlook,
+    /// For an argument, the register that it is in at the end of its block.
+    pub passed_in: Option<Reg>,
 }
 
 /// The state of a virtual register.
@@ -140,6 +146,8 @@ pub struct BlockState {
     pub crossing: ValueSet,
     /// Those of them that are likely to be used before any call.
     pub urgent: ValueSet,
+    /// Whether it is likely to reach a backward edge before any call.
+    pub nears_latch: bool,
     /// The registers at its end.
     pub exit: Snapshot,
     /// The positions of its mentions.
@@ -196,6 +204,12 @@ impl Tables {
         self.loop_constants.clear();
         self.contested = RegSet::EMPTY;
         Ok(())
+    }
+
+    /// The position before which every value is live throughout a loop.
+    #[inline]
+    pub fn start_of(&self, around: Loop) -> Position {
+        if around == Loop::ROOT { 0 } else { self.blocks[self.loops.states[around].header].start }
     }
 
     /// The name of a value's slot until the slots are packed.

@@ -12,6 +12,7 @@ use ir_core::{Block, Type};
 use super::edges::EdgeCopy;
 use super::header::Candidate;
 use super::loops::Loop;
+use super::merge::Arrival;
 use super::registers::Registers;
 use super::slots::Slots;
 use super::tables::{NEVER, Outlook, Position, Tables, Traits, Value, ValueSet};
@@ -48,6 +49,7 @@ pub struct Scan<const THOROUGH: bool> {
     pub spilled_operands: Vec<u32>,
     pub moves: ParallelMoves,
     pub candidates: Vec<Candidate>,
+    pub arrivals: Vec<Arrival>,
     pub slots: Slots,
     /// The value that holds each bit of a [`ValueSet`] at this point.
     pub bit_owners: Vec<VReg>,
@@ -124,12 +126,29 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         }
     }
 
-    #[inline]
-    pub fn switch_loop(&mut self, around: Loop) {
-        let state = &self.tables.loops.states[around];
+    /// Makes a loop the current one, with the homes that its header has settled, if it has been passed.
+    fn switch_loop(&mut self, around: Loop) {
+        if THOROUGH {
+            for (_, vreg) in self.regs.contents(self.tables.loops.states[self.around].settled) {
+                let leader = self.tables.values[vreg].leader;
+                self.tables.values[leader].traits -= Traits::SETTLED;
+            }
+        }
         self.around = around;
-        self.reserved = state.reserved;
-        self.loop_start = if around == Loop::ROOT { 0 } else { self.tables.blocks[state.header].start };
+        self.loop_start = self.tables.start_of(around);
+        self.claim_homes();
+    }
+
+    /// Makes the registers that the current loop's header holds the homes of their values.
+    pub fn claim_homes(&mut self) {
+        let settled = self.tables.loops.states[self.around].settled;
+        self.reserved = settled.occupied;
+        for (reg, vreg) in self.regs.contents(settled) {
+            let leader = self.tables.values[vreg].leader;
+            let leader = &mut self.tables.values[leader];
+            leader.home = Some(reg);
+            leader.traits |= Traits::SETTLED;
+        }
     }
 
     /// Whether a value may be live at the start of the current block, given that all from before `loop_start` are.
@@ -155,6 +174,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     #[inline(always)]
     fn leave(&mut self, code: &MachineCode, block: Block) {
         for &arg in code.args(block) {
+            self.tables.mentions[self.position as usize].passed_in = self.tables.values[arg].reg;
             self.pass_use(arg);
         }
         match code.successors(block) {

@@ -30,6 +30,10 @@ impl Assembler {
         self.code.vregs.push(VRegData { ty, is_constant })
     }
 
+    pub fn ints<const N: usize>(&mut self) -> [VReg; N] {
+        [(); N].map(|()| self.vreg(Type::I64, false))
+    }
+
     pub fn volatile(&self) -> RegSet {
         self.code.allocatable - self.code.preserved
     }
@@ -45,6 +49,10 @@ impl Assembler {
         let operands = Span::append(&mut self.code.operands, operands.iter().copied());
         self.code.insts.push(InstData { operands, clobbers });
         self.current().insts.len += 1;
+    }
+
+    pub fn plain(&mut self, operands: &[Operand]) {
+        self.inst(operands, RegSet::EMPTY);
     }
 
     /// Ends the block with a branch or an exit.

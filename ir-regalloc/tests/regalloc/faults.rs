@@ -25,7 +25,7 @@ fn copy(before: u32, from: Location, to: Location) -> Edit {
 /// A loop that swaps two values and makes a call, with an allocation that is right.
 fn subject() -> (MachineCode, Allocation) {
     let mut asm = Assembler::new(4, 2);
-    let [x, y, a, b, kept, sum, temporary] = [(); 7].map(|()| asm.vreg(Type::I64, false));
+    let [x, y, a, b, kept, sum, temporary] = asm.ints();
     let constant = asm.vreg(Type::I64, true);
     let fixed = |operand, number| Operand { constraint: Constraint::Fixed(Reg::int(number)), ..operand };
     asm.block(1.0, &[]);

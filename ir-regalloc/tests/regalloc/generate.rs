@@ -25,9 +25,10 @@ pub fn function(seed: u64) -> MachineCode {
             (0..count).map(|_| writer.fresh()).collect()
         })
         .collect();
-    for (block, dominators) in graph.dominators().iter().enumerate() {
+    let dominators = graph.dominators();
+    for (block, successors) in graph.successors.iter().enumerate() {
         writer.available.truncate(TYPES.len());
-        for dominator in (0..block).filter(|&other| dominators[other]) {
+        for dominator in (0..block).filter(|&other| dominators[other][block]) {
             writer.available.extend(&writer.defined[dominator]);
         }
         let first = writer.available.len();
@@ -37,13 +38,13 @@ pub fn function(seed: u64) -> MachineCode {
             writer.inst();
         }
         writer.defined.push(writer.available[first..].to_vec());
-        match graph.successors[block][..] {
+        match successors[..] {
             [target] => {
                 let classes: Vec<_> = params[target].iter().map(|&param| writer.class(param)).collect();
                 let args: Vec<_> = classes.into_iter().map(|class| writer.existing(Some(class))).collect();
                 writer.asm.jump(target, &args);
             }
-            ref successors => {
+            _ => {
                 let mut operands = vec![crate::assemble::read(writer.existing(None))];
                 if writer.rng.u8(..4) == 0 {
                     operands.push(Operand {
@@ -78,7 +79,7 @@ impl Graph {
         for _ in 0..rng.usize(0..=count / 2).min(count - 1) {
             let latch = rng.usize(1..count);
             let header = rng.usize(1..=latch);
-            if !reducible || dominators[latch][header] {
+            if !reducible || dominators[header][latch] {
                 graph.successors[latch].push(header);
             }
         }
@@ -112,14 +113,14 @@ impl Graph {
         edges.filter(move |edge| edge.1 == block).map(|edge| edge.0)
     }
 
-    /// For each block, whether each block dominates it: whether it cannot be reached without that one.
+    /// For each block, whether it dominates each block: whether that one cannot be reached without it.
     fn dominators(&self) -> Vec<Vec<bool>> {
         let count = self.successors.len();
         let mut table = vec![vec![true; count]; count];
-        for removed in 0..count {
+        for (removed, dominated) in table.iter_mut().enumerate() {
             let mut stack = vec![0];
             while let Some(block) = stack.pop() {
-                if block != removed && std::mem::take(&mut table[block][removed]) {
+                if block != removed && std::mem::take(&mut dominated[block]) {
                     stack.extend(&self.successors[block]);
                 }
             }

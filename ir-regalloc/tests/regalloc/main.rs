@@ -3,4 +3,6 @@
 mod assemble;
 mod faults;
 mod generate;
+mod quality;
 mod random;
+mod shapes;

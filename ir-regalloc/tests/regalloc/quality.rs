@@ -1,0 +1,140 @@
+//! What the linear scan must get out of small functions, beyond being right.
+
+use ir_core::Type;
+use ir_core::machine::{Allocation, Constraint, MachineCode, Operand, Reg, RegSet, RegisterAllocator, VReg};
+use ir_regalloc::{Checker, LinearScan, Listing, Statistics};
+
+use crate::assemble::{Assembler, read, write};
+
+const HOT: f32 = 1000.0;
+
+fn overwrite(vreg: VReg) -> Operand {
+    Operand { constraint: Constraint::Reuse(0), ..write(vreg) }
+}
+
+/// Asserts how many edits run, in each call of the function, at most.
+#[track_caller]
+fn costs_at_most(code: &MachineCode, limit: f64) -> Statistics {
+    let mut allocation = Allocation::default();
+    LinearScan::default().allocate(code, &mut allocation).unwrap();
+    Checker::default().check(code, &allocation).unwrap();
+    let it = Statistics::of(code, &allocation);
+    let cost = it.spills.weighted + it.reloads.weighted + it.moves.weighted + it.constants.weighted;
+    assert!(cost <= limit, "{cost} edits run in\n{}", Listing(code, &allocation));
+    it
+}
+
+/// A counted loop around `body`, which is given `N` values from before it. They are read again after it.
+fn counted_loop<const N: usize>(mut asm: Assembler, body: impl FnOnce(&mut Assembler, [VReg; N])) -> MachineCode {
+    let [start, counter, next] = asm.ints();
+    let outer = asm.ints();
+    asm.block(1.0, &[]);
+    outer.into_iter().chain([start]).for_each(|vreg| asm.plain(&[write(vreg)]));
+    asm.jump(1, &[start]);
+    asm.block(HOT, &[counter]);
+    body(&mut asm, outer);
+    asm.plain(&[read(counter), overwrite(next)]);
+    let latch = asm.code.blocks.len();
+    asm.branch(&[read(next)], &[latch, latch + 1]);
+    asm.block(HOT, &[]);
+    asm.jump(1, &[next]);
+    asm.block(1.0, &[]);
+    outer.into_iter().for_each(|vreg| asm.plain(&[read(vreg)]));
+    asm.branch(&[], &[]);
+    asm.finish()
+}
+
+#[test]
+fn a_loop_with_room_has_no_edits() {
+    costs_at_most(&counted_loop(Assembler::new(4, 0), |asm, [a, b]| asm.plain(&[read(a), read(b)])), 0.0);
+}
+
+#[test]
+fn a_constant_is_made_before_its_loop() {
+    let code = counted_loop(Assembler::new(4, 0), |asm, []| {
+        let constant = asm.vreg(Type::F64, true);
+        asm.plain(&[read(constant)]);
+    });
+    costs_at_most(&code, 1.0);
+}
+
+#[test]
+fn what_a_loop_does_not_use_is_spilled_around_it() {
+    let code = counted_loop(Assembler::new(6, 0), |asm, [used, _, _, _]| {
+        let [a, b, c] = asm.ints();
+        asm.plain(&[read(used), write(a)]);
+        asm.plain(&[write(b)]);
+        asm.plain(&[write(c)]);
+        asm.plain(&[read(a), read(b), read(c)]);
+    });
+    costs_at_most(&code, 4.0);
+}
+
+#[test]
+fn values_cross_a_hot_call_in_preserved_registers() {
+    let code = counted_loop(Assembler::new(8, 3), |asm, [a, b]| {
+        asm.plain(&[read(a), read(b)]);
+        asm.inst(&[], asm.volatile());
+    });
+    assert_eq!(costs_at_most(&code, 0.0).saved_registers, 3);
+}
+
+#[test]
+fn a_cold_call_costs_the_hot_path_nothing() {
+    let code = counted_loop(Assembler::new(6, 0), |asm, [a, b]| {
+        asm.branch(&[read(a), read(b)], &[2, 3]);
+        asm.block(0.01, &[]);
+        asm.inst(&[], asm.volatile());
+        asm.jump(4, &[]);
+        asm.block(HOT, &[]);
+        asm.jump(4, &[]);
+        asm.block(HOT, &[]);
+    });
+    costs_at_most(&code, 3.0);
+}
+
+#[test]
+fn a_result_is_computed_where_a_call_wants_it() {
+    let mut asm = Assembler::new(8, 0);
+    let [a, b, sum] = asm.ints();
+    asm.block(1.0, &[]);
+    asm.plain(&[write(a)]);
+    asm.plain(&[write(b)]);
+    asm.plain(&[read(a), read(b), overwrite(sum)]);
+    asm.inst(&[Operand { constraint: Constraint::Fixed(Reg::int(5)), ..read(sum) }], RegSet::EMPTY);
+    asm.branch(&[], &[]);
+    costs_at_most(&asm.finish(), 0.0);
+}
+
+#[test]
+fn slots_are_reused() {
+    let mut asm = Assembler::new(4, 0);
+    asm.block(1.0, &[]);
+    for vreg in asm.ints::<20>() {
+        asm.plain(&[write(vreg)]);
+        asm.inst(&[], asm.volatile());
+        asm.plain(&[read(vreg)]);
+    }
+    asm.branch(&[], &[]);
+    assert_eq!(costs_at_most(&asm.finish(), 40.0).spill_bytes, 8);
+}
+
+#[test]
+fn a_variable_that_stays_in_memory_is_not_copied_round_its_loop() {
+    let mut asm = Assembler::new(4, 0);
+    let [start, before, changed, after] = asm.ints();
+    asm.block(1.0, &[]);
+    asm.plain(&[write(start)]);
+    asm.jump(1, &[start]);
+    asm.block(HOT, &[before]);
+    asm.inst(&[], asm.volatile());
+    asm.branch(&[], &[2, 3]);
+    asm.block(1.0, &[]);
+    asm.plain(&[read(before), overwrite(changed)]);
+    asm.jump(4, &[changed]);
+    asm.block(HOT, &[]);
+    asm.jump(4, &[before]);
+    asm.block(HOT, &[after]);
+    asm.jump(1, &[after]);
+    costs_at_most(&asm.finish(), 3.0);
+}
