@@ -56,8 +56,11 @@ pub fn write(module: &Module, triple: &Triple, functions: &[(Symbol, Artifact)])
         }
     }
     writer.add_initializers()?;
-    if writer.object.format() == BinaryFormat::Elf {
-        writer.add_eh_frame(text, offsets.into_iter().zip(functions.iter().map(|(_, artifact)| artifact)))?;
+    let placed = offsets.into_iter().zip(functions.iter().map(|(_, artifact)| artifact));
+    if writer.object.format() == BinaryFormat::Coff {
+        writer.add_function_table(text, placed)?;
+    } else if writer.object.format() == BinaryFormat::Elf {
+        writer.add_eh_frame(text, placed)?;
         // Without this section the linker would make the stack executable.
         writer.object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     }
@@ -91,7 +94,7 @@ impl<'a> Writer<'a> {
         };
         let format = match triple.binary_format {
             Format::Elf => BinaryFormat::Elf,
-            Format::Coff if architecture != Architecture::Aarch64 => BinaryFormat::Coff,
+            Format::Coff if architecture == Architecture::X86_64 => BinaryFormat::Coff,
             Format::Macho if architecture != Architecture::I386 => BinaryFormat::MachO,
             _ => return Err(unsupported()),
         };

@@ -28,6 +28,8 @@ fn translate(kind: RelocKind, format: BinaryFormat, architecture: Architecture) 
         X86GotRelative => elf(elf::R_X86_64_REX_GOTPCRELX).or(Some(generic(RelocationKind::GotRelative, 32))),
         X86Absolute => Some(generic(RelocationKind::Absolute, 32)),
         X86TlsDescriptor => elf(elf::R_X86_64_TLSGD),
+        X86AbsoluteTlsDescriptor => None,
+        X86AbsoluteTlsOffset => elf(elf::R_386_TLS_IE),
         A64Branch => a64(elf::R_AARCH64_CALL26, macho::ARM64_RELOC_BRANCH26, true),
         A64Page => a64(elf::R_AARCH64_ADR_PREL_PG_HI21, macho::ARM64_RELOC_PAGE21, true),
         A64PageOffset => a64(elf::R_AARCH64_ADD_ABS_LO12_NC, macho::ARM64_RELOC_PAGEOFF12, false),

@@ -1,4 +1,4 @@
-//! `.eh_frame`: how an unwinder finds the caller's frame at each instruction.
+//! `.eh_frame`, and `.pdata` with `.xdata` on Windows: how an unwinder finds the caller's frame at each instruction.
 
 use gimli::write::{
     Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
@@ -7,7 +7,7 @@ use gimli::write::{
 use gimli::{DW_EH_PE_pcrel, DW_EH_PE_sdata4, Encoding, Format, LittleEndian, Register};
 use ir_core::machine::{Artifact, Reg, RegClass, RegSet, UnwindStep};
 use object::write::{Relocation, SectionId, StandardSection};
-use object::{Architecture, RelocationKind};
+use object::{Architecture, RelocationKind, SectionKind};
 
 use crate::relocations::generic;
 use crate::{ObjectError, Writer, format_error};
@@ -127,6 +127,32 @@ impl Writer<'_> {
             let flags = generic(RelocationKind::Relative, 32);
             let relocation = Relocation { offset: field.offset as u64, symbol, addend: field.addend, flags };
             self.object.add_relocation(section, relocation).map_err(format_error)?;
+        }
+        Ok(())
+    }
+
+    /// As [`add_eh_frame`](Self::add_eh_frame), for Windows.
+    pub(crate) fn add_function_table<'f>(
+        &mut self,
+        text: SectionId,
+        functions: impl Iterator<Item = (u64, &'f Artifact)>,
+    ) -> Result<(), ObjectError> {
+        let [table, records] = [b".pdata", b".xdata"]
+            .map(|name| self.object.add_section(Vec::new(), name.to_vec(), SectionKind::ReadOnlyData));
+        for (start, artifact) in functions {
+            let record = self.object.append_section_data(records, &artifact.windows_unwind_info(), 4);
+            for (section, position) in [(text, start), (text, start + u64::from(artifact.code_size)), (records, record)]
+            {
+                let (offset, symbol) =
+                    (self.object.append_section_data(table, &[0; 4], 4), self.object.section_symbol(section));
+                let relocation = Relocation {
+                    offset,
+                    symbol,
+                    addend: position as i64,
+                    flags: generic(RelocationKind::ImageOffset, 32),
+                };
+                self.object.add_relocation(table, relocation).map_err(format_error)?;
+            }
         }
         Ok(())
     }

@@ -191,10 +191,12 @@ pub(crate) enum Insn {
     AfterEpilogue,
     /// Tears down the frame and returns.
     Return,
-    /// Calls the runtime for the address of a thread-local symbol, with its descriptor in `argument`.
-    ThreadAddress {
+    /// Calls the runtime for the address of a thread-local symbol.
+    ThreadAddress(Symbol),
+    /// Adds the distance of a thread-local symbol from the thread pointer.
+    AddThreadOffset {
         symbol: Symbol,
-        argument: RegRef,
+        to: RegRef,
     },
     /// Takes back the bytes of the argument area that a callee has popped.
     RestoreStack(i32),

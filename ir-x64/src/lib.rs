@@ -21,7 +21,7 @@ use ir_core::machine::{
     Allocation, Artifact, Assignment, CallingRules, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit,
 };
 use ir_core::{Convention, Op, Symbol, Type};
-use target_lexicon::{Architecture, OperatingSystem, Triple};
+use target_lexicon::{Architecture, BinaryFormat, OperatingSystem, Triple};
 
 bitflags::bitflags! {
     /// The extensions that code may use. Without any it needs only SSE2.
@@ -58,11 +58,12 @@ pub struct X64 {
 }
 
 impl X64 {
-    /// The target for an `x86_64` or `i686` triple.
+    /// The target for an `x86_64` triple, or for an `i686` one with ELF.
     pub fn new(triple: Triple, features: Features) -> Result<X64, CodegenError> {
         let word = match triple.architecture {
             Architecture::X86_64 | Architecture::X86_64h => Type::I64,
-            Architecture::X86_32(_) => Type::I32,
+            // The other 32-bit platforms return small structs differently, and align the stack less.
+            Architecture::X86_32(_) if triple.binary_format == BinaryFormat::Elf => Type::I32,
             _ => Type::Void,
         };
         if triple.pointer_width().map(|width| u32::from(width.bits())) != Ok(word.bits()) {
@@ -79,6 +80,10 @@ impl X64 {
     /// The rules of a calling convention, if the platform has it.
     pub fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
         conventions::rules(self, convention)
+    }
+
+    fn c_rules(&self) -> &'static CallingRules {
+        self.rules(Convention::C).expect("every platform has a C convention")
     }
 
     #[inline]

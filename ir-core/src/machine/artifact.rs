@@ -30,6 +30,11 @@ pub enum RelocKind {
     /// The 32 bits D + A - P, where D is the address of the two words that `__tls_get_addr` takes for the
     /// thread-local symbol S. The instructions around it are ELF's general-dynamic sequence.
     X86TlsDescriptor,
+    /// The 32 bits D + A, with D as for `X86TlsDescriptor`, in 32-bit code that is loaded in this process.
+    X86AbsoluteTlsDescriptor,
+    /// The 32 bits G + A in a 32-bit object file, where G is the address of a word that holds the distance of the
+    /// thread-local symbol S from the thread pointer.
+    X86AbsoluteTlsOffset,
     /// The distance S + A - P in an AArch64 `b` or `bl`. If S is too far away, the linker goes through a stub, which
     /// may overwrite x16.
     A64Branch,

@@ -15,6 +15,7 @@ mod reg;
 mod schedule;
 mod select;
 mod target;
+mod windows_unwind;
 
 pub use abi::{Assignment, CalleePops, CallingRules, Content, Piece, Place, StructRule, VariadicRule, WideRule};
 pub use allocation::{Allocation, Edit, EditKind, Location, RegisterAllocator, SpillSlot};

@@ -139,7 +139,13 @@ impl X64Encoder<'_> {
             Insn::Epilogue => self.tear_down_frame(),
             Insn::AfterEpilogue => self.resume_frame(),
             Insn::Return => self.ret(),
-            Insn::ThreadAddress { symbol, argument } => self.thread_address(symbol, self.reg(argument)),
+            Insn::ThreadAddress(symbol) => self.thread_address(RelocTarget::Symbol(symbol)),
+            Insn::AddThreadOffset { symbol, to } => {
+                let add = fields(Alu::Add.to_reg(), self.reg(to));
+                bytes::write_linked(self.buffer, add, |buffer, _| {
+                    buffer.relocate(RelocKind::X86AbsoluteTlsOffset, RelocTarget::Symbol(symbol), 0)
+                });
+            }
             Insn::RestoreStack(bytes) => self.alu(Alu::Sub, RSP, bytes),
             Insn::Inline(code) => {
                 let bytes = &self.unit.module.inline_code()[code].bytes;
@@ -327,14 +333,21 @@ impl X64Encoder<'_> {
         }
     }
 
-    /// The prefixes do nothing, but a linker expects these sixteen bytes, which it may replace.
-    fn thread_address(&mut self, symbol: Symbol, argument: Reg) {
-        self.buffer.put_bytes(&[0x66]);
-        bytes::write_linked(self.buffer, fields(opcode::LEA.wide(Type::I64), argument), |buffer, rest| {
-            buffer.relocate(RelocKind::X86TlsDescriptor, RelocTarget::Symbol(symbol), -rest);
-        });
-        self.buffer.put_bytes(&[0x66, 0x66]);
-        bytes::write_transfer(self.buffer, opcode::CALL.wide(Type::I64), RelocTarget::Routine(Routine::TlsGetAddr));
+    fn thread_address(&mut self, symbol: RelocTarget) {
+        if let Some(&argument) = self.target.c_rules().args[0].first() {
+            // The prefixes do nothing, but a linker expects these sixteen bytes, which it may replace.
+            self.buffer.put_bytes(&[0x66]);
+            bytes::write_linked(self.emission.buffer, fields(opcode::LEA.wide(self.word), argument), |buffer, rest| {
+                buffer.relocate(RelocKind::X86TlsDescriptor, symbol, -rest);
+            });
+            self.buffer.put_bytes(&[0x66, 0x66]);
+        } else {
+            bytes::write_linked(self.buffer, fields(opcode::LEA, RAX), |buffer, _| {
+                buffer.relocate(RelocKind::X86AbsoluteTlsDescriptor, symbol, 0);
+            });
+            self.op(opcode::store(self.word), RAX, Operand::at(RSP, 0));
+        }
+        bytes::write_transfer(self.emission.buffer, opcode::CALL.wide(self.word), RelocTarget::Routine(Routine::TlsGetAddr));
     }
 }
 

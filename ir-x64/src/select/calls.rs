@@ -52,11 +52,9 @@ impl X64Selector<'_> {
             Callee::Value(address) => self.direct_target(address).ok_or(address),
         };
         if site.is_tail {
-            // No convention preserves this register or passes an argument in it.
-            let free = if self.target.is_64_bit() { R10 } else { RAX };
             let jump = match target {
                 Ok(to) => Insn::JumpOut { cc: Cc::Always, to },
-                Err(address) => Insn::on(opcode::JUMP_INDIRECT, self.use_fixed(address, free), 0),
+                Err(address) => self.jump_after_epilogue(address),
             };
             [Insn::Epilogue, jump, Insn::AfterEpilogue].into_iter().for_each(|insn| self.push(insn));
             return Ok(());
@@ -86,6 +84,13 @@ impl X64Selector<'_> {
             None => {}
         }
         Ok(())
+    }
+
+    pub(super) fn jump_after_epilogue(&mut self, address: Value) -> Insn {
+        // No convention preserves this register or passes an argument in it.
+        let free = if self.target.is_64_bit() { R10 } else { RAX };
+        // Windows recognizes the end of an epilogue by the prefix.
+        Insn::on(opcode::JUMP_INDIRECT.wide(self.word), self.use_fixed(address, free), 0)
     }
 
     fn transfer_slot(&mut self, ty: Type) -> Rm {

@@ -105,8 +105,7 @@ impl X64Selector<'_> {
         let jump = match self.direct_target(target) {
             _ if !is_tail_call => self.exit_jump(target),
             Some(to) => Insn::JumpOut { cc: Cc::Always, to },
-            // No convention preserves this register, so the epilogue leaves it alone.
-            None => Insn::on(opcode::JUMP_INDIRECT, self.use_fixed(target, RAX), 0),
+            None => self.jump_after_epilogue(target),
         };
         let fails = self.test(condition, Sharing::Allowed).negated();
         if let Insn::JumpOut { to, .. } = jump

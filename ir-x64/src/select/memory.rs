@@ -1,11 +1,11 @@
 //! Loads, stores, block copies and thread-local storage.
 
-use ir_core::machine::{CodegenError, Literal, Memory, OperandRole, RegSet, Selector};
-use ir_core::{Convention, Node, Op, Type, Value};
+use ir_core::machine::{Literal, Memory, OperandRole, RegSet, Selector};
+use ir_core::{Node, Op, Type, Value};
 use target_lexicon::OperatingSystem;
 
+use super::X64Selector;
 use super::address::Folding;
-use super::{X64Selector, unsupported};
 use crate::Features;
 use crate::insn::{Insn, Rm};
 use crate::opcode::{self, Alu, Opcode};
@@ -121,19 +121,21 @@ impl X64Selector<'_> {
         self.end_using(RegSet::of(&[RDI, RSI, RCX]));
     }
 
-    pub(super) fn thread_address(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
-        let rules = self.target.rules(Convention::C).expect("every platform has a C convention");
-        let Some(&argument) = rules.args[0].first() else {
-            return Err(unsupported(value, "thread-local data is not supported on 32-bit x86"));
-        };
+    pub(super) fn thread_address(&mut self, value: Value, node: &Node) {
+        let (rules, symbol) = (self.target.c_rules(), node.symbol());
+        if !self.target.is_64_bit() && self.unit.options.may_be_shared {
+            // ELF's general sequence would need the address of the global offset table in `ebx`.
+            let to = self.def(value);
+            self.push(Insn::op(opcode::MOV.with(Opcode::GS), to, Rm::absolute(0)));
+            return self.single(Insn::AddThreadOffset { symbol, to });
+        }
         let frame = &mut self.out.frame;
         frame.makes_calls = true;
-        frame.outgoing_bytes = frame.outgoing_bytes.max(rules.home_bytes);
+        frame.outgoing_bytes = frame.outgoing_bytes.max(if rules.args[0].is_empty() { 4 } else { rules.home_bytes });
         self.def_fixed(value, RAX);
-        self.push(Insn::ThreadAddress { symbol: node.symbol(), argument: argument.into() });
+        self.push(Insn::ThreadAddress(symbol));
         let clobbers = self.target.regs() - rules.preserved;
         self.end_clobbering(clobbers);
-        Ok(())
     }
 
     pub(super) fn thread_word(&mut self, value: Value, node: &Node) {

@@ -95,7 +95,7 @@ impl Instruction for Insn {
         match *self {
             Insn::Op { opcode, rm, .. } => opcode == opcode::CALL_INDIRECT || matches!(rm, Rm::Frame { .. }),
             Insn::Copy { to, from, .. } => [to, from].contains(&RSP.into()),
-            Insn::Call(_) | Insn::ThreadAddress { .. } | Insn::Inline(_) => true,
+            Insn::Call(_) | Insn::ThreadAddress(_) | Insn::Inline(_) => true,
             _ => false,
         }
     }
@@ -171,7 +171,7 @@ impl<'a> Selector<'a> for X64Selector<'a> {
             Op::AtomicRmw => self.atomic_rmw(value, node),
             Op::AtomicCas => self.atomic_cas(value, node),
             Op::Fence => self.fence(node),
-            Op::ThreadAddr => return self.thread_address(value, node),
+            Op::ThreadAddr => self.thread_address(value, node),
             Op::ThreadWord => self.thread_word(value, node),
 
             Op::Opaque => self.opaque(value, node),

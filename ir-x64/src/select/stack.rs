@@ -3,7 +3,7 @@
 use alloc::format;
 
 use ir_core::machine::{CodegenError, FrameArea, RegClass, RegRef, STACK_ALIGN};
-use ir_core::{Convention, Node, Op, Value};
+use ir_core::{Node, Op, Value};
 
 use super::{X64Selector, unsupported};
 use crate::encode::PAGE_BYTES;
@@ -24,7 +24,7 @@ impl X64Selector<'_> {
         if !self.target.regs().contains(reg) || reg.class() != RegClass::of(ty) {
             return Err(unsupported(value, &format!("the target has no register {reg:?} that holds a `{ty}`")));
         }
-        let preserved = self.target.rules(Convention::C).expect("every platform has a C convention").preserved;
+        let preserved = self.target.c_rules().preserved;
         if reg == RSP || preserved.contains(reg) {
             self.out.frame.pinned = self.out.frame.pinned.with(reg);
         }
