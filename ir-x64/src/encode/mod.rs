@@ -347,7 +347,11 @@ impl X64Encoder<'_> {
             });
             self.op(opcode::store(self.word), RAX, Operand::at(RSP, 0));
         }
-        bytes::write_transfer(self.emission.buffer, opcode::CALL.wide(self.word), RelocTarget::Routine(Routine::TlsGetAddr));
+        bytes::write_transfer(
+            self.emission.buffer,
+            opcode::CALL.wide(self.word),
+            RelocTarget::Routine(Routine::TlsGetAddr),
+        );
     }
 }
 
