@@ -3,15 +3,17 @@
 //! ```
 //! let text = "{ l_1 = START(l_2); int32_t x = PARAM(l_1, \"x\", 1); int32_t y = ADD(x, x); l_2 = RETURN(l_1, y); }";
 //! let module = ir_text::parse(text)?;
-//! assert_eq!(module.functions().count(), 1);
+//! assert!(ir_text::print(&module).contains("int32_t d_3 = ADD(d_2, d_2);"));
 //! # Ok::<(), ir_text::SourceError>(())
 //! ```
 
 #![forbid(unsafe_code)]
 
 mod error;
+mod print;
 mod read;
 mod syntax;
 
 pub use error::SourceError;
+pub use print::{Portable, print, print_body, print_for_reference};
 pub use read::{ReadOptions, parse, read};

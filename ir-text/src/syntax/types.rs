@@ -50,9 +50,10 @@ impl TextType {
         TextType::all(pointer).find(|&(_, ty)| ty == self).expect("every type has a name").0
     }
 
-    /// The type under which a parameter stands in a prototype.
-    pub fn of_param(param: &Param) -> TextType {
-        TextType::new(param.ty, matches!(param.passing, Passing::Plain | Passing::Signed))
+    /// The type under which a parameter stands in a prototype. Only a narrow integer's sign matters there.
+    pub fn of_param(param: &Param, pointer: Type) -> TextType {
+        let is_zero_extended = param.ty.bits() < 32 && param.passing == Passing::Unsigned;
+        TextType::new(param.ty, param.ty != pointer && !is_zero_extended)
     }
 
     /// How a value of this type crosses a call: narrow integers are extended.

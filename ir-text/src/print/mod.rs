@@ -1,0 +1,136 @@
+//! The printer of `.ir` text.
+//!
+//! What it prints reads back to the same functions, and prints the same again. It keeps to the syntax of dstogov/ir
+//! wherever that has the operations, and steps around what that compiler leaves undefined or gets wrong.
+
+mod arithmetic;
+mod call;
+mod control;
+mod data;
+mod effect;
+mod flow;
+mod function;
+mod listing;
+mod names;
+mod signs;
+mod spelling;
+
+use std::fmt::Write;
+
+use ir_core::{AliasClass, Body, Definition, EntityRef, EntityVec, Linkage, Module, Signature, Symbol};
+
+use function::{FunctionPrinter, PrintedFunction};
+use names::Names;
+
+/// Who is to read the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Audience {
+    /// This crate, and dstogov/ir as far as it can.
+    Everyone,
+    /// dstogov/ir, at any cost.
+    Reference,
+    /// Someone who studies a pass, and wants the numbers of its values.
+    Person,
+}
+
+/// A module's text less what dstogov/ir cannot read.
+#[derive(Clone, Debug)]
+pub struct Portable {
+    /// The text.
+    pub text: String,
+    /// The functions that are only declared in it.
+    pub omitted: Vec<Symbol>,
+}
+
+/// The text of a module.
+pub fn print(module: &Module) -> String {
+    print_module(module, Audience::Everyone).text
+}
+
+/// The text of a module for dstogov/ir. Functions that need an extension of the format become declarations, aliases
+/// are resolved, weak symbols become global, and thread-local data, constructors and destructors are left out.
+pub fn print_for_reference(module: &Module) -> Portable {
+    print_module(module, Audience::Reference)
+}
+
+/// The text of one body of the function `symbol`, such as a pass has left it. Values and blocks keep their numbers.
+pub fn print_body(module: &Module, symbol: Symbol, body: &Body) -> String {
+    FunctionPrinter::print(&Names::new(module, Audience::Person), symbol, body).text
+}
+
+fn print_module(module: &Module, audience: Audience) -> Portable {
+    let names = Names::new(module, audience);
+    let printed = module.functions().map(|(symbol, body)| (symbol, FunctionPrinter::print(&names, symbol, body)));
+    let (omitted, functions): (Vec<_>, Vec<_>) =
+        printed.partition(|(_, function)| audience == Audience::Reference && function.is_extended);
+
+    let mut is_printed = EntityVec::<Symbol, bool>::default();
+    is_printed.reset(module.symbols().len(), false);
+    for (symbol, PrintedFunction { labels, .. }) in &functions {
+        labels.iter().chain([symbol]).for_each(|&symbol| is_printed[symbol] = true);
+    }
+
+    let mut text = String::new();
+    for (index, &parent) in module.alias_parents().iter().enumerate().skip(1) {
+        let parent = if parent == AliasClass::ANY { String::new() } else { format!(" in({})", parent.index()) };
+        _ = writeln!(text, "/*+class({index}){parent}*/");
+    }
+    declarations(&mut text, &names, &is_printed);
+    for (_, function) in &functions {
+        text.push_str(&function.text);
+    }
+    if text.is_empty() {
+        // An empty file is an error.
+        text.push_str("extern func @abort(): void;\n");
+    }
+    Portable { text, omitted: omitted.into_iter().map(|(symbol, _)| symbol).collect() }
+}
+
+/// Writes all that comes before the functions, because dstogov/ir compiles each as soon as it has read it.
+fn declarations(text: &mut String, names: &Names<'_>, is_printed: &EntityVec<Symbol, bool>) {
+    let module = names.module;
+    let is_extensible = names.audience != Audience::Reference;
+    let mut objects = Vec::new();
+    for (symbol, data) in module.symbols().iter().filter(|(_, data)| is_extensible || !data.is_thread_local) {
+        let name = names.name(symbol);
+        match (data.definition(), data.sig) {
+            (Definition::External | Definition::Function(_), Some(sig)) => {
+                let (mut prototype, is_extended) = spelling::prototype(&module[sig], data.inlining, module.pointer());
+                if is_extended && !is_extensible {
+                    prototype = spelling::prototype(&Signature::default(), data.inlining, module.pointer()).0;
+                }
+                _ = writeln!(text, "{}func {name}{prototype};", names.qualifiers(symbol, !is_printed[symbol]));
+            }
+            (Definition::External, None) => _ = writeln!(text, "{}var {name};", names.qualifiers(symbol, true)),
+            (Definition::Label(_), _) if is_printed[symbol] => {}
+            (Definition::Alias(_), _) if !is_extensible => {}
+            _ => objects.push((name, symbol)),
+        }
+    }
+
+    // Reading declares an object at its first mention, so the module's order would not survive a round trip. Those
+    // that are weak or thread-local must be known as such before anything mentions them.
+    objects.sort_by_key(|(name, symbol)| {
+        (!module[*symbol].is_thread_local, module[*symbol].linkage != Linkage::Weak, name.clone())
+    });
+    for (name, symbol) in objects {
+        let qualifiers = names.qualifiers(symbol, false);
+        match module[symbol].definition() {
+            Definition::Data(object) => data::write(
+                text,
+                names,
+                &format!("{qualifiers}{} {name}", if object.is_writable { "var" } else { "const" }),
+                object,
+            ),
+            Definition::Alias(target) => _ = writeln!(text, "{qualifiers}alias {name} = {};", names.name(*target)),
+            // A label whose block is gone only needs an address.
+            _ => _ = writeln!(text, "{qualifiers}const {name}[1];"),
+        }
+    }
+
+    for (keyword, initializers) in [("constructor", &module.constructors), ("destructor", &module.destructors)] {
+        for initializer in initializers.iter().filter(|_| is_extensible) {
+            _ = writeln!(text, "{keyword}({}) {};", initializer.priority, names.name(initializer.function));
+        }
+    }
+}
