@@ -1,7 +1,4 @@
-//! The x86-64 and 32-bit x86 target of the `ir` JIT back end.
-//!
-//! [`X64`] implements [`Target`]. It works on any host, and takes the CPU's [`Features`] as plain data.
-
+#![doc = include_str!("../README.md")]
 #![no_std]
 #![forbid(unsafe_code)]
 
