@@ -62,8 +62,11 @@ impl DerefMut for Muncher<'_> {
 }
 
 impl Instruction for Insn {
-    fn is_zero_extended(_: &Body, node: &Node) -> bool {
+    fn is_zero_extended(body: &Body, node: &Node) -> bool {
+        let is_clean = |operand: Value| matches!(body[operand].op, Op::Const | Op::Load | Op::ICmp | Op::FCmp);
         match node.op {
+            Op::And if is_clean(node.a()) || is_clean(node.b()) => true,
+            Op::Or | Op::Xor if is_clean(node.a()) && is_clean(node.b()) => true,
             Op::Load | Op::AtomicLoad | Op::AtomicRmw | Op::ICmp | Op::FCmp => true,
             // A conversion between integers may be no instruction at all.
             Op::Sext | Op::Select => node.ty == Type::I32,
