@@ -54,6 +54,11 @@ impl Aarch64 {
         }
         Ok(Aarch64 { is_apple: triple.operating_system.is_like_darwin(), triple, features })
     }
+
+    /// The extensions that code may use.
+    pub fn features(&self) -> Features {
+        self.features
+    }
 }
 
 /// The selected instructions of a function, and the scratch memory of selection and encoding.

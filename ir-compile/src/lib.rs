@@ -3,7 +3,6 @@
 
 mod compiler;
 mod error;
-mod listing;
 mod observer;
 mod options;
 #[cfg(feature = "parallel")]
@@ -13,7 +12,6 @@ mod pipeline;
 pub use compiler::{Compiler, Plan};
 pub use error::{Cause, CompileError};
 pub use ir_opt::Passes;
-pub use listing::MachineListing;
 pub use observer::{Observer, Pass, Stage, Timings};
 pub use options::{AllocatorKind, Level, Options};
 #[cfg(feature = "parallel")]

@@ -5,6 +5,7 @@ use core::fmt;
 use ir_core::machine::{Allocation, EditKind, Location, MachineCode};
 
 /// Displays the blocks, the operands with their locations, and the edits, under the names that the checker uses.
+/// With an empty allocation it displays the code alone.
 #[derive(Clone, Copy)]
 pub struct Listing<'a>(pub &'a MachineCode, pub &'a Allocation);
 
@@ -34,9 +35,9 @@ impl fmt::Display for Listing<'_> {
                     }
                 }
                 write!(f, "  {inst}:")?;
-                let locations = allocation.locations.get(code.insts[inst].operands.range()).unwrap_or_default();
-                for (operand, &location) in code.operands(inst).iter().zip(locations) {
-                    write!(f, " {}{}@{}", if operand.is_def() { "=" } else { "" }, operand.vreg, Place(location))?;
+                for (operand, index) in code.operands(inst).iter().zip(code.insts[inst].operands.range()) {
+                    write!(f, " {}{}", if operand.is_def() { "=" } else { "" }, operand.vreg)?;
+                    allocation.locations.get(index).map_or(Ok(()), |&location| write!(f, "@{}", Place(location)))?;
                 }
                 writeln!(f, "{}", if code.insts[inst].clobbers.is_empty() { "" } else { " clobbers" })?;
             }

@@ -1,0 +1,126 @@
+//! The steps of one command: read, print, compile, write and run.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use ir_compile::Options;
+use ir_core::machine::Artifact;
+use ir_core::{Module, Symbol};
+
+use crate::arguments::Arguments;
+use crate::failure::Failure;
+use crate::input::Source;
+use crate::machine::{Machine, with_target};
+use crate::stopwatch::Stopwatch;
+use crate::{compile, dump, input, listing, output, run};
+
+type Artifacts = Vec<(Symbol, Artifact)>;
+
+struct Driver<'a> {
+    arguments: &'a Arguments,
+    sources: Vec<Source>,
+    machine: Machine,
+    options: Options,
+    module: &'a Arc<Module>,
+    stopwatch: Stopwatch,
+}
+
+/// Does what the arguments ask, and returns the exit status. The process is about to end, and that frees the large
+/// things faster than dropping them.
+pub fn execute(arguments: &Arguments) -> Result<i32, Failure> {
+    if arguments.target == Some(None) {
+        return output::write(None, format!("{}\n", target_lexicon::HOST)).map(|()| 0);
+    }
+    let mut stopwatch = Stopwatch::start(arguments.dump_time);
+    let sources = input::open(arguments)?;
+    let machine = Machine::choose(arguments, input::triple(&sources))?;
+    let options = compile::options(arguments, &machine)?;
+    let module = &*ManuallyDrop::new(Arc::new(input::read(&sources, machine.pointer(), arguments)?));
+    stopwatch.lap("read");
+
+    let mut driver = ManuallyDrop::new(Driver { arguments, sources, machine, options, module, stopwatch });
+    driver.print_module()?;
+    let artifacts = driver.compile()?;
+    if let Some(artifacts) = &artifacts {
+        driver.write_code(artifacts)?;
+    }
+    let status = driver.run(artifacts)?;
+    driver.stopwatch.report()?;
+    Ok(status)
+}
+
+impl Driver<'_> {
+    /// Whether the optimized module is printed. With dumps, `--save` only says where they go.
+    fn prints_module(&self) -> bool {
+        self.arguments.save.is_some() && self.arguments.save_ir_after.is_empty()
+    }
+
+    fn print_module(&self) -> Result<(), Failure> {
+        if !self.prints_module() {
+            return Ok(());
+        }
+        let Driver { arguments, options, module, .. } = self;
+        let optimized = with_target!(&self.machine, target => compile::optimized(target, options, module, arguments))?;
+        self.save(format!("{optimized:?}"))
+    }
+
+    fn save(&self, text: String) -> Result<(), Failure> {
+        let Arguments { save, output, assembly, object, .. } = self.arguments;
+        let free_output = output.as_deref().filter(|_| !assembly && !object);
+        output::write(save.as_ref().and_then(Option::as_deref).or(free_output), text)
+    }
+
+    /// Compiles every function if the code is needed, or if nothing else was asked for.
+    fn compile(&mut self) -> Result<Option<Artifacts>, Failure> {
+        let Driver { arguments, module, ref options, .. } = *self;
+        let dumps = &arguments.save_ir_after;
+        let is_needed = arguments.run || arguments.assembly || arguments.object || arguments.dump_size;
+        let has_other_job = dumps.is_empty() && (arguments.interpret || self.prints_module());
+        let (mut artifacts, mut recorders) = (None, Vec::new());
+        if !arguments.is_syntax_only() && !arguments.lazy && (is_needed || !has_other_job) {
+            let compiled = with_target!(&self.machine, target => compile::compile(target, options, module, arguments))?;
+            self.stopwatch.lap_of_passes(&compiled.timings);
+            (artifacts, recorders) = (Some(compiled.artifacts), compiled.recorders);
+        }
+        if !dumps.is_empty() {
+            if matches!(artifacts, Some(Ok(_))) {
+                dump::check_names(dumps, &recorders)?;
+            }
+            self.save(dump::text(dumps, module, recorders))?;
+        }
+        Ok(artifacts.transpose()?)
+    }
+
+    fn write_code(&self, artifacts: &Artifacts) -> Result<(), Failure> {
+        let (arguments, triple) = (self.arguments, self.machine.triple());
+        if arguments.assembly {
+            output::write(arguments.output.as_deref(), listing::print(self.module, triple, artifacts, &self.sources)?)?;
+        }
+        if arguments.object {
+            let object = ir_object::write(self.module, triple, artifacts).map_err(Failure::input)?;
+            output::write(arguments.output.as_deref(), object)?;
+        }
+        if arguments.dump_size {
+            let size: usize = artifacts.iter().map(|(_, artifact)| artifact.bytes.len()).sum();
+            output::write(None, format!("code size = {size}\n"))?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, artifacts: Option<Artifacts>) -> Result<i32, Failure> {
+        let Driver { arguments, module, .. } = *self;
+        if arguments.is_syntax_only() || !(arguments.run || arguments.interpret) {
+            std::mem::forget(artifacts);
+            return Ok(0);
+        }
+        if arguments.interpret {
+            return run::interpret(module, arguments).inspect(|_| self.stopwatch.lap("run"));
+        }
+        let program = run::load(module, artifacts, self.options.clone(), self.machine.host_features(), arguments)?;
+        self.stopwatch.lap("link");
+        let status = run::run(program, arguments)?;
+        self.stopwatch.lap("run");
+        self.stopwatch.note("functions compiled", program.compiled_functions());
+        Ok(status)
+    }
+}

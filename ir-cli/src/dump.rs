@@ -1,0 +1,79 @@
+//! Prints functions between passes, for `--save-ir-after`.
+
+use std::fmt::Write;
+
+use ir_compile::{Observer, Pass, Stage};
+use ir_core::{Module, Symbol};
+
+use crate::failure::Failure;
+
+/// The names that always mean something. The optimizer's sweeps have names too.
+const FIXED_NAMES: [&str; 9] =
+    ["load", "each-pass", "inline", "optimize", "legalize", "schedule", "select", "allocate", "emit"];
+
+/// Keeps the dumps of one thread.
+pub struct Recorder<'a> {
+    wanted: &'a [String],
+    /// The passes that have run.
+    seen: Vec<&'static str>,
+    texts: Vec<(Symbol, String)>,
+}
+
+impl Recorder<'_> {
+    pub fn new(wanted: &[String]) -> Option<Recorder<'_>> {
+        (!wanted.is_empty()).then(|| Recorder { wanted, seen: Vec::new(), texts: Vec::new() })
+    }
+}
+
+impl Observer for Recorder<'_> {
+    fn after(&mut self, pass: Pass, stage: &Stage<'_>) {
+        if !self.seen.contains(&pass.name()) {
+            self.seen.push(pass.name());
+        }
+        let is_sweep = matches!(pass, Pass::Optimize(_));
+        if !self
+            .wanted
+            .iter()
+            .any(|name| name == pass.name() || name == "each-pass" || (name == "optimize" && is_sweep))
+        {
+            return;
+        }
+        let mut text = format!("// {} after {pass}\n", stage.module[stage.symbol].name().escape_debug());
+        match (stage.artifact, stage.code) {
+            (Some(artifact), _) => {
+                for line in artifact.bytes.chunks(16) {
+                    _ = writeln!(text, "//{}", line.iter().map(|byte| format!(" {byte:02x}")).collect::<String>());
+                }
+            }
+            (None, Some(code)) => {
+                let listing = ir_regalloc::Listing(code, stage.allocation.unwrap_or(&Default::default())).to_string();
+                listing.lines().for_each(|line| _ = writeln!(text, "// {line}"));
+            }
+            (None, None) => text += &format!("{:?}", stage.body),
+        }
+        self.texts.push((stage.symbol, text));
+    }
+}
+
+/// Refuses a name that no pass has had.
+pub fn check_names(wanted: &[String], recorders: &[Recorder<'_>]) -> Result<(), Failure> {
+    let mut known = FIXED_NAMES.to_vec();
+    for name in recorders.iter().flat_map(|recorder| &recorder.seen) {
+        if !known.contains(name) {
+            known.push(name);
+        }
+    }
+    match wanted.iter().find(|name| !known.contains(&name.as_str())) {
+        Some(name) => Err(Failure::usage(format!("no pass `{name}` has run; use one of {}", known.join(", ")))),
+        None => Ok(()),
+    }
+}
+
+/// All the dumps, in the order of the functions.
+pub fn text(wanted: &[String], module: &Module, recorders: Vec<Recorder<'_>>) -> String {
+    let is_load_wanted = wanted.iter().any(|name| name == "load" || name == "each-pass");
+    let loaded = is_load_wanted.then(|| format!("// after load\n{module:?}"));
+    let mut texts: Vec<_> = recorders.into_iter().flat_map(|recorder| recorder.texts).collect();
+    texts.sort_by_key(|&(symbol, _)| symbol);
+    loaded.into_iter().chain(texts.into_iter().map(|(_, text)| text)).collect()
+}

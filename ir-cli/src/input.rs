@@ -1,0 +1,60 @@
+//! Reads the input files into one module.
+
+use std::io::Read;
+use std::path::Path;
+
+use ir_core::{Module, Type};
+use ir_text::ReadOptions;
+
+use crate::arguments::Arguments;
+use crate::failure::Failure;
+
+pub struct Source {
+    pub name: String,
+    pub text: Vec<u8>,
+    pub is_llvm: bool,
+}
+
+impl Source {
+    fn open(path: &Path, is_llvm: bool) -> Result<Source, Failure> {
+        let text = if path == "-" {
+            let mut text = Vec::new();
+            std::io::stdin().read_to_end(&mut text).map(|_| text)
+        } else {
+            std::fs::read(path)
+        };
+        let name = path.display().to_string();
+        let text = text.map_err(|error| Failure::usage(format!("cannot read {name}: {error}")))?;
+        Ok(Source { name, text, is_llvm })
+    }
+}
+
+pub fn open(arguments: &Arguments) -> Result<Vec<Source>, Failure> {
+    if arguments.files.is_empty() && arguments.llvm_asm.is_empty() {
+        return Err(Failure::usage("no input file; see `ir --help`"));
+    }
+    let is_llvm = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ll"));
+    let by_extension = arguments.files.iter().map(|path| Source::open(path, is_llvm(path)));
+    by_extension.chain(arguments.llvm_asm.iter().map(|path| Source::open(path, true))).collect()
+}
+
+/// The target that the first LLVM file names.
+pub fn triple(sources: &[Source]) -> Option<&str> {
+    sources.iter().filter(|source| source.is_llvm).find_map(|_| None)
+}
+
+pub fn read(sources: &[Source], pointer: Type, arguments: &Arguments) -> Result<Module, Failure> {
+    let options = ReadOptions {
+        body_name: if arguments.run || arguments.interpret { "main" } else { "test" },
+        line_locations: arguments.assembly || arguments.debugger || arguments.profiler,
+    };
+    let mut module = Module::new(pointer);
+    for Source { name, text, is_llvm } in sources {
+        if *is_llvm {
+            return Err(Failure::input(format!("{name}: this build does not read LLVM text")));
+        } else {
+            ir_text::read(&mut module, name, text, &options)?;
+        }
+    }
+    Ok(module)
+}

@@ -1,0 +1,154 @@
+//! Chooses the back end and its CPU features, from `--target` and the `-m` switches.
+
+use ir_aarch64::Aarch64;
+use ir_core::Type;
+use ir_core::machine::{Reg, RegSet, Target};
+use ir_x64::{Features, X64};
+use target_lexicon::{Architecture, HOST, Triple};
+
+use crate::arguments::Arguments;
+use crate::failure::Failure;
+
+/// One of the back ends. [`with_target!`] runs generic code on it.
+pub enum Machine {
+    X86(X64),
+    Aarch64(Aarch64),
+}
+
+/// Evaluates `$body` with `$target` bound to the back end, whichever type it has.
+macro_rules! with_target {
+    ($machine:expr, $target:ident => $body:expr) => {
+        match $machine {
+            $crate::machine::Machine::X86($target) => $body,
+            $crate::machine::Machine::Aarch64($target) => $body,
+        }
+    };
+}
+pub(crate) use with_target;
+
+impl Machine {
+    /// The machine that the arguments name, or else the one that the input names, or else this one.
+    pub fn choose(arguments: &Arguments, named_by_input: Option<&str>) -> Result<Machine, Failure> {
+        let named_by_user = arguments.target.as_ref().and_then(Option::as_deref);
+        let refuse =
+            |cause: String| if named_by_user.is_some() { Failure::usage(cause) } else { Failure::input(cause) };
+        let triple = match named_by_user.or(named_by_input) {
+            Some(name) => parse_triple(name).ok_or_else(|| refuse(format!("unknown target `{name}`")))?,
+            None => HOST,
+        };
+        let is_here = (triple.architecture, triple.operating_system) == (HOST.architecture, HOST.operating_system);
+        if (arguments.run || arguments.interpret) && !is_here {
+            return Err(refuse(format!("code for {triple} cannot run on this machine, which is {HOST}")));
+        }
+        // The bits mean something only to the back end for this processor, which is the only one that gets them.
+        let is_native = is_native(arguments, is_here, triple.architecture == HOST.architecture)?;
+        let base = if is_native { ir_jit::host_features().bits() } else { 0 };
+        let machine = match triple.architecture {
+            // Elsewhere it is the C convention.
+            Architecture::X86_32(_) if arguments.machine.iter().any(|switch| switch == "fastcall") => {
+                return Err(Failure::usage("-mfastcall is not supported: mark each function `__fastcall`"));
+            }
+            Architecture::X86_64 | Architecture::X86_32(_) => {
+                X64::new(triple, x86_features(arguments, Features::from_bits_truncate(base))?).map(Machine::X86)
+            }
+            Architecture::Aarch64(_) => {
+                let features = aarch64_features(arguments, ir_aarch64::Features::from_bits_truncate(base))?;
+                Aarch64::new(triple, features).map(Machine::Aarch64)
+            }
+            _ => return Err(refuse(format!("there is no back end for {triple}"))),
+        };
+        machine.map_err(|error| refuse(error.to_string()))
+    }
+
+    pub fn triple(&self) -> &Triple {
+        with_target!(self, target => target.triple())
+    }
+
+    pub fn pointer(&self) -> Type {
+        with_target!(self, target => target.pointer())
+    }
+
+    /// The CPU features, of a machine that is this one.
+    pub fn host_features(&self) -> ir_jit::Features {
+        ir_jit::Features::from_bits_truncate(with_target!(self, target => target.features().bits()))
+    }
+
+    /// The registers of a mask in which, as in dstogov/ir, the float registers follow the last integer register.
+    pub fn registers(&self, mask: u64) -> RegSet {
+        let count = match self.triple().architecture {
+            Architecture::X86_32(_) => 8,
+            Architecture::X86_64 => 16,
+            _ => 32,
+        };
+        let numbers = (0..2 * count).filter(|number| mask >> number & 1 != 0);
+        numbers.map(|number| if number < count { Reg::int(number) } else { Reg::float(number - count) }).collect()
+    }
+}
+
+/// A triple, or one of the short names of dstogov/ir.
+fn parse_triple(name: &str) -> Option<Triple> {
+    let name = match name {
+        "x86_64" => "x86_64-unknown-linux-gnu",
+        "x86" => "i686-unknown-linux-gnu",
+        "aarch64" => "aarch64-unknown-linux-gnu",
+        "Windows-x86_64" => "x86_64-pc-windows-msvc",
+        triple => triple,
+    };
+    name.parse().ok()
+}
+
+/// Whether to start from this processor's features.
+fn is_native(arguments: &Arguments, runs_here: bool, is_this_processor: bool) -> Result<bool, Failure> {
+    match arguments.machine.iter().rev().find_map(|switch| switch.strip_prefix("arch=")) {
+        None => Ok(runs_here && !arguments.object),
+        Some("baseline") => Ok(false),
+        Some("native") if is_this_processor => Ok(true),
+        Some("native") => Err(Failure::usage("-march=native needs a target with this machine's processor")),
+        Some(other) => Err(Failure::usage(format!("unknown -march={other}: use baseline or native"))),
+    }
+}
+
+/// The `-m` switches that name a feature: whether each turns it on, and its name.
+fn feature_switches(arguments: &Arguments) -> impl Iterator<Item = (bool, &str)> {
+    let is_feature =
+        |switch: &&String| !switch.starts_with("arch=") && !matches!(switch.as_str(), "use-fp" | "fastcall");
+    let switches = arguments.machine.iter().filter(is_feature);
+    switches.map(|switch| switch.strip_prefix("no-").map_or((true, switch.as_str()), |name| (false, name)))
+}
+
+fn aarch64_features(
+    arguments: &Arguments,
+    mut features: ir_aarch64::Features,
+) -> Result<ir_aarch64::Features, Failure> {
+    for (is_on, name) in feature_switches(arguments) {
+        features
+            .set(ir_aarch64::Features::from_name(&name.to_uppercase()).ok_or_else(|| unknown_feature(name))?, is_on);
+    }
+    Ok(features)
+}
+
+fn unknown_feature(name: &str) -> Failure {
+    Failure::usage(format!("the target has no feature `{name}` for -m to switch"))
+}
+
+fn x86_features(arguments: &Arguments, mut features: Features) -> Result<Features, Failure> {
+    const NEEDS_AVX: Features = Features::AVX.union(Features::AVX2).union(Features::FMA);
+    for (is_on, name) in feature_switches(arguments) {
+        // As with gcc, a feature brings those that it builds on, and takes away those that build on it.
+        let (needs, needed_by) = match name {
+            "sse3" | "ssse3" => (Features::empty(), NEEDS_AVX | Features::SSE41),
+            "sse4" | "sse4.1" => (Features::SSE41, NEEDS_AVX | Features::SSE41),
+            "sse4.2" => (Features::SSE41, NEEDS_AVX),
+            "avx" => (Features::SSE41 | Features::AVX, NEEDS_AVX),
+            "avx2" => (Features::SSE41 | Features::AVX | Features::AVX2, Features::AVX2),
+            "fma" => (Features::SSE41 | Features::AVX | Features::FMA, Features::FMA),
+            "bmi" => (Features::BMI1, Features::BMI1),
+            _ => {
+                let feature = Features::from_name(&name.to_uppercase()).ok_or_else(|| unknown_feature(name))?;
+                (feature, feature)
+            }
+        };
+        features = if is_on { features | needs } else { features - needed_by };
+    }
+    Ok(features)
+}

@@ -1,0 +1,27 @@
+//! The `ir` command. `docs/cli.md` describes its flags.
+
+mod arguments;
+mod compile;
+mod driver;
+mod dump;
+mod failure;
+mod input;
+mod listing;
+mod machine;
+mod output;
+mod run;
+mod stopwatch;
+
+use crate::arguments::Arguments;
+
+fn main() -> ! {
+    #[cfg(unix)]
+    // SAFETY: no other thread exists yet. A closed pipe ends `ir`, and the program that it runs, as it would in C.
+    unsafe {
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+    }
+    match Arguments::from_process().and_then(|arguments| driver::execute(&arguments)) {
+        Ok(status) => std::process::exit(status),
+        Err(failure) => failure.exit(),
+    }
+}

@@ -1,0 +1,109 @@
+//! Runs a module as a C program, as machine code or in the interpreter.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::{CString, OsStr, OsString, c_char, c_int};
+use std::path::Path;
+use std::ptr;
+use std::sync::{Arc, OnceLock};
+
+use ir_compile::Options;
+use ir_core::machine::Artifact;
+use ir_core::{Module, Symbol};
+use ir_interp::Interpreter;
+use ir_jit::{Config, Features, Host, Jit, Library, LoadedModule, Resolver};
+
+use crate::arguments::Arguments;
+use crate::failure::Failure;
+
+/// `argv[0]`, as dstogov/ir has it.
+const PROGRAM_NAME: &str = "jit code";
+
+/// The running program. It stays loaded while the process exits, since C calls back into it then.
+static PROGRAM: OnceLock<LoadedModule> = OnceLock::new();
+
+/// Loads a module. Without artifacts, each function is compiled at its first call.
+pub fn load(
+    module: &Arc<Module>,
+    artifacts: Option<Vec<(Symbol, Artifact)>>,
+    options: Options,
+    features: Features,
+    arguments: &Arguments,
+) -> Result<&'static LoadedModule, Failure> {
+    find_main(module)?;
+    if let Some((name, _)) = (features - ir_jit::host_features()).iter_names().next() {
+        return Err(Failure::usage(format!("this processor cannot run code that uses {name}")));
+    }
+    let jit = Jit::with(Config { options, features, ..Config::default() })?;
+    let libraries = open_libraries(arguments)?;
+    let loaded = match artifacts {
+        Some(artifacts) => jit.link(module, artifacts, &libraries)?,
+        None => jit.load_lazily(Arc::clone(module), &libraries, |error| Failure::from(error).exit())?,
+    };
+    Ok(PROGRAM.get_or_init(|| loaded))
+}
+
+/// Runs the constructors and `main`, and returns the exit status. The destructors run when the process exits.
+pub fn run(program: &LoadedModule, arguments: &Arguments) -> Result<i32, Failure> {
+    extern "C" fn run_destructors() {
+        // SAFETY: the user asked to run this program.
+        PROGRAM.get().inspect(|program| unsafe { program.run_destructors() });
+    }
+    unsafe extern "C" {
+        static environ: *const *const c_char;
+    }
+    type Main = extern "C" fn(isize, *mut *mut c_char, *const *const c_char) -> c_int;
+
+    let main = program.function("main")?;
+    let words = argv(arguments).into_iter().map(CString::into_raw);
+    let argv = words.chain([ptr::null_mut()]).collect::<Vec<_>>().leak();
+    // SAFETY: the user asked to run this program. As in C, `main` may take any number of its three arguments.
+    let status = unsafe {
+        libc::atexit(run_destructors);
+        program.run_constructors();
+        std::mem::transmute::<*const u8, Main>(main.address())(argv.len() as isize - 1, argv.as_mut_ptr(), environ)
+    };
+    let result = main.signature().result_type();
+    Ok(if result.is_int_or_bool() { status & result.mask() as c_int } else { 0 })
+}
+
+pub fn interpret(module: &Module, arguments: &Arguments) -> Result<i32, Failure> {
+    let main = find_main(module)?;
+    let resolver = Box::leak(Box::new((open_libraries(arguments)?, Host)));
+    let resolve = |name: &str| resolver.resolve(name).map(|import| import.as_ptr().expose_provenance());
+    let failure = |error: ir_interp::Error| match error.cause {
+        ir_interp::Cause::Unresolved(_) => Failure::usage(error),
+        _ => Failure::input(error),
+    };
+    // SAFETY: the user asked to run this program.
+    let interpreter = unsafe { Interpreter::new(module, &resolve, ir_interp::Options::default()) };
+    // C may still hold pointers to the program's data, such as a buffer given to `setvbuf`.
+    let mut interpreter = std::mem::ManuallyDrop::new(interpreter.map_err(failure)?);
+    interpreter.run_main(main, &argv(arguments)).map_err(failure)
+}
+
+fn find_main(module: &Module) -> Result<Symbol, Failure> {
+    let main = module.find("main").filter(|&main| module.body(module.resolve(main)).is_some());
+    main.ok_or_else(|| Failure::usage("there is no function `main` to run"))
+}
+
+fn argv(arguments: &Arguments) -> Vec<CString> {
+    let words = arguments.program_arguments.iter().map(|word| word.as_encoded_bytes());
+    let words = [PROGRAM_NAME.as_bytes()].into_iter().chain(words);
+    words.map(|word| CString::new(word).expect("the system ends each argument at a NUL")).collect()
+}
+
+fn open_libraries(arguments: &Arguments) -> Result<Vec<Library>, Failure> {
+    // These are part of the C library, and their `.so` files are linker scripts or missing.
+    let is_loaded = |name: &OsString| ["c", "m", "dl", "pthread", "rt"].iter().any(|part| name == part);
+    let open = |name: &OsString| {
+        let is_file_name = Path::new(name).components().count() > 1 || name.to_string_lossy().contains(DLL_SUFFIX);
+        let file = if is_file_name {
+            name.clone()
+        } else {
+            [DLL_PREFIX.as_ref(), &**name, DLL_SUFFIX.as_ref()].join(OsStr::new(""))
+        };
+        // SAFETY: the user asked to load this library.
+        Ok(unsafe { Library::open(file) }?)
+    };
+    arguments.libraries.iter().filter(|name| !is_loaded(name)).map(open).collect()
+}

@@ -1,0 +1,141 @@
+//! Outputs, dumps and exit statuses.
+
+use std::fs;
+use std::process::Command;
+
+use libtest_mimic::Trial;
+
+use crate::support::{Scratch, in_workspace, ir, outcome, stdout, tests};
+
+pub fn tests() -> Vec<Trial> {
+    tests![
+        bad_usage_has_status_1_and_names_the_cause,
+        bad_input_has_status_2_and_leaves_the_output_alone,
+        an_unsupported_function_is_named,
+        assembly_has_symbols_labels_and_source_lines,
+        features_decide_the_instructions,
+        threads_give_the_same_bytes_and_dumps,
+        what_is_saved_runs_the_same,
+        every_dump_flag_of_the_reference_prints_something,
+        each_pass_has_a_time,
+        help_version_and_target_go_to_standard_output,
+    ]
+}
+
+const X86_64: &str = "--target=x86_64-unknown-linux-gnu";
+
+fn on_example(flags: &[&str]) -> Command {
+    let mut command = ir();
+    command.arg(in_workspace("examples/mandelbrot.ir")).args(flags);
+    command
+}
+
+fn bad_usage_has_status_1_and_names_the_cause() {
+    let cases: [(&[&str], &str); 14] = [
+        (&["--frobnicate"], "--frobnicate"),
+        (&["-O7"], "'7'"),
+        (&["-fno-such-pass"], "-fno-such-pass"),
+        (&[X86_64, "-msse9"], "`sse9`"),
+        (&["-march=z80"], "z80"),
+        (&["--target=vax"], "`vax`"),
+        (&["--target=riscv64gc-unknown-linux-gnu"], "no back end"),
+        (&["--target=x86_64-unknown-freebsd", "--run"], "cannot run on this machine"),
+        (&["--regalloc=best"], "best"),
+        (&["-j", "0"], "'0'"),
+        (&["-c"], "-o"),
+        (&["--lazy"], "--run"),
+        (&["--save-ir-after-lunch"], "`lunch`"),
+        (&["no-such-file.ir"], "cannot read no-such-file.ir"),
+    ];
+    for (flags, cause) in cases {
+        let failed = outcome(&mut on_example(flags));
+        assert!(
+            failed.status == Some(1) && failed.stdout.is_empty() && failed.stderr.contains(cause),
+            "{flags:?}: {failed:?}"
+        );
+    }
+    assert_eq!(outcome(&mut ir()).status, Some(1));
+    assert_eq!(outcome(&mut on_example(&["-S", "-o", "no-such-folder/out.s"])).status, Some(1));
+}
+
+fn bad_input_has_status_2_and_leaves_the_output_alone() {
+    let scratch = Scratch::new();
+    let (input, output) = (scratch.file("bad.ir", "{\n  start = STRAT(done);\n}"), scratch.file("out", "as it was"));
+    for action in ["-S", "-c", "--save", "-fsyntax-only"] {
+        let failed = outcome(ir().arg(&input).arg(action).arg("-o").arg(&output));
+        assert!(failed.status == Some(2) && failed.stderr.contains("bad.ir:2:11"), "{failed:?}");
+        assert_eq!(fs::read_to_string(&output).unwrap(), "as it was");
+    }
+    assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 2);
+}
+
+fn an_unsupported_function_is_named() {
+    let scratch = Scratch::new();
+    let file =
+        scratch.file("odd.ir", "func odd(): void __preserve_none { start = START(done); done = RETURN(start); }");
+    let failed = outcome(ir().arg(&file).args(["--target=x86", "-S"]));
+    assert!(failed.status == Some(2) && failed.stderr.contains("cannot compile `odd`"), "{failed:?}");
+    assert_eq!(stdout(ir().arg(&file).args(["--target=x86", "-fsyntax-only"])), "");
+}
+
+fn assembly_has_symbols_labels_and_source_lines() {
+    let scratch = Scratch::new();
+    let assembly = stdout(&mut on_example(&[X86_64, "-O1", "-S"]));
+    for expected in ["escape_time:\n", "\tcallq putchar\n", "\tcallq draw_row\n", " shades(%rip)", "= MUL(re, re);\n"] {
+        assert!(assembly.contains(expected), "{expected:?} is not in\n{assembly}");
+    }
+    for jump in assembly.lines().filter(|line| line.starts_with("\tj")) {
+        let label = jump.rsplit(' ').next().unwrap();
+        assert!(label.starts_with(".L") && assembly.contains(&format!("\n{label}:\n")), "{jump}");
+    }
+    assert_eq!(stdout(on_example(&[X86_64, "-O1", "-S", "-o"]).arg(scratch.path("out.s"))), "");
+    assert_eq!(fs::read_to_string(scratch.path("out.s")).unwrap(), assembly);
+}
+
+fn features_decide_the_instructions() {
+    let uses = |flags: &[&str], mnemonic| {
+        stdout(on_example(&[X86_64, "-S", "-march=baseline"]).args(flags)).contains(mnemonic)
+    };
+    assert!(!uses(&[], "vmulsd") && uses(&["-mavx"], "vmulsd") && !uses(&["-mavx", "-mno-sse4.1"], "vmulsd"));
+    assert!(!uses(&[], "lzcnt") && uses(&["-mlzcnt"], "lzcnt"));
+}
+
+fn threads_give_the_same_bytes_and_dumps() {
+    for action in [&["-S"][..], &["--dump-size"], &["--save-ir-after-each-pass"], &["-c", "-o", "-"]] {
+        let with_threads = |count| on_example(action).args(["-j", count]).output().unwrap().stdout;
+        assert!(!with_threads("1").is_empty() && with_threads("1") == with_threads("4"), "{action:?}");
+    }
+}
+
+fn what_is_saved_runs_the_same() {
+    let (scratch, picture) = (Scratch::new(), stdout(&mut on_example(&["--run"])));
+    for (level, flag) in [("-O0", "--save"), ("-O2", "--emit-ir")] {
+        assert_eq!(stdout(on_example(&[level, flag]).arg(scratch.path("saved.ir"))), "");
+        assert_eq!(stdout(&mut on_example(&[level, flag])), fs::read_to_string(scratch.path("saved.ir")).unwrap());
+        assert_eq!(stdout(ir().arg(scratch.path("saved.ir")).arg("--run")), picture);
+    }
+}
+
+fn every_dump_flag_of_the_reference_prints_something() {
+    let after =
+        "load use-lists mem2ssa sccp cfg dom loop gcm scheduling matching live-ranges coalescing regalloc each-pass";
+    let others = "ir-final ir-codegen cfg cfg-map rules regs use-lists live-ranges";
+    let flags = after.split(' ').map(|pass| format!("--save-ir-after-{pass}"));
+    for flag in flags.chain(others.split(' ').map(|name| format!("--save-{name}"))) {
+        assert!(stdout(&mut on_example(&[&flag])).contains("escape_time"), "{flag}");
+    }
+}
+
+fn each_pass_has_a_time() {
+    let report = stdout(&mut on_example(&["--dump-time"]));
+    for step in ["read", "compilation", "  schedule", "  select", "  allocate", "  emit"] {
+        let time = report.lines().find_map(|line| line.strip_prefix(step)?.strip_prefix(" time = "));
+        assert!(time.is_some_and(|time| time.parse::<f64>().is_ok()), "{step} in\n{report}");
+    }
+}
+
+fn help_version_and_target_go_to_standard_output() {
+    assert!(stdout(ir().arg("--help")).contains("--regalloc"));
+    assert_eq!(stdout(ir().arg("--version")), format!("ir {}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(stdout(ir().arg("--target")), format!("{}\n", target_lexicon::HOST));
+}

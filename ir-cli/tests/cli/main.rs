@@ -1,0 +1,10 @@
+//! Tests of the `ir` binary. Each module gives a list of trials.
+
+mod flags;
+mod running;
+mod support;
+
+fn main() -> std::process::ExitCode {
+    let modules = [flags::tests(), running::tests()];
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), modules.into_iter().flatten().collect()).exit_code()
+}
