@@ -10,7 +10,7 @@ use ir_compile::Options;
 use ir_core::machine::Artifact;
 use ir_core::{Module, Symbol};
 use ir_interp::Interpreter;
-use ir_jit::{Config, Features, Host, Jit, Library, LoadedModule, Resolver};
+use ir_jit::{Config, Features, Host, Jit, Library, LoadedModule, Resolver, Tools};
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
@@ -33,13 +33,25 @@ pub fn load(
     if let Some((name, _)) = (features - ir_jit::host_features()).iter_names().next() {
         return Err(Failure::usage(format!("this processor cannot run code that uses {name}")));
     }
-    let jit = Jit::with(Config { options, features, ..Config::default() })?;
+    let jit = Jit::with(Config { options, features, tools: tools(arguments), ..Config::default() })?;
     let libraries = open_libraries(arguments)?;
     let loaded = match artifacts {
         Some(artifacts) => jit.link(module, artifacts, &libraries)?,
         None => jit.load_lazily(Arc::clone(module), &libraries, |error| Failure::from(error).exit())?,
     };
     Ok(PROGRAM.get_or_init(|| loaded))
+}
+
+fn tools(arguments: &Arguments) -> Tools {
+    // Source locations do not say which file they are in.
+    let source_file = match &arguments.files[..] {
+        [file] if arguments.llvm_asm.is_empty() => {
+            std::path::absolute(file).ok().map(|path| path.display().to_string())
+        }
+        _ => None,
+    };
+    let Arguments { debugger, profiler, .. } = *arguments;
+    Tools { unwinder: debugger, debugger, perf_map: profiler, jitdump: profiler, source_file }
 }
 
 /// Runs the constructors and `main`, and returns the exit status. The destructors run when the process exits.

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod initializers;
+pub mod loaded;
 mod relocations;
 mod symbols;
 mod unwind;
@@ -67,6 +68,16 @@ pub fn write(module: &Module, triple: &Triple, functions: &[(Symbol, Artifact)])
     writer.object.write().map_err(format_error)
 }
 
+fn architecture(triple: &Triple) -> Result<Architecture, ObjectError> {
+    use target_lexicon::Architecture as Isa;
+    match triple.architecture {
+        Isa::X86_64 => Ok(Architecture::X86_64),
+        Isa::X86_32(_) => Ok(Architecture::I386),
+        Isa::Aarch64(_) => Ok(Architecture::Aarch64),
+        _ => Err(ObjectError::UnsupportedTarget(triple.to_string())),
+    }
+}
+
 fn format_error(error: impl ToString) -> ObjectError {
     ObjectError::Format(error.to_string())
 }
@@ -84,14 +95,9 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(module: &'a Module, triple: &'a Triple) -> Result<Writer<'a>, ObjectError> {
-        use target_lexicon::{Architecture as Isa, BinaryFormat as Format};
+        use target_lexicon::BinaryFormat as Format;
         let unsupported = || ObjectError::UnsupportedTarget(triple.to_string());
-        let architecture = match triple.architecture {
-            Isa::X86_64 => Architecture::X86_64,
-            Isa::X86_32(_) => Architecture::I386,
-            Isa::Aarch64(_) => Architecture::Aarch64,
-            _ => return Err(unsupported()),
-        };
+        let architecture = architecture(triple)?;
         let format = match triple.binary_format {
             Format::Elf => BinaryFormat::Elf,
             Format::Coff if architecture == Architecture::X86_64 => BinaryFormat::Coff,

@@ -13,7 +13,7 @@ use crate::relocations::generic;
 use crate::{ObjectError, Writer, format_error};
 
 /// What DWARF needs to know about an ISA.
-struct Isa {
+pub(crate) struct Isa {
     word_bytes: u8,
     /// The DWARF numbers of the first integer registers, where they differ from the encoding's.
     renumbered: &'static [u16],
@@ -25,7 +25,7 @@ struct Isa {
 }
 
 impl Isa {
-    fn of(architecture: Architecture) -> Isa {
+    pub fn of(architecture: Architecture) -> Isa {
         let (word_bytes, renumbered, first_float, stack_pointer, return_address, pushed_bytes) = match architecture {
             Architecture::X86_64 => (8, &[0, 2, 1, 3, 7, 6, 4, 5][..], 17, 7, 16, 8),
             Architecture::I386 => (4, &[][..], 21, 4, 8, 4),
@@ -47,11 +47,10 @@ impl Isa {
     }
 
     /// What holds at the first instruction of every function.
-    fn common_entry(&self) -> CommonInformationEntry {
+    pub fn common_entry(&self) -> CommonInformationEntry {
         let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: self.word_bytes };
         let return_address = Register(self.return_address);
         let mut entry = CommonInformationEntry::new(encoding, 1, -(self.word_bytes as i8), return_address);
-        entry.fde_address_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
         entry.add_instruction(self.initial_cfa());
         if self.pushed_bytes != 0 {
             entry.add_instruction(CallFrameInstruction::Offset(return_address, -self.pushed_bytes));
@@ -59,7 +58,7 @@ impl Isa {
         entry
     }
 
-    fn describe(&self, start: Address, artifact: &Artifact) -> FrameDescriptionEntry {
+    pub fn describe(&self, start: Address, artifact: &Artifact) -> FrameDescriptionEntry {
         let mut entry = FrameDescriptionEntry::new(start, artifact.code_size);
         let mut saved = RegSet::EMPTY;
         for &(at, step) in &artifact.unwind {
@@ -114,7 +113,9 @@ impl Writer<'_> {
         functions: impl Iterator<Item = (u64, &'f Artifact)>,
     ) -> Result<(), ObjectError> {
         let (isa, mut table) = (Isa::of(self.object.architecture()), FrameTable::default());
-        let common = table.add_cie(isa.common_entry());
+        let mut common = isa.common_entry();
+        common.fde_address_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
+        let common = table.add_cie(common);
         for (offset, artifact) in functions {
             table.add_fde(common, isa.describe(Address::Symbol { symbol: 0, addend: offset as i64 }, artifact));
         }

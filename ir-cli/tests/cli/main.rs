@@ -3,8 +3,9 @@
 mod flags;
 mod running;
 mod support;
+mod tools;
 
 fn main() -> std::process::ExitCode {
-    let modules = [flags::tests(), running::tests()];
+    let modules = [flags::tests(), running::tests(), tools::tests()];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), modules.into_iter().flatten().collect()).exit_code()
 }

@@ -76,7 +76,7 @@ impl Tools {
             use ir_object::loaded;
             let described: Vec<_> = functions
                 .iter()
-                .map(|&LoadedFunction { name, address, artifact }| loaded::Function {
+                .map(|&LoadedFunction { name, address, artifact }| loaded::LoadedFunction {
                     name,
                     address: address as u64,
                     artifact,

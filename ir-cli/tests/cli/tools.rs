@@ -1,0 +1,90 @@
+//! `-g` and `-p`, against the real tools.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use libtest_mimic::Trial;
+
+use crate::support::{Need, Scratch, in_workspace, ir, outcome, stdout, tests};
+
+pub fn tests() -> Vec<Trial> {
+    tests![
+        gdb_stops_at_a_generated_line_with_a_right_backtrace[Need::Tool("gdb")],
+        the_perf_map_lists_each_function,
+        perf_names_generated_functions_by_the_map_and_by_the_dump[Need::Tool("perf")],
+    ]
+}
+
+fn gdb_stops_at_a_generated_line_with_a_right_backtrace() {
+    let example = in_workspace("examples/mandelbrot.ir");
+    let text = fs::read_to_string(&example).unwrap();
+    let line_of = |statement| text.lines().position(|line| line.contains(statement)).unwrap() + 1;
+    let frames = [("escape_time", "= MUL(re, im)"), ("draw_row", "CALL/3(loop, escape"), ("main", "CALL/1(loop, draw")];
+    for mode in [&["-O0"][..], &["-O1", "--lazy"]] {
+        let breakpoint = format!("break mandelbrot.ir:{}", line_of(frames[0].1));
+        let commands = ["set breakpoint pending on", &breakpoint, "run", "backtrace"];
+        let mut gdb = Command::new("gdb");
+        gdb.args(["-nx", "-batch"]).args(commands.iter().flat_map(|command| ["-ex", command]));
+        let session = stdout(gdb.arg("--args").arg(ir().get_program()).arg(&example).args(mode).args(["-g", "--run"]));
+        let backtrace: Vec<_> = session.lines().filter(|line| line.starts_with('#')).collect();
+        assert!(backtrace.len() > frames.len() && !session.contains("??"), "{session}");
+        for (frame, (name, statement)) in backtrace.iter().zip(frames) {
+            let place = format!("mandelbrot.ir:{}", line_of(statement));
+            assert!(frame.contains(&format!(" {name} ()")) && frame.ends_with(&place), "{session}");
+        }
+    }
+}
+
+fn the_perf_map_lists_each_function() {
+    let scratch = Scratch::new();
+    let mut command = ir();
+    command
+        .arg(in_workspace("examples/mandelbrot.ir"))
+        .args(["-O1", "-p", "--run"])
+        .env("JITDUMPDIR", scratch.path(""));
+    let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+    assert!(child.wait().unwrap().success());
+    let path = format!("/tmp/perf-{}.map", child.id());
+    let map = fs::read_to_string(&path).unwrap();
+    fs::remove_file(path).unwrap();
+    let names: Vec<_> = map.lines().map(|line| line.splitn(3, ' ').last().unwrap()).collect();
+    assert_eq!(names, ["escape_time", "draw_row", "main"]);
+}
+
+/// Counts for a tenth of a second or so.
+const SPIN: &str = r#"func main(): int32_t {
+    int32_t zero = 0; int32_t one = 1; int32_t end = 200000000;
+    start = START(done);
+    enter = END(start);
+    loop = LOOP_BEGIN(enter, again);
+    int32_t count = PHI(loop, zero, next);
+    int32_t next = ADD(count, one);
+    bool more = LT(next, end);
+    test = IF(loop, more);
+    stay = IF_TRUE(test);
+    again = LOOP_END(stay);
+    exit = IF_FALSE(test);
+    done = RETURN(exit, zero);
+}"#;
+
+fn perf_names_generated_functions_by_the_map_and_by_the_dump() {
+    let scratch = Scratch::new();
+    let perf = |arguments: &str| {
+        let mut command = Command::new("perf");
+        command.args(arguments.split(' ')).current_dir(scratch.path(""));
+        command.env("HOME", scratch.path("")).env("JITDUMPDIR", scratch.path(""));
+        command
+    };
+    let mut record = perf("record -e cpu-clock:u -k mono -o raw.data");
+    let recorded =
+        outcome(record.arg(ir().get_program()).arg(scratch.file("spin.ir", SPIN)).args(["-O0", "-p", "--run"]));
+    assert_eq!(recorded.status, Some(0), "{recorded:?}");
+    stdout(&mut perf("inject --jit -i raw.data -o injected.data"));
+    for data in ["raw.data", "injected.data"] {
+        let report = stdout(&mut perf(&format!("report --stdio --quiet --sort symbol -i {data}")));
+        assert!(
+            report.lines().next().is_some_and(|hottest| hottest.trim_end().ends_with("] main")),
+            "{data}: {report}"
+        );
+    }
+}

@@ -1,0 +1,118 @@
+//! Unwinding through generated frames, and finding where an instruction comes from.
+
+use std::panic::{catch_unwind, resume_unwind};
+
+use ir_jit::*;
+
+use crate::support::*;
+
+type MayPanic = extern "C-unwind" fn(i64) -> i64;
+
+extern "C-unwind" fn throw(payload: i64) -> i64 {
+    resume_unwind(Box::new(payload))
+}
+
+fn unwinding_jit(level: Level, frame_pointer: bool) -> Jit {
+    let mut options = Options::at(level);
+    options.code.frame_pointer = frame_pointer;
+    let [jit, _] =
+        jits_with(Config { options, tools: Tools { unwinder: true, ..Tools::default() }, ..Config::default() });
+    jit
+}
+
+/// `outer(x)` calls `inner(x)`, which calls `throw(x)`. Both keep values across the call, and `inner` grows the stack.
+fn throwing_module() -> Module {
+    let mut module = Module::default();
+    for (name, callee) in [("outer", "inner"), ("inner", "throw")] {
+        let callee = module.declare_function(callee, &Signature::of::<MayPanic>());
+        let mut f = module.build(name, Signature::of::<MayPanic>());
+        let mut live: Vec<_> = (0..10).map(|_| f.opaque(f.param(0))).collect();
+        if name == "inner" {
+            let buffer = f.alloca(f.param(0), 16);
+            live.push(f.load_with(Type::I64, buffer, 0, MemFlags::default().volatile()));
+        }
+        let result = f.call_with(callee, &[f.param(0)], CallFlags::NO_INLINE).as_slice()[0];
+        let sum = live.into_iter().fold(result, |sum, value| f.add(sum, value));
+        f.ret(&[sum]);
+        f.finish().unwrap();
+    }
+    module
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn a_panic_crosses_generated_frames() {
+    let imports = [("throw", Import::function(throw as MayPanic))];
+    for (level, frame_pointer) in [(Level::O0, false), (Level::O2, false), (Level::O2, true)] {
+        let jit = unwinding_jit(level, frame_pointer);
+        let lazy = jit.load_lazily(throwing_module(), &imports, |error| panic!("{error}"));
+        for loaded in [lazy, jit.compile_module_with(&throwing_module(), &imports)] {
+            let outer = function::<MayPanic>(&loaded.unwrap(), "outer");
+            for payload in [64, 4096] {
+                let caught = catch_unwind(std::panic::AssertUnwindSafe(|| unsafe { outer.call(payload) }));
+                assert_eq!(caught.unwrap_err().downcast_ref(), Some(&payload));
+            }
+        }
+    }
+}
+
+/// Loads through `base`, `base + 65536` and so on, from the locations 100, 101 and so on.
+fn loads() -> Function {
+    let mut f = Builder::new("loads", Signature::of::<extern "C" fn(*const u8) -> u8>());
+    let mut sum = f.constant(Type::I8, 0);
+    for page in 0..3 {
+        f.set_location(Some(SourceLoc::from_u32(100 + page)));
+        let byte = f.load(Type::I8, f.param(0), page as i32 * 65536);
+        f.set_location(Some(SourceLoc::from_u32(200 + page)));
+        sum = f.xor(sum, byte);
+    }
+    f.ret(&[sum]);
+    f.finish().unwrap()
+}
+
+#[test]
+fn only_live_code_has_an_origin() {
+    let jit = jit();
+    let code = jit.compile(loads()).unwrap();
+    let (start, end) = (code.address(), code.bytes().as_ptr_range().end);
+    let last = jit.origin(end.wrapping_sub(1)).unwrap();
+    assert_eq!((&*last.function, last.offset), ("loads", code.bytes().len() - 1));
+    assert_eq!([jit.origin(start.wrapping_sub(1)), jit.origin(end)], [None, None]);
+    drop(code);
+    assert_eq!(jit.origin(start), None);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn a_fault_is_mapped_to_the_location_of_its_load() {
+    use std::sync::OnceLock;
+
+    use crate::fork::{in_child, succeeds};
+
+    static FAULTING: OnceLock<(Jit, u32)> = OnceLock::new();
+    extern "C" fn on_fault(_signal: i32, _info: *mut libc::siginfo_t, context: &libc::ucontext_t) {
+        #[cfg(target_arch = "x86_64")]
+        let pc = context.uc_mcontext.gregs[libc::REG_RIP as usize];
+        #[cfg(target_arch = "aarch64")]
+        let pc = context.uc_mcontext.pc;
+        let (jit, expected) = FAULTING.get().unwrap();
+        let location = jit.origin(pc as *const u8).and_then(|origin| origin.location);
+        unsafe { libc::_exit((location != Some(SourceLoc::from_u32(*expected))).into()) };
+    }
+
+    for (level, page) in [Level::O0, Level::O2].into_iter().flat_map(|level| [0, 1, 2].map(|page| (level, page))) {
+        let child = in_child(|| unsafe {
+            let (jit, _) = FAULTING.get_or_init(|| (unwinding_jit(level, false), 100 + page));
+            let loads = jit.compile(loads()).unwrap().typed::<extern "C" fn(*const u8) -> u8>().unwrap();
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            let memory = libc::mmap(std::ptr::null_mut(), 3 << 16, libc::PROT_READ, flags, -1, 0);
+            libc::mprotect(memory.add((page as usize) << 16), 1 << 16, libc::PROT_NONE);
+            let mut action: libc::sigaction = std::mem::zeroed();
+            (action.sa_sigaction, action.sa_flags) = (on_fault as *const () as usize, libc::SA_SIGINFO);
+            libc::sigaction(libc::SIGSEGV, &action, std::ptr::null_mut());
+            loads.call(memory.cast());
+            libc::_exit(2);
+        });
+        assert!(succeeds(child), "{level:?}, load {page}");
+    }
+}
