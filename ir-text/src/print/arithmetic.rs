@@ -107,8 +107,7 @@ impl FunctionPrinter<'_> {
                         operands[1] = Operand::Data(self.add(Opcode::Copy, ty, [operands[1].clone()]));
                     }
                 }
-                _ if self.barrier != self.start => operands.push(Operand::Control(self.barrier)),
-                _ => {}
+                _ => operands.push(Operand::Control(self.barrier)),
             },
             _ => {}
         }

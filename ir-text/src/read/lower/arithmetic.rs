@@ -118,10 +118,12 @@ impl Lowerer<'_> {
         self.push(Op::Trunc, Type::Bool, &[byte])
     }
 
-    /// The text's order is good for a division if its guard is in the same block and comes before it.
+    /// A division that may trap keeps its place in the text only if it names a guard just above it. Any other may stand
+    /// above the test that protects its uses.
     fn check_guard(&self, id: Id, division: &Statement) -> Result<()> {
-        let guard = self.graph.operand(division, 2);
-        if guard == Id::NULL || self.is_scheduled || (self.start..id).contains(&guard) {
+        let (divisor, guard) = (self.graph.input(division, 1), self.graph.operand(division, 2));
+        let is_harmless = divisor.opcode == Opcode::Number && ![0, divisor.ty.ty.mask()].contains(&self.graph.bits(divisor));
+        if is_harmless || self.is_scheduled || (self.start..id).contains(&guard) {
             return Ok(());
         }
         Err(division.fault("this division stands above its guard").of_order())
