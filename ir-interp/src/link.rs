@@ -117,7 +117,7 @@ impl<'a> Linker<'a> {
         Ok(address)
     }
 
-    pub fn host_symbol(&self, name: &str) -> Result<usize, Cause> {
+    fn host_symbol(&self, name: &str) -> Result<usize, Cause> {
         self.resolver.and_then(|resolve| resolve(name)).ok_or_else(|| Cause::Unresolved(name.to_owned()))
     }
 

@@ -3,10 +3,9 @@
 use std::sync::atomic::{Ordering, fence};
 
 use ir_core::eval::read_modify_write;
-use ir_core::{Block, EntityRef, GuardExit, Node, Op, Signature, Type, Value};
+use ir_core::{Block, EntityRef, GuardExit, Node, Op, Routine, Signature, Type, Value};
 
 use crate::call::{Frame, Results};
-use crate::link::Callee;
 use crate::memory::Blob;
 use crate::scalar::{self, Certainty, Scalar};
 use crate::{Cause, Error, Interpreter, Undefined};
@@ -22,7 +21,7 @@ impl Interpreter<'_> {
             match node.op {
                 // Leaves are computed where they are used.
                 op if op.is_leaf() => self.define(Scalar::UNSPECIFIED),
-                Op::Call | Op::CallRoutine => {
+                Op::Call => {
                     if let Some(results) = self.call_node(node, operands)? {
                         self.finish_call(&results)?;
                     }
@@ -102,12 +101,6 @@ impl Interpreter<'_> {
 
     fn call_node(&mut self, node: &Node, operands: &[Value]) -> Result<Option<Results>, Error> {
         let module = self.module;
-        if node.op == Op::CallRoutine {
-            let signature = node.routine().signature(Type::POINTER);
-            let callee = Callee::Host(self.linker.host_symbol(node.routine().name())?);
-            let arguments = self.arguments(&signature, operands)?;
-            return self.start_call(callee, &arguments, false);
-        }
         let callee = self.callee(operands[0])?;
         let arguments = self.arguments(&module[node.sig()], &operands[1..])?;
         self.start_call(callee, &arguments, node.op == Op::TailCall)
@@ -167,17 +160,8 @@ impl Interpreter<'_> {
                 let value = self.get(b)?;
                 self.write(address, &Blob::of_scalar(body.ty(b), value))?;
             }
-            Op::MemCopy | Op::MemMove => {
-                let (to, from, size) = (self.address_in(a)?, self.address_in(b)?, self.address_in(c)?);
-                if node.op == Op::MemCopy && (1..size).contains(&to.abs_diff(from)) {
-                    return Err(Undefined::Overlap.into());
-                }
-                self.write(to, &self.memory.read(from, size)?)?;
-            }
-            Op::MemFill => {
-                let (to, byte, size) = (self.address_in(a)?, self.observe(b)?, self.address_in(c)?);
-                self.memory.fill(to, size, byte)?;
-            }
+            Op::MemCopy | Op::MemMove | Op::MemFill => self.block_operation(node.op, [a, b, c])?,
+            Op::CallRoutine => return self.routine(node),
             Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::AtomicCas => return self.atomic(node),
             Op::Fence => fence(Ordering::SeqCst),
             Op::Alloca => {
@@ -199,21 +183,60 @@ impl Interpreter<'_> {
             Op::ThreadWord => return Err(Cause::Unsupported("reading words at the thread pointer")),
             Op::InlineCode => return Err(Cause::Unsupported("inline machine code")),
             Op::ExitCall => return Err(Cause::Unsupported("exit stubs")),
-            _ => return self.evaluate(node),
+            op if op.is_pure() => return self.evaluate(node, body.operands(node)),
+            _ => return Err(Cause::Unsupported("operations that only a back end takes")),
         }
         Ok(Scalar::UNSPECIFIED)
     }
 
-    fn evaluate(&mut self, node: &Node) -> Result<Scalar, Cause> {
+    fn evaluate(&mut self, node: &Node, values: &[Value]) -> Result<Scalar, Cause> {
         let body = self.frame().body;
         let mut operands = [Scalar::exact(0); 3];
-        for (operand, &value) in operands.iter_mut().zip(body.operands(node)) {
+        for (operand, &value) in operands.iter_mut().zip(values) {
             *operand = self.get(value)?;
         }
         if node.op.class() == ir_core::OpClass::Partial {
-            self.observe(node.b())?;
+            self.observe(values[1])?;
         }
-        Ok(scalar::evaluate(node, body.ty(node.a()), operands)?)
+        Ok(scalar::evaluate(node, body.ty(values[0]), operands)?)
+    }
+
+    fn block_operation(&mut self, op: Op, [to, source, size]: [Value; 3]) -> Result<(), Cause> {
+        let (to, source, size) = (self.address_in(to)?, self.observe(source)?, self.address_in(size)?);
+        match op {
+            Op::MemFill => self.memory.fill(to, size, source),
+            Op::MemCopy if (1..size).contains(&to.abs_diff(source.address())) => Err(Undefined::Overlap.into()),
+            _ => self.write(to, &self.memory.read(source.address(), size)?),
+        }
+    }
+
+    /// Does the operation for which legalization has called a routine.
+    fn routine(&mut self, call: &Node) -> Result<Scalar, Cause> {
+        use Routine::*;
+        let operands = self.frame().body.operands(call);
+        let op = match call.routine() {
+            Memcpy => Op::MemCopy,
+            Memmove => Op::MemMove,
+            Memset => Op::MemFill,
+            FmaF32 | FmaF64 => Op::Fma,
+            SDiv128 | SDiv64 => Op::SDiv,
+            UDiv128 | UDiv64 => Op::UDiv,
+            SRem128 | SRem64 => Op::SRem,
+            URem128 | URem64 => Op::URem,
+            I128ToF32 | I128ToF64 | I64ToF32 | I64ToF64 => Op::SIntToFloat,
+            U128ToF32 | U128ToF64 | U64ToF32 | U64ToF64 => Op::UIntToFloat,
+            F64ToI128 | F64ToI64 => Op::FloatToSInt,
+            F64ToU128 | F64ToU64 => Op::FloatToUInt,
+            _ => return Err(Cause::Unsupported("this routine")),
+        };
+        let types = operands.iter().map(|&operand| self.frame().body.ty(operand));
+        if !types.eq(call.routine().signature(Type::POINTER).params.iter().map(|param| param.ty)) {
+            return Err(Cause::Unsupported("a routine whose operands have been split"));
+        }
+        if op.is_pure() {
+            return self.evaluate(&Node::new(op, call.ty, &[]), operands);
+        }
+        self.block_operation(op, [operands[0], operands[1], operands[2]]).map(|()| Scalar::UNSPECIFIED)
     }
 
     fn stack_bytes(&mut self, size: Value) -> Result<usize, Cause> {

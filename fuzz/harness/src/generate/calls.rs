@@ -282,7 +282,8 @@ impl Function<'_, '_> {
         let is_fit = |callee: &Callee| callee.signature.results == own.results && !has_struct_result(&callee.signature);
         let Some(callee) = self.callee(is_fit).filter(|_| !has_struct_result(&own)) else { return false };
         let operands = self.operands(&callee, Lifetime::Caller);
-        let is_plain = |param: &Param| !matches!(param.passing, Passing::Struct(_));
+        // Some conventions pass these as the address of a copy, which would not outlive this frame.
+        let is_plain = |param: &Param| !matches!(param.passing, Passing::Struct(_)) && param.ty != Type::I128;
         let can_be_guaranteed =
             callee.signature == own && own.params.iter().all(is_plain) && own.variadic_from.is_none();
         let flags = if can_be_guaranteed { CallFlags::empty() } else { CallFlags::MAY_CALL };

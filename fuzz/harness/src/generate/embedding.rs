@@ -6,8 +6,8 @@ use ir_core::{GuardExit, InlineCode, Node, Op, Passing, Signature, Symbol, Type,
 use super::calls::Effects;
 use super::function::Function;
 
-/// Registers that every target has, and allocates.
-const INT_REGISTERS: [Reg; 3] = [Reg::int(1), Reg::int(2), Reg::int(3)];
+/// Registers that every target has and no C convention preserves, so that naming one does not pin it.
+const INT_REGISTERS: [Reg; 2] = [Reg::int(1), Reg::int(2)];
 const FLOAT_REGISTER: Reg = Reg::float(1);
 
 impl Function<'_, '_> {

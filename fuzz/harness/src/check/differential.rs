@@ -1,0 +1,71 @@
+//! Compares the program as it was written, in the interpreter, with what the compiler makes of it.
+
+use ir_compile::{AllocatorKind, Compiler, Observer, Options, Pass, Stage};
+use ir_core::{Module, Verifier};
+use ir_jit::Jit;
+
+use super::{Outcome, Verdict};
+use crate::Setup;
+
+/// The interpreter against machine code.
+pub fn execution(module: &Module, setup: Setup) -> Verdict {
+    let Ok(expected) = Outcome::expected(module) else { return Ok(()) };
+    expected.require(&Outcome::executed(module, setup.config())?)
+}
+
+/// Every allocator against the interpreter, under the checker, with all registers and with a few.
+pub fn allocators(module: &Module, setup: Setup) -> Verdict {
+    let Ok(expected) = Outcome::expected(module) else { return Ok(()) };
+    for &allocator in AllocatorKind::ALL {
+        for registers in [None, Some(setup.few_registers())] {
+            let mut config = setup.config();
+            config.options = Options { allocator: Some(allocator), registers, verify: true, ..config.options };
+            let verdict = Outcome::executed(module, config).and_then(|found| expected.require(&found));
+            verdict.map_err(|failure| format!("{}: {failure}\nregisters: {registers:?}", allocator.name()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs the program with each function as each pass has left it.
+pub fn passes(module: &Module, setup: Setup) -> Verdict {
+    let Ok(expected) = Outcome::expected(module) else { return Ok(()) };
+    let mut observer = AfterEachPass { expected, verdict: Ok(()) };
+    let jit = Jit::with(setup.config()).map_err(|error| error.to_string())?;
+    let mut compiler = Compiler::new(jit.target().clone(), Options { verify: true, ..setup.options() });
+    let compiled = compiler.compile_module_observed(module, &mut observer);
+    observer.verdict.and(compiled.map(drop).map_err(|error| error.cause.to_string()))
+}
+
+struct AfterEachPass {
+    expected: Outcome,
+    verdict: Verdict,
+}
+
+impl Observer for AfterEachPass {
+    fn after(&mut self, pass: Pass, &Stage { module, symbol, body, schedule, .. }: &Stage<'_>) {
+        // The compiler reports a body that is invalid by mistake. One whose wide values are split is so on purpose.
+        if self.verdict.is_err() || schedule.is_some() || Verifier::default().verify(module, body).is_err() {
+            return;
+        }
+        let found = Outcome::interpreted(module, Some((symbol, body)));
+        let verdict = found.and_then(|found| found.map_or(Ok(()), |found| self.expected.require(&found)));
+        self.verdict = verdict
+            .map_err(|failure| format!("after {pass}: {failure}\n{}", ir_text::print_body(module, symbol, body)));
+    }
+}
+
+/// Prints a program and reads it back. It must do the same, and its text must not keep changing.
+pub fn round_trip(module: &Module, _: Setup) -> Verdict {
+    let read = |text: &str| ir_text::parse(text).map_err(|error| format!("its text is refused\n{error}"));
+    let first = read(&ir_text::print(module))?;
+    if let Ok(expected) = Outcome::expected(module) {
+        expected.require(&Outcome::interpreted(&first, None)?.ok_or("the interpreter refuses what was read")?)?;
+    }
+    let text = ir_text::print(&first);
+    let again = ir_text::print(&read(&text)?);
+    match text.lines().zip(again.lines()).find(|(before, after)| before != after) {
+        Some((before, after)) => Err(format!("its text keeps changing\n{before}\n{after}")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,15 @@
+//! The checks. Those of programs take any module with a `main`, and pass one that has no single right outcome.
+
+mod differential;
+mod encoder;
+pub mod folds;
+mod moves;
+mod outcome;
+
+pub use differential::{allocators, execution, passes, round_trip};
+pub use encoder::encoder;
+pub use moves::moves;
+pub use outcome::Outcome;
+
+/// What is wrong, if anything. The first line says the kind of failure.
+pub type Verdict = Result<(), String>;

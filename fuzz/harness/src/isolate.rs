@@ -1,0 +1,45 @@
+//! Runs a check in a process of its own, since wrong code may crash or never end.
+
+use ir_fuzz::check::Verdict;
+
+/// The verdict of a check. A panic, a signal or two seconds of CPU time are failures.
+#[cfg(unix)]
+pub fn isolated(check: impl FnOnce() -> Verdict) -> Verdict {
+    use std::io::{Read, Write};
+
+    let (mut reader, mut writer) = std::io::pipe().expect("a pipe can be made");
+    // SAFETY: this process has only one thread.
+    let child = unsafe { libc::fork() };
+    assert!(child >= 0, "cannot fork: {}", std::io::Error::last_os_error());
+    if child == 0 {
+        // SAFETY: the limits are valid for the calls.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: 2, rlim_max: 3 });
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        }
+        let panics = writer.try_clone().expect("a pipe can be shared");
+        std::panic::set_hook(Box::new(move |panic| _ = write!(&panics, "{panic}")));
+        if let Ok(Err(failure)) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(check)) {
+            _ = writer.write_all(failure.as_bytes());
+        }
+        // SAFETY: nothing of the parent's is to be flushed or dropped here.
+        unsafe { libc::_exit(0) }
+    }
+    drop(writer);
+    let (mut failure, mut status) = (String::new(), 0);
+    reader.read_to_string(&mut failure).expect("the child writes text");
+    // SAFETY: `status` is valid for the call.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    match libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status)) {
+        Some(libc::SIGXCPU) => Err("it does not end".into()),
+        Some(signal) => Err(format!("it dies of signal {signal}")),
+        None if failure.is_empty() => Ok(()),
+        None => Err(failure),
+    }
+}
+
+/// The verdict of a check. Without `fork`, a crash ends the runner.
+#[cfg(not(unix))]
+pub fn isolated(check: impl FnOnce() -> Verdict) -> Verdict {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(check)).unwrap_or_else(|_| Err("a panic".into()))
+}

@@ -1,0 +1,74 @@
+//! The choices that are made about compiling a program.
+
+use std::fmt;
+
+use ir_compile::{AllocatorKind, Level, Options, Passes};
+use ir_core::machine::{CodeOptions, Reg, RegSet};
+use ir_jit::{Config, Features, host_features};
+
+/// Options and CPU features, packed into a number so that a command line can repeat them. Every number is valid,
+/// and the numbers 0 to 3 are the plain levels.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup(pub u64);
+
+impl Setup {
+    fn field(self, first_bit: u32, bits: u32) -> usize {
+        (self.0 >> first_bit) as usize & ((1 << bits) - 1)
+    }
+
+    /// The options of the compiler.
+    pub fn options(self) -> Options {
+        let disabled = if self.field(2, 2) == 3 { (self.0 >> 32) as u32 } else { 0 };
+        let enabled = if self.field(2, 2) == 2 && self.field(4, 1) == 1 { (self.0 >> 32) as u32 } else { 0 };
+        Options {
+            level: Level::ALL[self.field(0, 2)],
+            enabled: Passes::from_bits_truncate(enabled),
+            disabled: Passes::from_bits_truncate(disabled),
+            inline: [None, None, Some(false), Some(true)][self.field(5, 2)],
+            allocator: self.field(7, 3).checked_sub(4).and_then(|i| AllocatorKind::ALL.get(i).copied()),
+            code: CodeOptions {
+                frame_pointer: self.field(10, 3) == 7,
+                landing_pads: self.field(13, 3) == 7,
+                ..CodeOptions::default()
+            },
+            ..Options::default()
+        }
+    }
+
+    /// Which of a target's feature bits are used: all, none, or some.
+    pub fn feature_mask(self) -> u32 {
+        [u32::MAX, u32::MAX, 0, self.field(18, 14) as u32][self.field(16, 2)]
+    }
+
+    /// A JIT for this processor, or for a lesser one.
+    pub fn config(self) -> Config {
+        let features = host_features() & Features::from_bits_truncate(self.feature_mask());
+        Config { options: self.options(), features, ..Config::default() }
+    }
+
+    /// A few registers of each file.
+    pub fn few_registers(self) -> RegSet {
+        let mut random = fastrand::Rng::with_seed(self.0);
+        // An indirect call needs one that takes no argument.
+        let (count, spare) = if cfg!(target_arch = "x86") {
+            (4, 0)
+        } else if cfg!(target_arch = "x86_64") {
+            (16, 10)
+        } else {
+            (29, 15)
+        };
+        let ints = random.choose_multiple(0..count, 4 + self.field(32, 2)).into_iter().chain([spare]).map(Reg::int);
+        ints.chain(random.choose_multiple(0..8, 3 + self.field(34, 1)).into_iter().map(Reg::float)).collect()
+    }
+}
+
+impl fmt::Display for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Config { options, features, .. } = self.config();
+        let passes: Vec<&str> = options.passes().names().collect();
+        write!(f, "{:?}, passes [{}], {features:?}", options.level, passes.join(" "))?;
+        options.allocator.iter().try_for_each(|allocator| write!(f, ", allocator {}", allocator.name()))?;
+        options.inline.iter().try_for_each(|inline| write!(f, ", inlining {inline}"))?;
+        write!(f, ", frame pointer {}", options.code.frame_pointer)
+    }
+}

@@ -1,0 +1,81 @@
+//! The fuzz targets.
+
+use ir_core::Module;
+
+use crate::check::{self, Verdict};
+use crate::{Setup, generate};
+
+/// Something that is checked on any bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum Target {
+    /// The interpreter against machine code, at any level and with any CPU features
+    Execution,
+    /// Each allocator against the interpreter and under the checker, with all registers and with a few
+    Allocators,
+    /// Each function before and after each pass, in the interpreter
+    Passes,
+    /// A program against what is read back from its text
+    RoundTrip,
+    /// Machine code against capstone
+    Encoder,
+    /// Parallel moves against a model
+    Moves,
+}
+
+/// A program, and how to compile it.
+pub struct Case {
+    /// The program.
+    pub module: Module,
+    /// How to compile it.
+    pub setup: Setup,
+}
+
+impl Case {
+    /// The case that any bytes stand for.
+    pub fn new(bytes: &[u8]) -> Case {
+        let (setup, rest) = bytes.split_first_chunk().unwrap_or((&[0; 8], bytes));
+        Case { module: generate::program(rest), setup: Setup(u64::from_le_bytes(*setup)) }
+    }
+
+    /// The program as `.ir` text, below a comment that says what went wrong and how to see it again.
+    pub fn report(&self, target: Target, failure: &str) -> String {
+        let (name, setup) = (target.name(), self.setup);
+        let header = format!("{failure}\n{setup}\nir-fuzz check {name} --setup {} FILE", setup.0);
+        header.lines().map(|line| format!("# {line}\n")).chain([ir_text::print(&self.module)]).collect()
+    }
+}
+
+impl Target {
+    /// Its name on command lines.
+    pub fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self).expect("no target is hidden").get_name().to_owned()
+    }
+
+    /// The check that it makes, if its bytes stand for a [`Case`].
+    pub fn program_check(self) -> Option<fn(&Module, Setup) -> Verdict> {
+        Some(match self {
+            Target::Execution => check::execution,
+            Target::Allocators => check::allocators,
+            Target::Passes => check::passes,
+            Target::RoundTrip => check::round_trip,
+            Target::Encoder => check::encoder,
+            Target::Moves => return None,
+        })
+    }
+
+    /// Checks one input. A failure comes with the program's text.
+    pub fn check(self, bytes: &[u8]) -> Verdict {
+        let Some(check) = self.program_check() else { return check::moves(bytes) };
+        let case = Case::new(bytes);
+        let verdict = std::panic::catch_unwind(|| check(&case.module, case.setup));
+        verdict.unwrap_or_else(|_| Err("a panic".into())).map_err(|failure| case.report(self, &failure))
+    }
+
+    /// Checks one input, and panics on a failure.
+    pub fn fuzz(self, bytes: &[u8]) {
+        if let Err(report) = self.check(bytes) {
+            panic!("\n{report}");
+        }
+    }
+}

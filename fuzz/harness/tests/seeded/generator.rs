@@ -1,0 +1,34 @@
+//! The generator keeps its promises. If it did not, the differential checks would pass without looking.
+
+use std::collections::BTreeSet;
+
+use ir_core::{Op, Type};
+use ir_fuzz::check::Outcome;
+use ir_fuzz::{generate, seed};
+
+/// Only legalization makes these.
+const INTERNAL: [Op; 2] = [Op::CallRoutine, Op::VaArgWide];
+
+#[test]
+fn every_operation_and_type_is_generated() {
+    let (mut ops, mut types) = (BTreeSet::from(INTERNAL), BTreeSet::new());
+    for seed in 0..1000 {
+        for (_, body) in generate::program(&seed::input(seed)).functions() {
+            ops.extend(body.nodes().iter().map(|node| node.op));
+            types.extend(body.nodes().iter().map(|node| node.ty));
+        }
+    }
+    assert_eq!(Op::ALL.iter().filter(|op| !ops.contains(op)).collect::<Vec<_>>(), [] as [&Op; 0]);
+    assert_eq!(types.into_iter().collect::<Vec<_>>(), Type::ALL);
+}
+
+#[test]
+fn every_program_has_one_outcome() {
+    // A fuzzer's input is far from random: it is short, or repeats itself.
+    let repetitive = (0..=255).flat_map(|byte| [vec![byte; 700], [byte, 255, 1].repeat(200)]);
+    for bytes in crate::seeds(1000).map(seed::input).chain(repetitive).chain([Vec::new()]) {
+        if let Err(reason) = Outcome::expected(&generate::program(&bytes)) {
+            panic!("{reason}, from {bytes:02x?}");
+        }
+    }
+}

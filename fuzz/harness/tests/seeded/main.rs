@@ -1,0 +1,42 @@
+//! The fuzz targets on fixed seeds. `IR_FUZZ_SEEDS` multiplies their number, and may be a fraction.
+//!
+//! Wrong code can crash this process. `ir-fuzz hunt TARGET` tries the same seeds, each in a process of its own.
+
+mod generator;
+mod reducer;
+
+use ir_fuzz::check::folds;
+use ir_fuzz::{Target, seed};
+
+/// The first seeds: about this many.
+fn seeds(count: u32) -> std::ops::Range<u64> {
+    let factor =
+        std::env::var("IR_FUZZ_SEEDS").map_or(1.0, |factor| factor.parse().expect("IR_FUZZ_SEEDS is a number"));
+    0..(f64::from(count) * factor).ceil() as u64
+}
+
+macro_rules! targets {
+    ($($name:ident $target:ident $count:literal,)*) => {$(
+        #[test]
+        fn $name() {
+            for seed in seeds($count) {
+                Target::$target.check(&seed::input(seed)).unwrap_or_else(|report| panic!("seed {seed}:\n{report}"));
+            }
+        }
+    )*};
+}
+
+targets! {
+    execution Execution 3000,
+    allocators Allocators 500,
+    passes Passes 800,
+    round_trip RoundTrip 400,
+    encoder Encoder 400,
+    moves Moves 20_000,
+}
+
+#[test]
+fn fold_rules_hold_for_all_8_bit_operands() {
+    let tally = folds::check(false).unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(tally.evaluated > 10_000, "the rules were not found: {tally:?}");
+}

@@ -1,0 +1,21 @@
+//! The reducer, on generated programs.
+
+use ir_core::{Module, Op};
+use ir_fuzz::check::Outcome;
+use ir_fuzz::{generate, seed};
+
+fn count(module: &Module, is_counted: impl Fn(Op) -> bool) -> usize {
+    module.functions().flat_map(|(_, body)| body.nodes()).filter(|node| is_counted(node.op)).count()
+}
+
+#[test]
+fn little_is_left_but_what_the_test_needs() {
+    for op in [Op::Popcnt, Op::IndirectJump, Op::Result, Op::Switch, Op::VaArg, Op::Phi] {
+        let is_interesting = |module: &Module| count(module, |it| it == op) > 0 && Outcome::expected(module).is_ok();
+        let programs = (0..).map(|seed| generate::program(&seed::bytes(seed, 800)));
+        let large = programs.into_iter().find(is_interesting).unwrap();
+        let small = ir_reduce::reduce(large, is_interesting);
+        assert!(is_interesting(&small));
+        assert!(count(&small, |op| !op.is_leaf() && op != Op::Param) < 25, "{op}:\n{}", ir_text::print(&small));
+    }
+}
