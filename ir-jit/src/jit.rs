@@ -29,7 +29,8 @@ pub struct Config {
     pub allocator: Option<NewAllocator>,
     /// Finds the symbols that modules do not define. By default, [`Host`].
     pub resolver: Arc<dyn Resolver + Send + Sync>,
-    /// The kind of code memory. By default, a double mapping where the system allows it.
+    /// The kind of code memory. By default, a double mapping where the system allows it, unless a debugger or
+    /// a perf map needs the other kind.
     pub memory: Option<MemoryKind>,
     /// The most bytes of code and constants at any time, rounded up to a page. By default, 512 MiB (64 MiB in a
     /// 32-bit process). Only the pages in use take memory.
@@ -79,7 +80,8 @@ impl Jit {
     /// A JIT that works as `config` says.
     pub fn with(config: Config) -> Result<Jit, Error> {
         let target = host::target(config.features)?;
-        let arena = Arc::new(Arena::new(config.memory, config.code_limit, config.data_limit)?);
+        let memory = config.memory.or(config.tools.need_private_code().then_some(MemoryKind::Protected));
+        let arena = Arc::new(Arena::new(memory, config.code_limit, config.data_limit)?);
         Ok(Jit(Arc::new(Shared { config, target, arena, index: Arc::default(), idle: Lock::default() })))
     }
 

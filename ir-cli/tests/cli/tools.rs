@@ -83,7 +83,7 @@ fn perf_names_generated_functions_by_the_map_and_by_the_dump() {
     for data in ["raw.data", "injected.data"] {
         let report = stdout(&mut perf(&format!("report --stdio --quiet --sort symbol -i {data}")));
         assert!(
-            report.lines().next().is_some_and(|hottest| hottest.trim_end().ends_with("] main")),
+            report.lines().next().is_some_and(|hottest| hottest.contains("] main ")),
             "{data}: {report}"
         );
     }

@@ -48,6 +48,15 @@ pub(crate) struct Announcement {
 }
 
 impl Tools {
+    /// A debugger cannot write breakpoints into a shared mapping, and perf reads its map only for anonymous ones.
+    pub(crate) fn need_private_code(&self) -> bool {
+        #[cfg(feature = "debug-info")]
+        if self.debugger {
+            return true;
+        }
+        self.perf_map
+    }
+
     #[inline]
     pub(crate) fn announce<'a>(
         &self,
