@@ -1,11 +1,14 @@
 //! Tests of the `ir` binary. Each module gives a list of trials.
 
 mod flags;
+mod objects;
+mod platform;
 mod running;
+mod signatures;
 mod support;
 mod tools;
 
 fn main() -> std::process::ExitCode {
-    let modules = [flags::tests(), running::tests(), tools::tests()];
+    let modules = [flags::tests(), objects::tests(), running::tests(), signatures::tests(), tools::tests()];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), modules.into_iter().flatten().collect()).exit_code()
 }
