@@ -40,7 +40,7 @@ pub fn open(arguments: &Arguments) -> Result<Vec<Source>, Failure> {
 
 /// The target that the first LLVM file names.
 pub fn triple(sources: &[Source]) -> Option<&str> {
-    sources.iter().filter(|source| source.is_llvm).find_map(|_| None)
+    sources.iter().filter(|source| source.is_llvm).find_map(|source| ir_llvm::triple(&source.text))
 }
 
 pub fn read(sources: &[Source], pointer: Type, arguments: &Arguments) -> Result<Module, Failure> {
@@ -51,7 +51,7 @@ pub fn read(sources: &[Source], pointer: Type, arguments: &Arguments) -> Result<
     let mut module = Module::new(pointer);
     for Source { name, text, is_llvm } in sources {
         if *is_llvm {
-            return Err(Failure::input(format!("{name}: this build does not read LLVM text")));
+            ir_llvm::read(&mut module, name, text)?;
         } else {
             ir_text::read(&mut module, name, text, &options)?;
         }

@@ -1,6 +1,7 @@
 //! Modules: functions and data under names, and the tables that their bodies share.
 
 use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
 use alloc::{format, vec};
@@ -172,6 +173,7 @@ pub struct Module {
     inline_code: PrimaryMap<CodeRef, InlineCode>,
     /// The parent of each class. A parent has a lower number than its children.
     alias_parents: Vec<AliasClass>,
+    named_alias_classes: BTreeMap<(AliasClass, String), AliasClass>,
     /// The functions that run before any other.
     pub constructors: Vec<Initializer>,
     /// The functions that run when the program ends.
@@ -196,6 +198,7 @@ impl Module {
             interned_signatures: HashTable::new(),
             inline_code: PrimaryMap::new(),
             alias_parents: vec![AliasClass::ANY],
+            named_alias_classes: BTreeMap::new(),
             constructors: Vec::new(),
             destructors: Vec::new(),
         }
@@ -316,6 +319,14 @@ impl Module {
         }
         self.alias_parents.push(parent);
         AliasClass::new(self.alias_parents.len() - 1)
+    }
+
+    /// The class of this name below `parent`, made if there is none. Files that are read one by one share classes so.
+    pub fn named_alias_class(&mut self, parent: AliasClass, name: &str) -> AliasClass {
+        let key = (parent, name.into());
+        let class = self.named_alias_classes.get(&key).copied().unwrap_or_else(|| self.alias_class(parent));
+        self.named_alias_classes.insert(key, class);
+        class
     }
 
     /// The parent of each alias class, by its index. The root is its own parent.

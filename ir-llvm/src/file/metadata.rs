@@ -1,0 +1,161 @@
+//! The metadata that is kept: type-based alias information and branch weights.
+//!
+//! LLVM's scalar types form a tree, and each becomes an alias class. An access to a struct's member gets a class of
+//! its own below its type's, named after the innermost struct and the offset in it. Two accesses that LLVM lets overlap
+//! agree on those, so nothing more is promised here. Classes go by name, so that all files of a module share them.
+
+use ir_core::{AliasClass, MemFlags};
+
+use super::File;
+use super::attributes::alignment;
+use crate::cursor::Cursor;
+use crate::error::{Result, error};
+use crate::types::MAX_DEPTH;
+
+/// What follows the operands of an instruction.
+#[derive(Clone, Copy, Default)]
+pub struct Attachments {
+    pub align: Option<u32>,
+    pub flags: MemFlags,
+    /// The metadata node that holds the branch weights.
+    pub profile: Option<Reference>,
+}
+
+/// The number of a metadata node, and the place that names it.
+#[derive(Clone, Copy)]
+pub struct Reference {
+    number: u32,
+    offset: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Element<'a> {
+    Node(Reference),
+    String(&'a [u8]),
+    Number(u64),
+    Other,
+}
+
+impl<'a> File<'a> {
+    #[inline]
+    pub fn attachments(&mut self, text: &mut Cursor<'a>) -> Result<Attachments> {
+        let mut attachments = Attachments::default();
+        while text.eat(b',') {
+            if text.eat_word("align") {
+                attachments.align = Some(alignment(text)?);
+                continue;
+            }
+            text.expect(b'!')?;
+            match (text.word(), element(text)?) {
+                (b"tbaa", Element::Node(tag)) => {
+                    attachments.flags = attachments.flags.in_class(self.access_class(tag)?)
+                }
+                (b"prof", Element::Node(profile)) => attachments.profile = Some(profile),
+                (b"invariant.load", _) => attachments.flags = attachments.flags.constant(),
+                _ => {}
+            }
+        }
+        Ok(attachments)
+    }
+
+    /// The weight of each of a terminator's edges, or nothing if they are not known.
+    pub fn branch_weights(&self, attachments: Attachments, edges: usize) -> Result<Vec<u64>> {
+        let elements = attachments.profile.map(|profile| self.tuple(profile)).transpose()?.unwrap_or_default();
+        let [Element::String(b"branch_weights"), rest @ ..] = &elements[..] else { return Ok(Vec::new()) };
+        let weight = |element: &Element<'_>| {
+            if let Element::Number(bits) = element { Some(u64::from(*bits as u32)) } else { None }
+        };
+        let weights: Vec<_> = rest.iter().filter_map(weight).collect();
+        Ok(if weights.len() == edges { weights } else { Vec::new() })
+    }
+
+    fn tuple(&self, node: Reference) -> Result<Vec<Element<'a>>> {
+        let undefined = || error(node.offset, format_args!("`!{}` is not defined as a tuple", node.number));
+        let mut text = *self.tuples.get(&node.number).ok_or_else(undefined)?;
+        let mut elements = Vec::new();
+        while text.next_item(b'}', elements.is_empty())? {
+            elements.push(element(&mut text)?);
+        }
+        Ok(elements)
+    }
+
+    #[inline]
+    fn access_class(&mut self, tag: Reference) -> Result<AliasClass> {
+        if let Some(&class) = self.access_classes.get(&tag.number) {
+            return Ok(class);
+        }
+        let class = match self.tuple(tag)?[..] {
+            [Element::Node(base), Element::Node(access), Element::Number(offset)] => {
+                self.member_class(base, access, offset)?
+            }
+            _ => AliasClass::ANY,
+        };
+        self.access_classes.insert(tag.number, class);
+        Ok(class)
+    }
+
+    fn member_class(&mut self, mut base: Reference, access: Reference, mut offset: u64) -> Result<AliasClass> {
+        let class = self.scalar_class(access)?;
+        for _ in 0..MAX_DEPTH {
+            let elements = if base.number == access.number { break } else { self.tuple(base)? };
+            let [Element::String(name), members @ ..] = &elements[..] else { break };
+            let covering = members.chunks(2).rev().find_map(|member| match *member {
+                [Element::Node(ty), Element::Number(start)] if start <= offset => Some((ty, start)),
+                _ => None,
+            });
+            match covering {
+                Some((ty, start)) if ty.number == access.number && start == offset => {
+                    // The number of members tells many structs without a name apart.
+                    let name = format!("{}/{}+{offset}", name.escape_ascii(), members.len() / 2);
+                    return Ok(self.module.named_alias_class(class, &name));
+                }
+                Some((ty, start)) => (base, offset) = (ty, offset - start),
+                None => break,
+            }
+        }
+        Ok(class)
+    }
+
+    fn scalar_class(&mut self, ty: Reference) -> Result<AliasClass> {
+        Ok(match self.tuple(ty)?[..] {
+            [Element::String(b"omnipotent char"), ..] => AliasClass::ANY,
+            [Element::String(name), Element::Node(parent), ..] if self.is_below_char(parent)? => {
+                let parent = self.nested(ty.offset, |file| file.scalar_class(parent))?;
+                self.module.named_alias_class(parent, &name.escape_ascii().to_string())
+            }
+            _ => AliasClass::ANY,
+        })
+    }
+
+    /// Whether a type is `char` or descends from it. Other trees belong to other languages, and say nothing about C's.
+    fn is_below_char(&self, mut ty: Reference) -> Result<bool> {
+        for _ in 0..MAX_DEPTH {
+            match self.tuple(ty)?[..] {
+                [Element::String(b"omnipotent char"), ..] => return Ok(true),
+                [Element::String(_), Element::Node(parent), ..] => ty = parent,
+                _ => break,
+            }
+        }
+        Ok(false)
+    }
+}
+
+#[inline]
+fn element<'a>(text: &mut Cursor<'a>) -> Result<Element<'a>> {
+    let offset = text.offset();
+    if text.eat(b'!') {
+        return match text.peek() {
+            b'0'..=b'9' => Ok(Element::Node(Reference { number: text.number()?, offset })),
+            b'"' => text.string().map(Element::String),
+            _ => text.skip_item().and_then(|()| text.skip_arguments()).map(|_| Element::Other),
+        };
+    }
+    if text.eat_word("i32") || text.eat_word("i64") {
+        let number = str::from_utf8(text.word()).ok().and_then(|word| word.parse::<i64>().ok());
+        return Ok(number.map_or(Element::Other, |number| Element::Number(number as u64)));
+    }
+    while !matches!(text.peek(), b',' | b'}') {
+        text.skip_item()?;
+    }
+    Ok(Element::Other)
+}

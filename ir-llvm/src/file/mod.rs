@@ -1,0 +1,79 @@
+//! Everything outside function bodies.
+//!
+//! LLVM prints attributes and metadata after their uses, and lets anything refer to what follows. So the text is
+//! first skimmed for where each definition is, and types and metadata are parsed when they are first needed.
+
+mod attributes;
+mod constant;
+mod constant_expression;
+mod data;
+mod metadata;
+mod outline;
+mod signature;
+mod symbols;
+mod type_syntax;
+
+pub use attributes::{FunctionAttributes, ValueAttributes};
+pub use constant::Piece;
+pub use constant_expression::{Constant, Expression, ExpressionId};
+use cranelift_entity::PrimaryMap;
+use ir_core::{AliasClass, Module};
+use rustc_hash::FxHashMap;
+pub use signature::Header;
+pub use symbols::{Global, GlobalId, GlobalKind};
+
+use crate::cursor::{Cursor, Name};
+use crate::data_layout::DataLayout;
+use crate::error::{Result, error};
+use crate::types::{MAX_DEPTH, Types};
+
+/// What is known of the file that is being read.
+pub struct File<'a> {
+    pub module: &'a mut Module,
+    pub types: Types,
+    pub globals: PrimaryMap<GlobalId, Global<'a>>,
+    pub expressions: PrimaryMap<ExpressionId, Expression>,
+    globals_by_name: FxHashMap<Name<'a>, GlobalId>,
+    named_types: FxHashMap<Name<'a>, type_syntax::NamedType<'a>>,
+    attribute_groups: FxHashMap<u32, FunctionAttributes>,
+    /// Where the elements of each metadata tuple start.
+    tuples: FxHashMap<u32, Cursor<'a>>,
+    access_classes: FxHashMap<u32, AliasClass>,
+    /// How many bytes the initializers have filled so far.
+    data_bytes: u64,
+    depth: u32,
+}
+
+impl<'a> File<'a> {
+    /// Declares the file's symbols and defines its data. Its functions remain to be read.
+    pub fn read(module: &'a mut Module, text: Cursor<'a>) -> Result<File<'a>> {
+        let mut file = File {
+            types: Types::new(DataLayout::natural(module.pointer())),
+            module,
+            globals: PrimaryMap::new(),
+            expressions: PrimaryMap::new(),
+            globals_by_name: FxHashMap::default(),
+            named_types: FxHashMap::default(),
+            attribute_groups: FxHashMap::default(),
+            tuples: FxHashMap::default(),
+            access_classes: FxHashMap::default(),
+            data_bytes: 0,
+            depth: 0,
+        };
+        file.outline(text)?;
+        file.globals.keys().try_for_each(|global| file.declare_definition(global))?;
+        file.globals.keys().try_for_each(|global| file.define_data(global))?;
+        Ok(file)
+    }
+
+    /// Parses something that is inside another of its kind, unless that would endanger the stack.
+    fn nested<T>(&mut self, offset: usize, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_DEPTH {
+            return Err(error(offset, format_args!("this contains itself, or nests more than {MAX_DEPTH} deep")));
+        }
+        self.depth += 1;
+        let result = parse(self);
+        self.depth -= 1;
+        result
+    }
+}

@@ -1,0 +1,160 @@
+//! Calls of `llvm.*`: hints, memory and the frame. Arithmetic is in `math`.
+
+use ir_core::{MemFlags, Node, Op, Type};
+
+use super::FunctionReader;
+use super::operand::Operand;
+use crate::cursor::Cursor;
+use crate::error::{Result, quote, unsupported};
+use crate::file::Constant;
+use crate::lower::Kind;
+use crate::types::Ty;
+
+/// Splits off the first word of a name whose words are joined by dots.
+pub fn first_word(name: &[u8]) -> (&[u8], &[u8]) {
+    name.iter().position(|&byte| byte == b'.').map_or((name, &[]), |dot| (&name[..dot], &name[dot + 1..]))
+}
+
+/// Whether an intrinsic only gives the optimizer or the processor a hint.
+fn is_hint(name: &[u8]) -> bool {
+    matches!(
+        first_word(name).0,
+        b"lifetime" | b"dbg" | b"assume" | b"prefetch" | b"donothing" | b"sideeffect" | b"va_end"
+    ) || matches!(name, b"experimental.noalias.scope.decl" | b"x86.sse2.pause" | b"aarch64.hint" | b"fake.use")
+        || [&b"var.annotation"[..], b"invariant.end"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+impl<'a> FunctionReader<'a> {
+    /// Parses the call from its arguments on. `name` is without `llvm.`, and `ty` is the type of the result.
+    pub(super) fn intrinsic(&mut self, text: &mut Cursor<'a>, name: &[u8], ty: Ty) -> Result<Operand> {
+        if is_hint(name) {
+            text.skip_arguments()?;
+            self.file.function_attributes(text)?;
+            if text.peek() == b'[' {
+                text.skip_item()?;
+            }
+            return Ok(Operand::VOID);
+        }
+        let (family, rest) = first_word(name);
+        if family == b"load" && rest.starts_with(b"relative") {
+            return self.load_relative(text);
+        }
+        let offset = self.offset;
+        let refusal = || unsupported(offset, format_args!("the intrinsic {}", quote(&[b"llvm.", name].concat())));
+        if matches!(family, b"experimental" | b"read_register" | b"write_register") {
+            return Err(refusal());
+        }
+        let arguments = &self.plain_arguments(text)?;
+        let result = match (family, first_word(rest)) {
+            (b"vector", (b"reduce", rest)) => self.reduce(first_word(rest).0, ty, arguments)?,
+            (b"masked", (access, _)) => self.masked_access(access, ty, arguments)?,
+            _ => match self.general_intrinsic(family, ty, arguments)? {
+                Some(result) => Some(result),
+                None => self.math_intrinsic(family, rest, ty, arguments)?,
+            },
+        };
+        let result = result.ok_or_else(refusal)?;
+        self.file.check_type(offset, ty, result.ty).map(|()| result)
+    }
+
+    fn general_intrinsic(&mut self, family: &[u8], ty: Ty, arguments: &[Operand]) -> Result<Option<Operand>> {
+        let pointer = self.lower.pointer;
+        Ok(Some(match (family, arguments) {
+            (b"memcpy", &[to, from, len, volatile]) => self.block_operation(Op::MemCopy, [to, from, len, volatile])?,
+            (b"memmove", &[to, from, len, volatile]) => self.block_operation(Op::MemMove, [to, from, len, volatile])?,
+            (b"memset", &[to, byte, len, volatile]) => self.block_operation(Op::MemFill, [to, byte, len, volatile])?,
+            (b"va_start", &[list]) => self.effect(Op::VaStart, [list])?,
+            (b"va_copy", &[to, from]) => self.effect(Op::VaCopy, [to, from])?,
+            (b"stackrestore", &[saved]) => self.effect(Op::StackRestore, [saved])?,
+            (b"trap" | b"debugtrap" | b"ubsantrap", _) => self.effect(Op::Trap, [])?,
+            (b"stacksave", []) => {
+                let saved = self.lower.operation(Op::StackSave, pointer, []);
+                self.single(Ty::POINTER, saved)
+            }
+            (b"frameaddress" | b"returnaddress", &[level]) if self.known_integer(level)? == Some(0) => {
+                let mut address = self.lower.operation(Op::FrameAddr, pointer, []);
+                if family == b"returnaddress" {
+                    // On every target the frame pointer points to the caller's, and the return address is above that.
+                    address = self.lower.load(
+                        pointer,
+                        self.lower.address(address).plus(pointer.ty.bytes()),
+                        MemFlags::default(),
+                    );
+                }
+                self.single(Ty::POINTER, address)
+            }
+            (b"ptrmask", &[address, mask]) => {
+                self.lanewise(address.ty, [address, mask], |lower, lanes, kind| lower.operation(Op::And, kind, lanes))?
+            }
+            (b"expect", &[value, expected, ..]) => {
+                let guess = self.known_integer(expected)?.filter(|_| arguments.len() == 2);
+                self.expectation = Some(self.as_integer(value)?.value).zip(guess);
+                value
+            }
+            (
+                b"threadlocal" | b"launder" | b"strip" | b"annotation" | b"ptr" | b"ssa" | b"canonicalize",
+                &[value, ..],
+            ) => value,
+            (b"is", [_]) | (b"invariant", [_, _]) => {
+                self.build(ty, |reader, _, part| reader.lower.constant(part.kind, 0))?
+            }
+            (b"objectsize", &[_, wants_minimum, ..]) => {
+                let unknown = if self.known_integer(wants_minimum)? == Some(0) { u128::MAX } else { 0 };
+                self.build(ty, |reader, _, part| reader.lower.constant(part.kind, unknown))?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn known_integer(&self, operand: Operand) -> Result<Option<u128>> {
+        Ok(self.lower.known(self.as_integer(operand)?.value))
+    }
+
+    fn effect<const N: usize>(&mut self, op: Op, operands: [Operand; N]) -> Result<Operand> {
+        let values: Vec<_> =
+            operands.iter().map(|&operand| Ok(self.as_integer(operand)?.value)).collect::<Result<_>>()?;
+        self.lower.emitter.push(Node::new(op, Type::Void, &values));
+        Ok(Operand::VOID)
+    }
+
+    fn block_operation(&mut self, op: Op, [to, source, len, volatile]: [Operand; 4]) -> Result<Operand> {
+        let flags =
+            if self.known_integer(volatile)? == Some(0) { MemFlags::default() } else { MemFlags::default().volatile() };
+        let len = self.lower.resize(self.as_integer(len)?, self.lower.pointer);
+        let operands = [self.as_integer(to)?.value, self.as_integer(source)?.value, len.value];
+        self.lower.emitter.push(Node::new(op, Type::Void, &operands).with_mem_flags(flags));
+        Ok(Operand::VOID)
+    }
+
+    /// The address of a table plus the 32-bit distance that is at an offset in it.
+    fn load_relative(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
+        text.expect(b'(')?;
+        self.file.expect_type(text, Ty::POINTER)?;
+        self.file.value_attributes(text)?;
+        let pointer = self.lower.pointer;
+        let global = if text.peek() == b'@' { Some(self.file.global(text)?) } else { None };
+        let table = match global {
+            Some(global) => {
+                let symbol = self.file.symbol(global)?;
+                self.materialize(pointer, Constant::Address { symbol, addend: 0 })
+            }
+            None => self.operand(text, Ty::POINTER).map(|table| self.part(table, 0))?,
+        };
+        text.expect(b',')?;
+        let offset = self.integer_operand(text)?;
+        text.expect(b')')?;
+        self.file.function_attributes(text)?;
+
+        let holds_pointers = global.is_some_and(|global| self.file.globals[global].is_relative_table);
+        let (lower, entry) = (&mut self.lower, if holds_pointers { pointer } else { Kind::I32 });
+        let offset = lower.resize_signed(offset, pointer);
+        let offset = lower.binary_const(Op::Mul, offset, (entry.bits() / Kind::I32.bits()).into());
+        let place = lower.binary(Op::Add, table, offset);
+        let mut target = lower.load(entry, lower.address(place), MemFlags::default());
+        if !holds_pointers {
+            let distance = lower.resize_signed(target, pointer);
+            target = lower.binary(Op::Add, table, distance);
+        }
+        Ok(self.single(Ty::POINTER, target))
+    }
+}

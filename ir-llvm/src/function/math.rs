@@ -1,0 +1,191 @@
+//! The intrinsics that do arithmetic.
+
+use ir_core::{CallFlags, FloatCond, IntCond, MemFlags, Op, Signature, Type};
+
+use super::FunctionReader;
+use super::intrinsic::first_word;
+use super::operand::{Class, Operand};
+use crate::error::Result;
+use crate::file::Constant;
+use crate::lower::{Kind, Lowering, Scalar};
+use crate::types::{Shape, Ty};
+
+/// The intrinsics that become a call of the C library's function of the same name.
+const LIBRARY_FUNCTIONS: [&str; 23] = [
+    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10", "log",
+    "log2", "log10", "pow", "ldexp", "round", "lround", "llround", "lrint", "llrint",
+];
+
+impl FunctionReader<'_> {
+    /// `family` is the first word of the name. Yields nothing if there is no such intrinsic.
+    pub(super) fn math_intrinsic(
+        &mut self,
+        family: &[u8],
+        rest: &[u8],
+        ty: Ty,
+        arguments: &[Operand],
+    ) -> Result<Option<Operand>> {
+        match self.integer_intrinsic(family, first_word(rest).0, ty, arguments)? {
+            Some(result) => Ok(Some(result)),
+            None => self.float_intrinsic(family, ty, arguments),
+        }
+    }
+
+    /// Works lane by lane on operands of one type, which is also the result's.
+    fn uniform<const N: usize>(
+        &mut self,
+        class: Class,
+        operands: [Operand; N],
+        mut make: impl FnMut(&mut Lowering, [Scalar; N]) -> Scalar,
+    ) -> Result<Operand> {
+        self.require_uniform(class, &operands)?;
+        self.lanewise(operands[0].ty, operands, |lower, lanes, _| make(lower, lanes))
+    }
+
+    fn require_uniform(&mut self, class: Class, operands: &[Operand]) -> Result<()> {
+        self.require(operands[0].ty, class)?;
+        operands.iter().try_for_each(|operand| self.file.check_type(self.offset, operand.ty, operands[0].ty))
+    }
+
+    fn integer_intrinsic(
+        &mut self,
+        family: &[u8],
+        variant: &[u8],
+        ty: Ty,
+        arguments: &[Operand],
+    ) -> Result<Option<Operand>> {
+        const INTEGER: Class = Class::NarrowInteger;
+        let is_signed = family.starts_with(b"s");
+        let count = |op| move |lower: &mut Lowering, [a]: [Scalar; 1]| lower.count_bits(op, a);
+        let binary = |op| move |lower: &mut Lowering, [a, b]: [Scalar; 2]| lower.binary(op, a, b);
+        let funnel =
+            |op| move |lower: &mut Lowering, [high, low, count]: [Scalar; 3]| lower.funnel_shift(op, high, low, count);
+        Ok(Some(match (family, arguments) {
+            (b"abs", &[a, _]) => self.uniform(INTEGER, [a], |lower, [a]| lower.abs(a))?,
+            (b"bswap", &[a]) => self.uniform(INTEGER, [a], |lower, [a]| lower.reverse_bytes(a))?,
+            (b"bitreverse", &[a]) => self.uniform(INTEGER, [a], |lower, [a]| lower.reverse_bits(a))?,
+            (b"ctpop", &[a]) => self.uniform(INTEGER, [a], count(Op::Popcnt))?,
+            (b"ctlz", &[a, _]) => self.uniform(INTEGER, [a], count(Op::Clz))?,
+            (b"cttz", &[a, _]) => self.uniform(INTEGER, [a], count(Op::Ctz))?,
+            (b"smin", &[a, b]) => self.uniform(INTEGER, [a, b], binary(Op::SMin))?,
+            (b"smax", &[a, b]) => self.uniform(INTEGER, [a, b], binary(Op::SMax))?,
+            (b"umin", &[a, b]) => self.uniform(INTEGER, [a, b], binary(Op::UMin))?,
+            (b"umax", &[a, b]) => self.uniform(INTEGER, [a, b], binary(Op::UMax))?,
+            (b"fshl", &[a, b, c]) => self.uniform(INTEGER, [a, b, c], funnel(Op::Rotl))?,
+            (b"fshr", &[a, b, c]) => self.uniform(INTEGER, [a, b, c], funnel(Op::Rotr))?,
+            (b"scmp" | b"ucmp", &[a, b]) => {
+                self.require_uniform(INTEGER, arguments)?;
+                self.require(ty, INTEGER)?;
+                let less = if is_signed { IntCond::Slt } else { IntCond::Ult };
+                self.lanewise(ty, [a, b], |lower, [a, b], kind| lower.three_way(less, a, b, kind))?
+            }
+            ([b's' | b'u', operation @ ..], &[a, b]) => {
+                let op = match operation {
+                    b"add" => Op::Add,
+                    b"sub" => Op::Sub,
+                    b"mul" if variant == b"with" => Op::Mul,
+                    b"shl" => Op::Shl,
+                    _ => return Ok(None),
+                };
+                match variant {
+                    b"sat" => self.uniform(INTEGER, [a, b], |lower, [a, b]| lower.saturating(op, is_signed, a, b))?,
+                    b"with" => self.with_overflow(op, is_signed, a, b)?,
+                    _ => return Ok(None),
+                }
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn with_overflow(&mut self, op: Op, is_signed: bool, a: Operand, b: Operand) -> Result<Operand> {
+        let mut overflows = Vec::new();
+        let result = self.uniform(Class::NarrowInteger, [a, b], |lower, [a, b]| {
+            let [result, overflow] = lower.overflowing(op, is_signed, a, b);
+            overflows.push(overflow);
+            result
+        })?;
+        let truth = self.truth_type(a.ty)?;
+        let overflows = self.operand_of_row(truth, overflows);
+        self.pair(result, overflows)
+    }
+
+    /// The struct of two values.
+    pub(super) fn pair(&mut self, first: Operand, second: Operand) -> Result<Operand> {
+        let ty = self.file.types.intern(Shape::Struct { members: [first.ty, second.ty].into(), is_packed: false });
+        let row = [self.row(first), self.row(second)].concat();
+        Ok(self.operand_of_row(ty.map_err(|message| self.error(message))?, row))
+    }
+
+    fn float_operation<const N: usize>(&mut self, op: Op, operands: [Operand; N]) -> Result<Operand> {
+        self.uniform(Class::Float, operands, |lower, lanes| lower.operation(op, lanes[0].kind, lanes))
+    }
+
+    fn float_intrinsic(&mut self, family: &[u8], ty: Ty, arguments: &[Operand]) -> Result<Option<Operand>> {
+        let choose = |cond| move |lower: &mut Lowering, [a, b]: [Scalar; 2]| lower.choose_number(cond, a, b);
+        let library_function = || LIBRARY_FUNCTIONS.iter().find(|name| name.as_bytes() == family);
+        Ok(Some(match (family, arguments) {
+            (b"fabs", &[a]) => self.float_operation(Op::FAbs, [a])?,
+            (b"sqrt", &[a]) => self.float_operation(Op::Sqrt, [a])?,
+            (b"floor", &[a]) => self.float_operation(Op::Floor, [a])?,
+            (b"ceil", &[a]) => self.float_operation(Op::Ceil, [a])?,
+            (b"trunc", &[a]) => self.float_operation(Op::FTrunc, [a])?,
+            (b"rint" | b"nearbyint" | b"roundeven", &[a]) => self.float_operation(Op::Nearest, [a])?,
+            (b"copysign", &[a, b]) => self.float_operation(Op::Copysign, [a, b])?,
+            (b"minimum", &[a, b]) => self.float_operation(Op::FMin, [a, b])?,
+            (b"maximum", &[a, b]) => self.float_operation(Op::FMax, [a, b])?,
+            (b"fma", &[a, b, c]) => self.float_operation(Op::Fma, [a, b, c])?,
+            (b"fmuladd", &[a, b, c]) => self.float_operation(Op::MulAdd, [a, b, c])?,
+            (b"minnum" | b"minimumnum", &[a, b]) => self.uniform(Class::Float, [a, b], choose(FloatCond::Lt))?,
+            (b"maxnum" | b"maximumnum", &[a, b]) => self.uniform(Class::Float, [a, b], choose(FloatCond::Gt))?,
+            (b"fptosi", &[a]) => self.convert_operand(Op::FloatToSIntSat, a, ty)?,
+            (b"fptoui", &[a]) => self.convert_operand(Op::FloatToUIntSat, a, ty)?,
+            (b"is", &[a, classes]) if let Some(classes) = self.known_integer(classes)? => {
+                self.require(a.ty, Class::Float)?;
+                let truth = self.truth_type(a.ty)?;
+                self.lanewise(truth, [a], |lower, [a], _| lower.is_in_class(a, classes))?
+            }
+            // LLVM leaves the rounding of `powi` open.
+            (b"powi", &[a, exponent]) => {
+                self.require(a.ty, Class::Float)?;
+                let exponent = self.as_integer(exponent)?;
+                let exponent = self.build(a.ty, |reader, _, part| {
+                    reader.lower.integer_to_float(Op::SIntToFloat, exponent, part.kind)
+                })?;
+                self.call_math_library("pow", ty, [a, exponent])?
+            }
+            (b"frexp", &[a]) => {
+                let (slot, kind) = (self.slot(4, 4), Kind::I32);
+                let place = self.single(Ty::POINTER, slot);
+                let fraction = self.call_math_library("frexp", a.ty, [a, place])?;
+                let exponent = self.lower.load(kind, self.lower.address(slot), MemFlags::default());
+                let exponent = self.single(Ty::I32, exponent);
+                self.pair(fraction, exponent)?
+            }
+            (_, &[a]) if let Some(name) = library_function() => self.call_math_library(name, ty, [a])?,
+            (_, &[a, b]) if let Some(name) = library_function() => self.call_math_library(name, ty, [a, b])?,
+            _ => return Ok(None),
+        }))
+    }
+
+    /// Calls a function for each lane: the one with an `f` after its name, if the first operand is a `float`.
+    pub(super) fn call_math_library<const N: usize>(
+        &mut self,
+        name: &str,
+        ty: Ty,
+        operands: [Operand; N],
+    ) -> Result<Operand> {
+        self.require(operands[0].ty, Class::Float)?;
+        let suffix = if self.part(operands[0], 0).kind.ty == Type::F32 { "f" } else { "" };
+        let symbol = self.file.module.declare(&format!("{name}{suffix}"));
+        let callee = self.materialize(self.lower.pointer, Constant::Address { symbol, addend: 0 });
+        self.check_lanes(ty, &operands)?;
+        self.build(ty, |reader, lane, part| {
+            let lanes = operands.map(|operand| reader.part(operand, lane));
+            let sig = reader.file.module.intern(&Signature::new(lanes.map(|lane| lane.kind.ty), [part.kind.ty]));
+            reader.file.module[symbol].sig.get_or_insert(sig);
+            reader.arguments.clear();
+            reader.arguments.extend([callee].iter().chain(&lanes).map(|operand| operand.value));
+            Scalar { value: reader.emit_call(sig, CallFlags::empty()), kind: part.kind }
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! `alloca`, `load`, `store`, `getelementptr` and `va_arg`.
+
+use ir_core::{Block, MemFlags, NoWrap, Node, Op, SlotData};
+
+use super::FunctionReader;
+use super::operand::{Class, Operand};
+use crate::cursor::Cursor;
+use crate::error::{Result, error, unsupported};
+use crate::file::Constant;
+use crate::lower::Scalar;
+use crate::types::{Shape, Ty};
+
+/// A variable index of a `getelementptr`, and the size of what it counts.
+#[derive(Clone, Copy)]
+pub struct Term {
+    index: Operand,
+    scale: u64,
+}
+
+impl<'a> FunctionReader<'a> {
+    pub(super) fn slot(&mut self, size: u32, align: u32) -> Scalar {
+        let (kind, slot) = (self.lower.pointer, self.lower.emitter.slot(SlotData { size, align }));
+        Scalar { value: self.lower.emitter.leaf(Node::new(Op::SlotAddr, kind.ty, &[]).with_slot(slot)), kind }
+    }
+
+    pub(super) fn alloca(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
+        let ty = self.file.ty(text)?;
+        let mut count = None;
+        let mut after = *text;
+        if after.eat_operand_comma() && after.peek() == b'i' {
+            *text = after;
+            count = Some(self.integer_operand(text)?);
+        }
+        let (size, natural_align) = (u128::from(self.file.types[ty].size), self.file.types[ty].align);
+        let align = self.file.attachments(text)?.align.unwrap_or(natural_align);
+
+        let known_count = count.map_or(Some(1), |count| self.lower.known(count.value));
+        let address = if let Some(count) = known_count.filter(|_| self.lower.emitter.current() == Block::ENTRY) {
+            // The verifier refuses a frame that is too large.
+            self.slot(size.saturating_mul(count).try_into().unwrap_or(u32::MAX), align)
+        } else {
+            let pointer = self.lower.pointer;
+            let mut bytes = self.lower.constant(pointer, size);
+            if let Some(count) = count {
+                let count = self.lower.resize(count, pointer);
+                bytes = self.lower.binary(Op::Mul, count, bytes);
+            }
+            self.lower.push(Node::new(Op::Alloca, pointer.ty, &[bytes.value]).with_align(align), pointer)
+        };
+        Ok(self.single(Ty::POINTER, address))
+    }
+
+    pub(super) fn load(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
+        let (is_atomic, is_volatile) = (text.eat_word("atomic"), text.eat_word("volatile"));
+        let ty = self.file.ty(text)?;
+        text.expect(b',')?;
+        let pointer = self.expect_operand(text, Ty::POINTER)?;
+        if is_atomic {
+            return self.atomic_load(text, ty, self.part(pointer, 0));
+        }
+        let mut flags = self.access_flags(text, is_volatile)?;
+        if pointer.points_to_constant && !is_volatile {
+            flags = flags.constant();
+        }
+        let address = self.lower.address(self.part(pointer, 0));
+        if let Some(kind) = self.file.types[ty].scalar {
+            let scalar = self.lower.load(kind, address, flags);
+            Ok(self.single(ty, scalar))
+        } else if self.is_bit_packed(ty)? {
+            let bits = self.bits_of_type(ty)?;
+            let row = self.lower.load_row(bits, address, flags);
+            self.repack(&row, ty)
+        } else {
+            self.build(ty, |reader, _, part| {
+                reader.lower.load(part.kind, address.plus((part.bit_offset / 8) as u32), flags)
+            })
+        }
+    }
+
+    pub(super) fn store(&mut self, text: &mut Cursor<'a>) -> Result<()> {
+        let (is_atomic, is_volatile) = (text.eat_word("atomic"), text.eat_word("volatile"));
+        let value = self.typed_operand(text)?;
+        text.expect(b',')?;
+        let pointer = self.expect_scalar(text, Ty::POINTER)?;
+        if is_atomic {
+            return self.atomic_store(text, value, pointer);
+        }
+        let (flags, address) = (self.access_flags(text, is_volatile)?, self.lower.address(pointer));
+        if self.file.types[value.ty].scalar.is_some() {
+            self.lower.store(self.part(value, 0), address, flags);
+        } else if self.is_bit_packed(value.ty)? {
+            self.lower.store_row(&self.parts[value.parts.range()], address, flags);
+        } else {
+            let parts = self.parts_of_type(value.ty)?;
+            for (part, &scalar) in self.file.types[parts].iter().zip(&self.parts[value.parts.range()]) {
+                self.lower.store(scalar, address.plus((part.bit_offset / 8) as u32), flags);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn access_flags(&mut self, text: &mut Cursor<'a>, is_volatile: bool) -> Result<MemFlags> {
+        let flags = self.file.attachments(text)?.flags;
+        Ok(if is_volatile { flags.volatile() } else { flags })
+    }
+
+    /// Whether the parts of a type share bytes, as the lanes of a vector of `i1` do.
+    fn is_bit_packed(&mut self, ty: Ty) -> Result<bool> {
+        let parts = self.parts_of_type(ty)?;
+        let is_packed = self.file.types[parts].iter().any(|part| part.bit_offset % 8 != 0);
+        if is_packed && !matches!(self.file.types[ty].shape, Shape::Vector { .. }) {
+            return Err(unsupported(self.offset, "a vector of single bits inside an aggregate in memory"));
+        }
+        Ok(is_packed)
+    }
+
+    pub(super) fn element_address(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
+        let mut no_wrap = NoWrap::empty();
+        loop {
+            if text.eat_word("inbounds") || text.eat_word("nusw") {
+                no_wrap |= NoWrap::SIGNED;
+            } else if text.eat_word("nuw") {
+                no_wrap |= NoWrap::UNSIGNED;
+            } else {
+                break;
+            }
+        }
+        let element = self.file.ty(text)?;
+        text.expect(b',')?;
+        let offset = text.offset();
+        let base = self.typed_operand(text)?;
+        self.file.check_type(offset, self.file.types.lane(base.ty), Ty::POINTER)?;
+        let (ty, distance) = self.indices(text, element, base.ty)?;
+
+        let address = self.build(ty, |reader, lane, part| {
+            let mut address = reader.lane(base, lane);
+            for position in 0..reader.terms.len() {
+                let Term { index, scale } = reader.terms[position];
+                let mut term = reader.lower.resize_signed(reader.lane(index, lane), part.kind);
+                if scale != 1 {
+                    let scale = reader.lower.constant(part.kind, scale.into());
+                    term = reader.lower.promised(Op::Mul, term, scale, no_wrap);
+                }
+                address = reader.lower.binary(Op::Add, address, term);
+            }
+            if distance == 0 { address } else { reader.lower.binary_const(Op::Add, address, distance.into()) }
+        })?;
+        Ok(Operand { points_to_constant: base.points_to_constant, ..address })
+    }
+
+    /// Parses the indices of a `getelementptr`. The variable ones become `self.terms`. Returns the type of the result,
+    /// which is a vector if any operand is, and the sum of the constant ones, in bytes.
+    #[inline]
+    fn indices(&mut self, text: &mut Cursor<'a>, mut element: Ty, mut result: Ty) -> Result<(Ty, u64)> {
+        self.terms.clear();
+        let (mut distance, mut is_first) = (0u64, true);
+        while text.eat_operand_comma() {
+            let offset = text.offset();
+            let ty = self.file.ty(text)?;
+            self.require(ty, Class::NarrowInteger)?;
+            let (mut known, mut variable) = (None, None);
+            if let Some(kind) = self.file.types[ty].scalar {
+                if !matches!(text.peek(), b'0'..=b'9' | b'-') {
+                    variable = Some(self.operand(text, ty)?);
+                } else if let Constant::Bits(bits) = self.file.scalar_constant(text, ty, kind)? {
+                    known = Some(kind.signed(bits));
+                }
+            } else {
+                let pointers = self.file.types.with_lane(ty, Ty::POINTER).map_err(|message| error(offset, message))?;
+                if ![Ty::POINTER, pointers].contains(&std::mem::replace(&mut result, pointers)) {
+                    return Err(error(offset, "the vectors must have the same number of lanes"));
+                }
+                let index = self.operand(text, ty)?;
+                (known, variable) = (self.lower.known(self.part(index, 0).value).map(|bits| bits as i128), Some(index));
+            }
+
+            let mut member_offset = None;
+            if !std::mem::take(&mut is_first) {
+                (element, member_offset) =
+                    self.file.types.step_into(element, known).map_err(|message| error(offset, message))?;
+            }
+            let scale = self.file.types[element].size;
+            match (member_offset, variable) {
+                (Some(member_offset), _) => distance = distance.wrapping_add(member_offset),
+                (None, Some(index)) => self.terms.push(Term { index, scale }),
+                (None, None) => distance = distance.wrapping_add((known.unwrap_or(0) as u64).wrapping_mul(scale)),
+            }
+        }
+        Ok((result, distance))
+    }
+
+    pub(super) fn variadic_argument(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
+        let list = self.expect_scalar(text, Ty::POINTER)?;
+        text.expect(b',')?;
+        let ty = self.file.ty(text)?;
+        let refuse = || unsupported(self.offset, format_args!("`va_arg` of the type `{}`", self.file.types.name(ty)));
+        let kind = self.file.types[ty].scalar.ok_or_else(refuse)?;
+        let value = self.lower.operation(Op::VaArg, kind, [list]).value;
+        let argument = self.lower.adopt(value, kind);
+        Ok(self.single(ty, argument))
+    }
+}

@@ -1,0 +1,117 @@
+//! Phis.
+//!
+//! Nothing may come between the phis of a block, so their constants are made after the last one. That is enough for a
+//! leaf, but an address with an offset has to be computed before the edge, which may already have been written. A
+//! function with such a constant is read a second time, which computes them all in the entry block.
+
+use std::collections::VecDeque;
+
+use ir_core::{BlockRef, EntityRef, Span, Value};
+
+use super::FunctionReader;
+use super::arithmetic::skip_float_flags;
+use super::operand::Operand;
+use crate::cursor::Cursor;
+use crate::error::Result;
+use crate::file::Constant;
+use crate::lower::{Kind, Scalar};
+
+struct Phi {
+    block: BlockRef,
+    result: Operand,
+    inputs: Span,
+}
+
+#[derive(Default)]
+pub struct Phis {
+    phis: Vec<Phi>,
+    inputs: Vec<(BlockRef, Operand)>,
+    /// The constants of the current block's phis, each with the index of the part that waits for it.
+    waiting: Vec<(usize, Constant)>,
+    /// The constants that the first reading could not place.
+    unplaced: Vec<(Kind, Constant)>,
+    /// Their values, in the second reading.
+    hoisted: VecDeque<Scalar>,
+}
+
+impl Phis {
+    pub fn needs_second_reading(&self) -> bool {
+        !self.unplaced.is_empty()
+    }
+}
+
+impl<'a> FunctionReader<'a> {
+    /// Starts a reading, in the entry block.
+    pub(super) fn begin_phis(&mut self) {
+        self.phis.phis.clear();
+        self.phis.inputs.clear();
+        for (kind, constant) in std::mem::take(&mut self.phis.unplaced) {
+            let scalar = self.materialize(kind, constant);
+            self.phis.hoisted.push_back(scalar);
+        }
+    }
+
+    pub(super) fn phi(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
+        skip_float_flags(text);
+        let ty = self.file.ty(text)?;
+        let result = self
+            .build(ty, |reader, _, part| Scalar { value: reader.lower.emitter.phi(part.kind.ty), kind: part.kind })?;
+        let first = self.phis.inputs.len();
+        while text.eat(b'[') {
+            let value = match text.peek() {
+                b'%' => self.local_value(text, ty)?,
+                _ => self.constant_operand(text, ty, Self::phi_constant)?,
+            };
+            text.expect(b',')?;
+            let from = self.block_name(text)?;
+            text.expect(b']')?;
+            self.phis.inputs.push((from, value));
+            self.check_size()?;
+            if !text.eat_operand_comma() {
+                break;
+            }
+        }
+        self.phis.phis.push(Phi { block: self.block, result, inputs: Span::between(first, self.phis.inputs.len()) });
+        Ok(result)
+    }
+
+    fn phi_constant(&mut self, index: usize, kind: Kind, constant: Constant) -> Scalar {
+        let is_leaf = match constant {
+            Constant::Bits(_) => true,
+            Constant::Address { symbol, addend } => addend == 0 && !self.file.module[symbol].is_thread_local,
+            Constant::Computed(_) => false,
+        };
+        if is_leaf {
+            self.phis.waiting.push((index, constant));
+        } else if let Some(scalar) = self.phis.hoisted.pop_front() {
+            return scalar;
+        } else {
+            self.phis.unplaced.push((kind, constant));
+        }
+        Scalar { value: Value::new(0), kind }
+    }
+
+    #[inline]
+    pub(super) fn end_phis_of_block(&mut self) {
+        while let Some((index, constant)) = self.phis.waiting.pop() {
+            self.parts[index] = self.materialize(self.parts[index].kind, constant);
+        }
+    }
+
+    /// Gives each phi its inputs, once all values and edges are known.
+    pub(super) fn finish_phis(&mut self) {
+        for phi in &self.phis.phis {
+            for index in 0..phi.result.parts.len {
+                let value = |operand: Operand| self.parts[(operand.parts.start + index) as usize].value;
+                let input = |&(from, operand): &(BlockRef, Operand)| {
+                    let landing = self.blocks[phi.block].landing.filter(|landing| landing.from == from);
+                    let tail = landing.map(|landing| landing.block).or(self.blocks[from].tail);
+                    (tail.unwrap_or(from), value(operand))
+                };
+                self.lower
+                    .emitter
+                    .set_phi_inputs(value(phi.result), self.phis.inputs[phi.inputs.range()].iter().map(input));
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Reads the LLVM text that clang and rustc write, without linking LLVM.
+//!
+//! ```
+//! let mut module = ir_core::Module::default();
+//! let text = "define i32 @twice(i32 %x) {
+//!                 %sum = add nsw i32 %x, %x
+//!                 ret i32 %sum
+//!             }";
+//! ir_llvm::read(&mut module, "twice.ll", text.as_bytes())?;
+//! assert!(module.find("twice").is_some());
+//! # Ok::<(), ir_llvm::SourceError>(())
+//! ```
+//!
+//! There is no syntax tree. `file` skims the text for its definitions and reads everything outside function bodies;
+//! `function` turns each instruction into nodes as it parses it; `lower` expresses what the IR lacks, such as odd
+//! integer widths, in what it has. Nothing is optimized on the way.
+
+#![forbid(unsafe_code)]
+
+mod cursor;
+mod data_layout;
+mod error;
+mod file;
+mod function;
+mod lower;
+mod types;
+
+use ir_core::Module;
+pub use ir_text::SourceError;
+
+use crate::cursor::Cursor;
+use crate::file::File;
+use crate::function::FunctionReader;
+
+/// Adds the functions and data of one `.ll` file to a module, and verifies them.
+///
+/// Several files can go into one module in any order: their symbols are joined as a linker joins them. `file_name`
+/// is only for messages. After an error the module may hold a part of the file.
+pub fn read(module: &mut Module, file_name: &str, text: &[u8]) -> Result<(), SourceError> {
+    File::read(module, Cursor::new(text))
+        .and_then(|file| FunctionReader::new(file).read_all())
+        .map_err(|error| SourceError::new(file_name, text, error.offset, error.message))
+}
+
+/// The target triple that a `.ll` file names, if it names one.
+pub fn triple(text: &[u8]) -> Option<&str> {
+    let mut text = Cursor::new(text);
+    while text.eat_word("target") || text.eat_word("source_filename") {
+        if text.eat_word("triple") && text.eat(b'=') {
+            return str::from_utf8(text.string().ok()?).ok();
+        }
+        text.skip_line();
+    }
+    None
+}

@@ -1,0 +1,125 @@
+//! Rows of scalars seen as one little-endian string of bits, and the loads and stores that are made of such rows.
+
+use ir_core::{MemFlags, Node, Op, Value};
+use smallvec::SmallVec;
+
+use super::{Kind, Lowering, Scalar};
+
+/// A place in memory.
+#[derive(Clone, Copy)]
+pub struct Address {
+    base: Value,
+    offset: i32,
+}
+
+impl Address {
+    /// Offsets are kept this small, so that those within one value can be added to them.
+    const REACH: i128 = 1 << 30;
+
+    /// The place `bytes` further on, within the same value.
+    #[inline]
+    pub fn plus(self, bytes: u32) -> Address {
+        Address { offset: self.offset.wrapping_add_unsigned(bytes), ..self }
+    }
+}
+
+impl Lowering {
+    /// The bits of a row from `from` on. Those outside the row are zero.
+    pub fn extract(&mut self, row: &[Scalar], from: i64, kind: Kind) -> Scalar {
+        let integer = Kind::integer(kind.bits());
+        let mut result = None;
+        // Where the next piece starts, counted from the result's first bit.
+        let mut position = -from;
+        for &piece in row {
+            if position == 0 && piece.kind.bits() == kind.bits() {
+                return self.reinterpret(piece, kind);
+            } else if position >= kind.bits().into() {
+                break;
+            } else if position + i64::from(piece.kind.bits()) > 0 {
+                let mut bits = self.as_integer(piece);
+                if position < 0 {
+                    bits = self.with_constant(Op::LShr, bits, position.unsigned_abs().into());
+                }
+                bits = self.resize(bits, integer);
+                if position > 0 {
+                    bits = self.binary_const(Op::Shl, bits, position as u128);
+                }
+                result = Some(result.map_or(bits, |lower| self.binary(Op::Or, lower, bits)));
+            }
+            position += i64::from(piece.kind.bits());
+        }
+        match result {
+            Some(bits) => self.reinterpret(bits, kind),
+            None => self.constant(kind, 0),
+        }
+    }
+
+    /// Cuts the bits of a row anew, into scalars of these kinds.
+    pub fn repack(&mut self, mut row: &[Scalar], kinds: impl IntoIterator<Item = Kind>) -> Vec<Scalar> {
+        let mut from = 0;
+        let cut = |kind: Kind| {
+            let scalar = self.extract(row, from.into(), kind);
+            from += kind.bits();
+            while let Some((used, rest)) = row.split_first().filter(|(first, _)| first.kind.bits() <= from) {
+                (row, from) = (rest, from - used.kind.bits());
+            }
+            scalar
+        };
+        kinds.into_iter().map(cut).collect()
+    }
+
+    /// The place that a pointer points to. Constant offsets go into the access, where they leave a slot's address
+    /// in plain sight.
+    #[inline]
+    pub fn address(&self, pointer: Scalar) -> Address {
+        const MOST_STEPS: usize = 8;
+        let mut address = Address { base: pointer.value, offset: 0 };
+        for _ in 0..MOST_STEPS {
+            let Some(add) = self.node(address.base).filter(|node| node.op == Op::Add) else { break };
+            let sum = self.known(add.b()).map(|bits| self.pointer.signed(bits) + i128::from(address.offset));
+            let Some(offset) = sum.filter(|offset| offset.abs() < Address::REACH) else { break };
+            address = Address { base: add.a(), offset: offset as i32 };
+        }
+        address
+    }
+
+    /// Reads a scalar, and no byte beyond it.
+    #[inline]
+    pub fn load(&mut self, kind: Kind, from: Address, flags: MemFlags) -> Scalar {
+        if kind == Kind::of(kind.ty) {
+            return self.push(Node::load(kind.ty, from.base, from.offset, flags), kind);
+        }
+        let row = self.load_row(kind.bits(), from, flags);
+        self.extract(&row, 0, kind)
+    }
+
+    /// Reads the bytes that hold so many bits.
+    pub fn load_row(&mut self, bits: u32, from: Address, flags: MemFlags) -> SmallVec<[Scalar; 4]> {
+        chunks(bits).map(|(offset, kind)| self.load(kind, from.plus(offset), flags)).collect()
+    }
+
+    /// Writes a scalar, and no byte beyond it.
+    #[inline]
+    pub fn store(&mut self, scalar: Scalar, to: Address, flags: MemFlags) {
+        if scalar.kind == Kind::of(scalar.kind.ty) {
+            self.emitter.push(Node::store(to.base, to.offset, scalar.value, flags));
+        } else {
+            self.store_row(&[scalar], to, flags);
+        }
+    }
+
+    /// Writes a row, with zeros to the end of its last byte.
+    pub fn store_row(&mut self, row: &[Scalar], to: Address, flags: MemFlags) {
+        let chunks = chunks(row.iter().map(|piece| piece.kind.bits()).sum());
+        let pieces = self.repack(row, chunks.clone().map(|(_, kind)| kind));
+        chunks.zip(pieces).for_each(|((offset, _), piece)| self.store(piece, to.plus(offset), flags));
+    }
+}
+
+/// The fewest integers, with their offsets, that cover exactly the bytes that hold so many bits.
+fn chunks(bits: u32) -> impl Iterator<Item = (u32, Kind)> + Clone {
+    let size = bits.div_ceil(8);
+    let chunk_at =
+        move |offset: u32| (offset < size).then(|| (offset, Kind::integer(8 << (size - offset).min(8).ilog2())));
+    std::iter::successors(chunk_at(0), move |(offset, kind)| chunk_at(offset + kind.ty.bytes()))
+}

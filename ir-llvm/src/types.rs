@@ -1,0 +1,321 @@
+//! LLVM's types, interned, with their layout in memory and their division into scalars.
+//!
+//! A value is held as a row of *parts*, each a scalar of the IR: the members of an aggregate, the lanes of a vector,
+//! or the 64-bit limbs of an integer that is wider than 128 bits.
+
+use std::ops::Index;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use ir_core::{Span, Type};
+use rustc_hash::FxHashMap;
+
+use crate::data_layout::DataLayout;
+use crate::lower::Kind;
+
+/// How deeply types, constants and metadata can nest.
+pub const MAX_DEPTH: u32 = 100;
+/// The most parts that a value can have.
+const MAX_PARTS: u32 = 1024;
+const MAX_INTEGER_BITS: u32 = 4096;
+/// Offsets are counted in bits, and must fit in a `u64`.
+const MAX_SIZE: u64 = 1 << 60;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ty(u32);
+entity_impl!(Ty, "ty");
+
+impl Ty {
+    pub const VOID: Ty = Ty(0);
+    pub const POINTER: Ty = Ty(1);
+    pub const FLOAT: Ty = Ty(2);
+    pub const DOUBLE: Ty = Ty(3);
+    pub const I1: Ty = Ty(4);
+    pub const I8: Ty = Ty(5);
+    pub const I16: Ty = Ty(6);
+    pub const I32: Ty = Ty(7);
+    pub const I64: Ty = Ty(8);
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Void,
+    Pointer,
+    Float(Type),
+    Integer(u32),
+    Vector {
+        lane: Ty,
+        len: u32,
+    },
+    Array {
+        element: Ty,
+        len: u64,
+    },
+    Struct {
+        members: Box<[Ty]>,
+        is_packed: bool,
+    },
+    /// A type that can take up room in memory, but of which there can be no values here.
+    Foreign {
+        name: &'static str,
+        bits: u32,
+    },
+}
+
+/// Where a member is in its aggregate.
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub ty: Ty,
+    pub bit_offset: u64,
+    pub first_part: u32,
+}
+
+/// One scalar of a value, and its place in memory.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub kind: Kind,
+    pub bit_offset: u64,
+}
+
+pub struct TypeData {
+    pub shape: Shape,
+    /// The distance between two elements of an array, in bytes.
+    pub size: u64,
+    pub align: u32,
+    /// What holds a value of this type, if it is a number or a pointer and one scalar does.
+    pub scalar: Option<Kind>,
+    /// How many parts a value has. The count saturates.
+    pub part_count: u32,
+    depth: u32,
+    members: Box<[Member]>,
+    parts: Option<Span>,
+}
+
+pub struct Types {
+    layout: DataLayout,
+    types: PrimaryMap<Ty, TypeData>,
+    interned: FxHashMap<Shape, Ty>,
+    parts: Vec<Part>,
+}
+
+impl Index<Ty> for Types {
+    type Output = TypeData;
+
+    #[inline]
+    fn index(&self, ty: Ty) -> &TypeData {
+        &self.types[ty]
+    }
+}
+
+impl Index<Span> for Types {
+    type Output = [Part];
+
+    #[inline]
+    fn index(&self, parts: Span) -> &[Part] {
+        &self.parts[parts.range()]
+    }
+}
+
+impl Types {
+    pub fn new(layout: DataLayout) -> Types {
+        let mut types = Types { layout, types: PrimaryMap::new(), interned: FxHashMap::default(), parts: Vec::new() };
+        let others = [Shape::Void, Shape::Pointer, Shape::Float(Type::F32), Shape::Float(Type::F64)];
+        for shape in others.into_iter().chain([1, 8, 16, 32, 64].map(Shape::Integer)) {
+            types.intern(shape).expect("the predefined types are valid");
+        }
+        types
+    }
+
+    pub fn intern(&mut self, shape: Shape) -> Result<Ty, String> {
+        if let Some(&ty) = self.interned.get(&shape) {
+            return Ok(ty);
+        }
+        let data = self.measure(shape.clone())?;
+        if data.depth > MAX_DEPTH {
+            return Err(format!("types can nest at most {MAX_DEPTH} deep"));
+        }
+        let ty = self.types.push(data);
+        self.interned.insert(shape, ty);
+        Ok(ty)
+    }
+
+    fn measure(&self, shape: Shape) -> Result<TypeData, String> {
+        let (mut scalar, mut part_count, mut depth, mut placed) = (None, 1, 0, Vec::new());
+        let (bytes, align) = match shape {
+            Shape::Void => {
+                part_count = 0;
+                (0, 1)
+            }
+            Shape::Pointer => {
+                scalar = Some(Kind::of(self.layout.pointer));
+                (self.layout.pointer.bytes().into(), self.layout.pointer_align)
+            }
+            Shape::Float(ty) => {
+                scalar = Some(Kind::of(ty));
+                (ty.bytes().into(), self.layout.float_align(ty.bits().into()))
+            }
+            Shape::Foreign { bits, .. } => (bits.div_ceil(8).into(), self.layout.float_align(bits.into())),
+            Shape::Integer(bits @ 1..=MAX_INTEGER_BITS) => {
+                scalar = (bits <= 128).then(|| Kind::integer(bits));
+                part_count = limbs(bits).count() as u32;
+                (bits.div_ceil(8).into(), self.layout.integer_align(bits.into()))
+            }
+            Shape::Integer(_) => return Err(format!("an integer has 1 to {MAX_INTEGER_BITS} bits")),
+            Shape::Vector { lane, len: len @ 1..=MAX_PARTS } => {
+                let bits =
+                    u64::from(self.lane_bits(lane).ok_or("a lane is a number of up to 128 bits or a pointer")? * len);
+                part_count = len;
+                (bits.div_ceil(8), self.layout.vector_align(bits))
+            }
+            Shape::Vector { .. } => return Err(format!("a vector has 1 to {MAX_PARTS} lanes")),
+            Shape::Array { element, len } => {
+                let element = &self[element];
+                part_count = element.part_count.saturating_mul(len.try_into().unwrap_or(u32::MAX));
+                depth = element.depth + 1;
+                (element.size.saturating_mul(len), element.align)
+            }
+            Shape::Struct { ref members, is_packed } => {
+                let (mut end, mut align) = (0u64, 1);
+                part_count = 0;
+                for &ty in members {
+                    let member = &self[ty];
+                    let member_align = if is_packed { 1 } else { member.align };
+                    let offset = end.min(MAX_SIZE).next_multiple_of(member_align.into());
+                    placed.push(Member { ty, bit_offset: offset * 8, first_part: part_count });
+                    (end, align) = (offset + member.size, align.max(member_align));
+                    part_count = part_count.saturating_add(member.part_count);
+                    depth = depth.max(member.depth + 1);
+                }
+                (end, align)
+            }
+        };
+        if bytes >= MAX_SIZE {
+            return Err("this type is too large".into());
+        }
+        let size = bytes.next_multiple_of(align.into());
+        Ok(TypeData { shape, size, align, scalar, part_count, depth, members: placed.into(), parts: None })
+    }
+
+    fn lane_bits(&self, lane: Ty) -> Option<u32> {
+        match self[lane].shape {
+            Shape::Foreign { bits, .. } => Some(bits),
+            _ => self[lane].scalar.map(Kind::bits),
+        }
+    }
+
+    /// The type of a vector's lanes, or else the type itself.
+    #[inline]
+    pub fn lane(&self, ty: Ty) -> Ty {
+        if let Shape::Vector { lane, .. } = self[ty].shape { lane } else { ty }
+    }
+
+    /// A vector of `lane` as long as the vector `like`, or else `lane` itself.
+    #[inline]
+    pub fn with_lane(&mut self, like: Ty, lane: Ty) -> Result<Ty, String> {
+        if let Shape::Vector { len, .. } = self[like].shape {
+            self.intern(Shape::Vector { lane, len })
+        } else {
+            Ok(lane)
+        }
+    }
+
+    /// How many members an aggregate has, or lanes a vector.
+    pub fn member_count(&self, ty: Ty) -> u64 {
+        match self[ty].shape {
+            Shape::Vector { len, .. } => len.into(),
+            Shape::Array { len, .. } => len,
+            _ => self[ty].members.len() as u64,
+        }
+    }
+
+    pub fn member(&self, ty: Ty, index: u64) -> Option<Member> {
+        let (element, stride) = match self[ty].shape {
+            _ if index >= self.member_count(ty) => return None,
+            Shape::Vector { lane, .. } => (lane, self.lane_bits(lane)?.into()),
+            Shape::Array { element, .. } => (element, self[element].size * 8),
+            _ => return Some(self[ty].members[index as usize]),
+        };
+        let first_part = self[element].part_count.saturating_mul(index as u32);
+        Some(Member { ty: element, bit_offset: index * stride, first_part })
+    }
+
+    /// Follows one index of a `getelementptr`, after the first, into a type. Returns the type that it arrives at and,
+    /// for a struct, the member's offset; elsewhere the index counts elements of that type.
+    #[inline]
+    pub fn step_into(&self, ty: Ty, index: Option<i128>) -> Result<(Ty, Option<u64>), String> {
+        match self[ty].shape {
+            Shape::Array { element, .. } | Shape::Vector { lane: element, .. } => Ok((element, None)),
+            _ => index
+                .and_then(|index| self.member(ty, index.try_into().ok()?))
+                .map(|member| (member.ty, Some(member.bit_offset / 8)))
+                .ok_or_else(|| format!("this is not the number of a member of `{}`", self.name(ty))),
+        }
+    }
+
+    /// The parts of a value, in ascending order of offset.
+    #[inline]
+    pub fn parts(&mut self, ty: Ty) -> Result<Span, String> {
+        if let Some(parts) = self[ty].parts {
+            return Ok(parts);
+        }
+        let parts = self.divide(ty, false)?;
+        let parts = Span::append(&mut self.parts, parts);
+        self.types[ty].parts = Some(parts);
+        Ok(parts)
+    }
+
+    /// The scalars in which a value crosses a call. They are its parts, except that a vector goes as `F64`s: that
+    /// is where the C conventions put one of 64 bits, which is what clang makes of a struct of two floats.
+    pub fn carriers(&self, ty: Ty) -> Result<Vec<Kind>, String> {
+        Ok(self.divide(ty, true)?.iter().map(|part| part.kind).collect())
+    }
+
+    fn divide(&self, ty: Ty, packs_vectors: bool) -> Result<Vec<Part>, String> {
+        if self[ty].part_count > MAX_PARTS {
+            return Err(format!("not supported: a value made of more than {MAX_PARTS} scalars"));
+        }
+        let mut parts = Vec::new();
+        let mut pending = vec![(ty, 0)];
+        while let Some((ty, start)) = pending.pop() {
+            let part = |(index, kind)| Part { kind, bit_offset: start + 64 * index as u64 };
+            match self[ty].shape {
+                _ if self[ty].part_count == 0 => {}
+                Shape::Foreign { name, .. } => return Err(format!("not supported: values of the type `{name}`")),
+                Shape::Integer(bits) => parts.extend(limbs(bits).enumerate().map(part)),
+                Shape::Pointer | Shape::Float(_) => parts.extend(self[ty].scalar.map(|kind| part((0, kind)))),
+                Shape::Vector { lane, len } if packs_vectors && let Some(lane) = self[lane].scalar => {
+                    let bits = lane.bits() * len;
+                    let rest = (!bits.is_multiple_of(64)).then(|| Kind::integer(bits % 64));
+                    parts.extend((0..bits / 64).map(|_| Kind::of(Type::F64)).chain(rest).enumerate().map(part));
+                }
+                _ => {
+                    let members = (0..self.member_count(ty)).rev().filter_map(|index| self.member(ty, index));
+                    pending.extend(members.map(|member| (member.ty, start + member.bit_offset)));
+                }
+            }
+        }
+        Ok(parts)
+    }
+
+    /// How a type is written, with nested structs left out.
+    pub fn name(&self, ty: Ty) -> String {
+        match &self[ty].shape {
+            Shape::Void => "void".into(),
+            Shape::Pointer => "ptr".into(),
+            Shape::Float(ty) => if *ty == Type::F32 { "float" } else { "double" }.into(),
+            Shape::Integer(bits) => format!("i{bits}"),
+            Shape::Foreign { name, .. } => (*name).into(),
+            Shape::Vector { lane, len } => format!("<{len} x {}>", self.name(*lane)),
+            Shape::Array { element, len } => format!("[{len} x {}]", self.name(*element)),
+            Shape::Struct { members, .. } => {
+                let name = |&member: &Ty| if self[member].depth == 0 { self.name(member) } else { "...".into() };
+                format!("{{ {} }}", members.iter().map(name).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+}
+
+/// The parts of an integer, from the lowest.
+pub fn limbs(bits: u32) -> impl Iterator<Item = Kind> + Clone {
+    let step = if bits <= 128 { 128 } else { 64 };
+    (0..bits).step_by(step as usize).map(move |start| Kind::integer((bits - start).min(step)))
+}
