@@ -148,9 +148,13 @@ impl Runtime for ExitTable {
             bits & ty.mask() as u64
         };
         let values = site.exit.state.iter().map(read).collect();
-        let (frame, is_float) = (site.frame.clone(), site.signature.result_type().is_float());
+        let frame = site.frame.clone();
+        let handle = match site.signature.result_type() {
+            Type::F32 => handle_for_f32 as *const (),
+            Type::F64 => handle_for_f64 as *const (),
+            _ => handle as *const (),
+        };
         let exit = Box::into_raw(Box::new(Exit { table, index: index as usize, values }));
-        let handle = if is_float { handle_for_float as *const () } else { handle as *const () };
         // SAFETY: the frame has this shape at the exit, and the handlers take this argument.
         unsafe { registers.tail_call(&frame, handle as usize, exit.expose_provenance()) };
     }
@@ -160,7 +164,11 @@ extern "C-unwind" fn handle(exit: Box<Exit>) -> u64 {
     (exit.site().handler)(&exit)
 }
 
-extern "C-unwind" fn handle_for_float(exit: Box<Exit>) -> f64 {
+extern "C-unwind" fn handle_for_f32(exit: Box<Exit>) -> f32 {
+    f32::from_bits(handle(exit) as u32)
+}
+
+extern "C-unwind" fn handle_for_f64(exit: Box<Exit>) -> f64 {
     f64::from_bits(handle(exit))
 }
 
@@ -184,7 +192,8 @@ impl Exit {
         self.index
     }
 
-    /// The bits of each value of the state, zero-extended.
+    /// The bits of each value of the state, zero-extended. An integer wider than an address is one value for
+    /// each word, the lowest first.
     pub fn values(&self) -> &[u64] {
         &self.values
     }

@@ -3,10 +3,10 @@
 
 #[cfg(target_arch = "aarch64")]
 mod aarch64;
-#[cfg(target_arch = "x86_64")]
-mod x86_64;
+#[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
+mod x86;
 
 #[cfg(target_arch = "aarch64")]
 pub use aarch64::*;
-#[cfg(target_arch = "x86_64")]
-pub use x86_64::*;
+#[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
+pub use x86::*;

@@ -41,7 +41,9 @@ pub enum Content {
     StructReference(SlotData),
     /// The address of a copy of the value and the one after it, the halves of a wide integer.
     WideReference,
-    /// As a result: the address of the struct result, which the caller already knows.
+    /// The address of room for the result. The offsets of the result's pieces count from there.
+    ResultArea(SlotData),
+    /// As a result: the address of the struct result or the result area, which the caller already knows.
     ResultPointer,
 }
 
@@ -87,8 +89,7 @@ impl Assignment {
         self.used_regs = [0; 2];
         let is_variadic = signature.variadic_from.is_some();
         let mut assigner = Assigner { rules, out: self, value: 0, is_variadic, is_unnamed: false };
-        assigner.results(&signature.results);
-        let first_argument = assigner.out.stack_bytes;
+        let has_stack_results = assigner.results(&signature.results);
         for (position, param) in signature.params.iter().enumerate() {
             assigner.is_unnamed = signature.variadic_from.is_some_and(|named| position as u32 >= named);
             assigner.param(param);
@@ -97,13 +98,19 @@ impl Assignment {
         self.popped_bytes = match rules.callee_pops {
             CalleePops::Nothing => 0,
             // Results on the stack must outlive the return.
-            CalleePops::Arguments if first_argument == 0 && !is_variadic => self.stack_bytes,
+            CalleePops::Arguments if !has_stack_results && !is_variadic => self.stack_bytes,
             CalleePops::Arguments => 0,
             CalleePops::ResultPointer => {
-                let has_pointer = self.results.first().is_some_and(|piece| piece.content == Content::ResultPointer);
+                let has_pointer = self.results.iter().any(|piece| piece.content == Content::ResultPointer);
                 if has_pointer { rules.word.bytes() } else { 0 }
             }
         };
+    }
+
+    /// The size and alignment of the result area, if there is one.
+    #[inline]
+    pub fn result_area(&self) -> Option<SlotData> {
+        if let Content::ResultArea(extent) = self.params.first()?.content { Some(extent) } else { None }
     }
 
     /// The registers that carry parameters.
@@ -147,8 +154,15 @@ impl Assigner<'_> {
         ty.is_int() && ty > self.rules.word
     }
 
-    fn results(&mut self, results: &[Param]) {
+    /// Says whether any result is in the argument area.
+    fn results(&mut self, results: &[Param]) -> bool {
         let word = self.rules.word;
+        if let [only] = results
+            && only.ty.bytes() > 2 * word.bytes()
+        {
+            self.result_area(only.ty.bytes());
+            return false;
+        }
         let mut used = [0; 2];
         for result in results {
             let (count, (ty, content)) = if self.is_wide(result.ty) {
@@ -166,6 +180,16 @@ impl Assigner<'_> {
                 self.out.results.push(Piece { value: self.out.results.len() as u32, ty, place, content });
             }
         }
+        self.out.stack_bytes > self.rules.home_bytes
+    }
+
+    /// Returns a lone integer of more than two words as a struct would be.
+    fn result_area(&mut self, size: u32) {
+        let (ty, pointer) = (self.rules.word, Place::Reg(self.rules.results[INT][0]));
+        self.scalar(ty, Content::ResultArea(SlotData { size, align: size }));
+        let part = |value| Piece { value, ty, place: Place::Stack(value * ty.bytes()), content: Content::Value };
+        self.out.results.extend((0..size / ty.bytes()).map(part));
+        self.out.results.push(Piece { value: 0, ty, place: pointer, content: Content::ResultPointer });
     }
 
     fn param(&mut self, param: &Param) {
@@ -246,6 +270,10 @@ impl Assigner<'_> {
             WideRule::Pair | WideRule::LastPair => {}
         }
         let fits = rule != WideRule::Stack && self.free_regs(RegClass::Int) >= count as usize;
+        if count > 2 {
+            // Even a platform that aligns nothing else beyond a word aligns these.
+            self.out.stack_bytes = self.out.stack_bytes.checked_next_multiple_of(ty.bytes()).unwrap_or(u32::MAX);
+        }
         let start = if fits { None } else { Some(self.reserve(ty.bytes(), ty.bytes())) };
         if !fits && matches!(rule, WideRule::EvenPair | WideRule::LastPair) {
             self.exhaust(RegClass::Int);

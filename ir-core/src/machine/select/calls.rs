@@ -3,6 +3,8 @@
 use alloc::format;
 use core::mem;
 
+use cranelift_entity::packed_option::PackedOption;
+
 use super::{Selector, rules_of};
 use crate::machine::{
     Assignment, CallingRules, CodegenError, Content, FrameArea, OperandRole, Piece, Place, RegSet, STACK_ALIGN, VReg,
@@ -34,7 +36,7 @@ impl Memory {
     }
 
     /// A place in a part of the stack.
-    pub fn frame(area: FrameArea, offset: i32) -> Memory {
+    pub const fn frame(area: FrameArea, offset: i32) -> Memory {
         Memory { base: MemoryBase::Frame(area), offset }
     }
 
@@ -68,6 +70,8 @@ pub struct CallSite<'a> {
     pub is_tail: bool,
 }
 
+const INCOMING: Memory = Memory::frame(FrameArea::Incoming, 0);
+const OUTGOING: Memory = Memory::frame(FrameArea::Outgoing, 0);
 const WIDE_SLOT: SlotData = SlotData { size: 16, align: 16 };
 
 /// Copies bytes that do not overlap, touching no others.
@@ -118,27 +122,46 @@ fn copy_to_slot<'a, S: Selector<'a>>(selector: &mut S, from: Memory, extent: Slo
 }
 
 /// Computes what each piece holds, stores those that go in `area`, and opens a bundle that uses the others.
-fn send<'a, S: Selector<'a>>(selector: &mut S, pieces: &[Piece], values: &[Value], area: FrameArea) {
+/// `result_area` is the address that a piece for the result area holds.
+fn send<'a, S: Selector<'a>>(
+    selector: &mut S,
+    pieces: &[Piece],
+    values: &[Value],
+    area: Memory,
+    result_area: Option<VReg>,
+) {
     let mut vregs = mem::take(&mut selector.out.piece_vregs);
     vregs.clear();
     // The incoming area may hold the structs that are being passed on, so all is read before it is written.
-    let is_overwriting = area == FrameArea::Incoming;
+    let is_overwriting = area == INCOMING;
     for piece in pieces {
-        let vreg = piece_contents(selector, piece, values, is_overwriting);
+        let vreg = match (piece.content, result_area) {
+            (Content::ResultArea(_) | Content::ResultPointer, Some(address)) => address,
+            _ => piece_contents(selector, piece, values, is_overwriting),
+        };
         vregs.push(vreg.into());
         if !is_overwriting {
             store_piece(selector, piece, vreg, area);
         }
     }
     if is_overwriting {
-        pieces.iter().zip(&vregs).for_each(|(piece, vreg)| store_piece(selector, piece, vreg.unwrap(), area));
+        store_pieces(selector, pieces, &vregs, area);
     }
-    for (piece, vreg) in pieces.iter().zip(&vregs) {
+    use_pieces(selector, pieces, &vregs);
+    selector.out.piece_vregs = vregs;
+}
+
+fn store_pieces<'a, S: Selector<'a>>(selector: &mut S, pieces: &[Piece], vregs: &[PackedOption<VReg>], area: Memory) {
+    pieces.iter().zip(vregs).for_each(|(piece, vreg)| store_piece(selector, piece, vreg.unwrap(), area));
+}
+
+#[inline]
+fn use_pieces<'a, S: Selector<'a>>(selector: &mut S, pieces: &[Piece], vregs: &[PackedOption<VReg>]) {
+    for (piece, vreg) in pieces.iter().zip(vregs) {
         if let Place::Reg(reg) = piece.place {
             selector.fixed(vreg.unwrap(), OperandRole::Use, reg);
         }
     }
-    selector.out.piece_vregs = vregs;
 }
 
 /// What a piece holds or, for a whole struct, where that is: in a new copy, if `is_overwriting`.
@@ -153,7 +176,7 @@ fn piece_contents<'a, S: Selector<'a>>(
     // A struct result is at the address in the first parameter.
     let value = values.get(position).copied().unwrap_or(Value::new(0));
     match piece.content {
-        Content::Value | Content::ResultPointer => selector.vreg(value),
+        Content::Value | Content::ResultPointer | Content::ResultArea(_) => selector.vreg(value),
         Content::Struct(_) if !is_overwriting => selector.vreg(value),
         Content::Extended { is_signed } => selector.extend(value, is_signed),
         Content::FloatBits => selector.float_bits(value),
@@ -183,9 +206,9 @@ fn piece_contents<'a, S: Selector<'a>>(
 }
 
 #[inline]
-fn store_piece<'a, S: Selector<'a>>(selector: &mut S, piece: &Piece, contents: VReg, area: FrameArea) {
+fn store_piece<'a, S: Selector<'a>>(selector: &mut S, piece: &Piece, contents: VReg, area: Memory) {
     let Place::Stack(offset) = piece.place else { return };
-    let to = Memory::frame(area, 0).plus(offset);
+    let to = area.plus(offset);
     match piece.content {
         Content::Struct(extent) => copy_bytes(selector, to, Memory::at(contents), extent.size),
         _ => selector.store(to, piece.ty, contents),
@@ -198,9 +221,9 @@ pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
     let param = |selector: &S, position: u32| selector.wanted(Value::from_u32(position));
     vregs.clear();
     for piece in &abi.params {
-        debug_assert_eq!(selector.body[Value::from_u32(piece.value)].op, Op::Param);
         let vreg = match piece.content {
             Content::FloatBits => None,
+            Content::ResultArea(_) => selector.out.result_area,
             Content::Field { .. } => param(selector, piece.value).map(|_| selector.temporary(piece.ty)),
             Content::WideReference => Some(selector.temporary(piece.ty)),
             _ => param(selector, piece.value),
@@ -225,7 +248,7 @@ pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
     for (piece, vreg) in abi.params.iter().zip(&vregs) {
         let Some(vreg) = vreg.expand() else { continue };
         if let Place::Stack(offset) = piece.place {
-            let memory = Memory::frame(FrameArea::Incoming, 0).plus(offset);
+            let memory = INCOMING.plus(offset);
             match piece.content {
                 Content::Struct(_) => selector.address(vreg, memory),
                 // The caller may have written only the value's own bytes.
@@ -261,7 +284,8 @@ pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
 pub(super) fn ret<'a, S: Selector<'a>>(selector: &mut S, node: &'a Node) {
     let results = mem::take(&mut selector.out.abi.results);
     let values = selector.body.operands(node);
-    send(selector, &results, values, FrameArea::Incoming);
+    let result_area = selector.out.result_area;
+    send(selector, &results, values, result_area.map_or(INCOMING, Memory::at), result_area);
     selector.out.abi.results = results;
     selector.ret();
     selector.end();
@@ -292,7 +316,12 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
         site.is_tail = false;
     }
 
-    send(selector, &abi.params, args, if site.is_tail { FrameArea::Incoming } else { FrameArea::Outgoing });
+    let result_slot = abi.result_area().filter(|_| !site.is_tail).map(|extent| temporary_slot(selector, extent));
+    let result_area = match result_slot {
+        Some(slot) => Some(address_of(selector, slot)),
+        None => selector.out.result_area,
+    };
+    send(selector, &abi.params, args, if site.is_tail { INCOMING } else { OUTGOING }, result_area);
     selector.call(&site)?;
     if site.is_tail {
         selector.end();
@@ -301,9 +330,9 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
         frame.makes_calls = true;
         frame.outgoing_bytes = frame.outgoing_bytes.max(abi.stack_bytes);
         selector.code.returns_twice |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
-        receive(selector, &site, value, args);
+        receive(selector, &site, value, args, result_slot.unwrap_or(OUTGOING));
         if node.op == Op::TailCall {
-            return_received(selector, &abi.results);
+            return_received(selector);
         }
     }
     selector.out.callee_abi = abi;
@@ -318,7 +347,7 @@ fn wanted_result<'a, S: Selector<'a>>(selector: &S, of: Value, position: u32) ->
 }
 
 /// Closes the bundle of a call with its results, and leaves their registers in `piece_vregs`.
-fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Value, args: &[Value]) {
+fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Value, args: &[Value], area: Memory) {
     let mut vregs = mem::take(&mut selector.out.piece_vregs);
     vregs.clear();
     let is_returned = selector.body[call].op == Op::TailCall;
@@ -339,7 +368,7 @@ fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Val
     for (piece, vreg) in site.abi.results.iter().zip(&vregs) {
         let Some(vreg) = vreg.expand() else { continue };
         if let Place::Stack(offset) = piece.place {
-            selector.load(vreg, piece.ty, Memory::frame(FrameArea::Outgoing, 0).plus(offset));
+            selector.load(vreg, piece.ty, area.plus(offset));
         } else if let Content::Field { offset, whole } = piece.content {
             let to = pointee(selector, args[0]).plus(offset);
             if offset + piece.ty.bytes() <= whole.size {
@@ -355,21 +384,17 @@ fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Val
 }
 
 /// Returns what a call has just yielded, in place of a tail call.
-fn return_received<'a, S: Selector<'a>>(selector: &mut S, received: &[Piece]) {
-    let results = mem::take(&mut selector.out.abi.results);
+fn return_received<'a, S: Selector<'a>>(selector: &mut S) {
+    let (results, result_area) = (mem::take(&mut selector.out.abi.results), selector.out.result_area);
     let is_struct = |piece: &Piece| matches!(piece.content, Content::Field { .. } | Content::ResultPointer);
-    if results.iter().any(is_struct) {
-        send(selector, &results, &[], FrameArea::Incoming);
+    if results.first().is_some_and(is_struct) {
+        send(selector, &results, &[], INCOMING, None);
     } else {
-        let vregs = mem::take(&mut selector.out.piece_vregs);
-        debug_assert!(received.len() >= results.len());
-        let pieces = || results.iter().zip(vregs.iter().map(|vreg| vreg.unwrap()));
-        pieces().for_each(|(piece, vreg)| store_piece(selector, piece, vreg, FrameArea::Incoming));
-        for (piece, vreg) in pieces() {
-            if let Place::Reg(reg) = piece.place {
-                selector.fixed(vreg, OperandRole::Use, reg);
-            }
-        }
+        let mut vregs = mem::take(&mut selector.out.piece_vregs);
+        vregs.retain(|vreg| vreg.is_some());
+        vregs.extend(result_area.map(PackedOption::from));
+        store_pieces(selector, &results, &vregs, result_area.map_or(INCOMING, Memory::at));
+        use_pieces(selector, &results, &vregs);
         selector.out.piece_vregs = vregs;
     }
     selector.out.abi.results = results;

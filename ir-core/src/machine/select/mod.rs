@@ -130,6 +130,8 @@ pub struct Selected<I> {
     pub frame: FrameNeeds,
     /// Where the function's own parameters and results are.
     pub abi: Assignment,
+    /// The address of the function's result area, if it has one.
+    result_area: Option<VReg>,
     callee_abi: Assignment,
     /// The register of each piece of the call or return that is being selected.
     piece_vregs: Vec<PackedOption<VReg>>,
@@ -155,6 +157,7 @@ impl<I> Default for Selected<I> {
             is_unique: EntityVec::default(),
             frame: FrameNeeds::default(),
             abi: Assignment::default(),
+            result_area: None,
             callee_abi: Assignment::default(),
             piece_vregs: Vec::new(),
             values: EntityVec::default(),
@@ -189,6 +192,7 @@ pub fn select_function<'a, S: Selector<'a>>(selector: &mut S) -> Result<(), Code
     let signature = &selector.unit.module[body.sig()];
     let rules = rules_of(selector, signature.convention, None)?;
     selector.out.abi.assign(rules, signature);
+    selector.out.result_area = selector.out.abi.result_area().map(|_| selector.temporary(rules.word));
     selector.code.preserved = rules.preserved;
 
     for (position, &block) in schedule.order.iter().enumerate().rev() {

@@ -1,5 +1,6 @@
-//! An x86-64 host.
+//! An x86-64 or 32-bit x86 host.
 
+#[cfg_attr(target_arch = "x86", path = "registers_32.rs")]
 mod registers;
 
 use std::ops::Range;
@@ -34,14 +35,16 @@ pub(crate) fn target(features: Features) -> Result<HostTarget, CodegenError> {
     HostTarget::new(HOST, features)
 }
 
+const IS_64_BIT: bool = cfg!(target_arch = "x86_64");
+
 pub(crate) const STACK_POINTER: Reg = Reg::int(4);
 /// How many bytes a call pushes.
-pub(crate) const RETURN_ADDRESS_BYTES: u32 = 8;
+pub(crate) const RETURN_ADDRESS_BYTES: u32 = usize::BITS / 8;
 /// How many arguments of each file the C convention passes in registers.
-pub(crate) const INT_ARGUMENTS: usize = 6;
-pub(crate) const FLOAT_ARGUMENTS: usize = 8;
+pub(crate) const INT_ARGUMENTS: usize = if IS_64_BIT { 6 } else { 0 };
+pub(crate) const FLOAT_ARGUMENTS: usize = if IS_64_BIT { 8 } else { 0 };
 #[cfg(target_os = "linux")]
-pub(crate) const ELF_MACHINE: u32 = libc::EM_X86_64 as u32;
+pub(crate) const ELF_MACHINE: u32 = if IS_64_BIT { libc::EM_X86_64 } else { libc::EM_386 } as u32;
 
 /// Makes new code visible to every thread. On x86 the caches are coherent.
 pub(crate) fn synchronize_code(_code: Range<usize>) {}
@@ -59,11 +62,27 @@ fn put_relative(code: &mut Canvas<'_>, opcode: &[u8], target: usize) {
     code.put(&(target.wrapping_sub(code.address + 4) as u32).to_le_bytes());
 }
 
+/// Writes an instruction that reads a word in the same arena. Only 64-bit mode names it by its distance.
+fn put_reading(code: &mut Canvas<'_>, opcode: &[u8], word: usize) {
+    if IS_64_BIT {
+        return put_relative(code, opcode, word);
+    }
+    code.put(opcode);
+    code.put(&word.to_le_bytes());
+}
+
+/// Writes an address in eight bytes, whatever its size.
+fn put_word(code: &mut Canvas<'_>, address: usize) {
+    code.put(&(address as u64).to_le_bytes());
+}
+
 #[inline]
 pub(crate) fn reference(kind: RelocKind) -> Reference {
     match kind {
         RelocKind::X86Branch => Reference::Branch,
-        RelocKind::X86GotRelative | RelocKind::X86TlsDescriptor => Reference::Indirect,
+        RelocKind::X86GotRelative | RelocKind::X86TlsDescriptor | RelocKind::X86AbsoluteTlsDescriptor => {
+            Reference::Indirect
+        }
         _ => Reference::Direct,
     }
 }
@@ -72,9 +91,13 @@ pub(crate) fn reference(kind: RelocKind) -> Reference {
 #[inline]
 pub(crate) fn relocate(mut field: Canvas<'_>, kind: RelocKind, target: usize, addend: isize) -> bool {
     use RelocKind::*;
-    let distance = target.wrapping_add_signed(addend).wrapping_sub(field.address) as isize;
-    matches!(kind, X86Branch | X86Relative | X86GotRelative | X86TlsDescriptor)
-        && i32::try_from(distance).map(|distance| field.put(&distance.to_le_bytes())).is_ok()
+    let origin = match kind {
+        X86Branch | X86Relative | X86GotRelative | X86TlsDescriptor => field.address,
+        X86Absolute | X86AbsoluteTlsDescriptor if !IS_64_BIT => 0,
+        _ => return false,
+    };
+    let distance = target.wrapping_add_signed(addend).wrapping_sub(origin) as isize;
+    i32::try_from(distance).map(|distance| field.put(&distance.to_le_bytes())).is_ok()
 }
 
 /// The size of a veneer, and the offset of its jump. Its word comes first.
@@ -83,13 +106,13 @@ pub(crate) const VENEER_JUMP: usize = 8;
 
 pub(crate) fn write_veneer(mut code: Canvas<'_>, target: usize) {
     let word = code.address;
-    code.put(&target.to_le_bytes());
+    put_word(&mut code, target);
     write_jump_through(code, word);
 }
 
 /// Writes a jump to the address that `word` holds, which changes no register.
 pub(crate) fn write_jump_through(mut code: Canvas<'_>, word: usize) {
-    put_relative(&mut code, JUMP_THROUGH, word);
+    put_reading(&mut code, JUMP_THROUGH, word);
     code.put(TRAP);
 }
 
@@ -100,7 +123,7 @@ pub(crate) const STUB_HEADER: usize = 32;
 /// Writes a stub, and the word that it jumps through.
 pub(crate) fn write_stub(mut code: Canvas<'_>, mut word: Canvas<'_>, index: u32, header: usize) {
     let fallback = stub_fallback(code.address);
-    put_relative(&mut code, JUMP_THROUGH, word.address);
+    put_reading(&mut code, JUMP_THROUGH, word.address);
     code.put(PUSH);
     code.put(&index.to_le_bytes());
     put_relative(&mut code, JUMP, header);
@@ -114,11 +137,11 @@ pub(crate) fn stub_fallback(stub: usize) -> usize {
 
 pub(crate) fn write_stub_header<R: Runtime>(mut code: Canvas<'_>, runtime: *const R) {
     let words = code.address + 16;
-    put_relative(&mut code, PUSH_FROM, words);
-    put_relative(&mut code, JUMP_THROUGH, words + 8);
+    put_reading(&mut code, PUSH_FROM, words);
+    put_reading(&mut code, JUMP_THROUGH, words + 8);
     code.put(&[0xcc; 4]);
-    code.put(&runtime.expose_provenance().to_le_bytes());
-    code.put(&(registers::save_and_enter::<R> as *const () as usize).to_le_bytes());
+    put_word(&mut code, runtime.expose_provenance());
+    put_word(&mut code, registers::save_and_enter::<R> as *const () as usize);
 }
 
 /// Whether a relocation is the field of one of an exit's jumps. A float comparison can take two.
