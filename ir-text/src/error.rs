@@ -1,8 +1,9 @@
-//! Errors that point into a source file.
+//! The errors of reading and of writing.
 
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use ir_core::{Module, Op, Symbol};
 
 /// How many bytes of a long line are shown on each side of the place.
 const CONTEXT: usize = 1000;
@@ -62,3 +63,22 @@ impl fmt::Display for SourceError {
 }
 
 impl std::error::Error for SourceError {}
+
+/// An operation that an output language cannot express.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("in `{}`: this `{op}` cannot be written in {language}", function.escape_debug())]
+pub struct Unsupported {
+    /// The name of the language.
+    pub language: &'static str,
+    /// The name of the function.
+    pub function: String,
+    /// The operation.
+    pub op: Op,
+}
+
+impl Unsupported {
+    /// The error for an operation in a function of a module.
+    pub fn new(language: &'static str, module: &Module, function: Symbol, op: Op) -> Unsupported {
+        Unsupported { language, function: module[function].name().into(), op }
+    }
+}

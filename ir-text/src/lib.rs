@@ -9,11 +9,15 @@
 
 #![forbid(unsafe_code)]
 
+mod c;
+mod dot;
 mod error;
 mod print;
 mod read;
 mod syntax;
 
-pub use error::SourceError;
+pub use c::emit_c;
+pub use dot::print_dot;
+pub use error::{SourceError, Unsupported};
 pub use print::{Portable, print, print_body, print_for_reference};
 pub use read::{ReadOptions, parse, read};

@@ -17,8 +17,9 @@ mod spelling;
 
 use std::fmt::Write;
 
-use ir_core::{AliasClass, Body, Definition, EntityRef, EntityVec, Linkage, Module, Signature, Symbol};
+use ir_core::{AliasClass, Body, Definition, EntityRef, EntityVec, Linkage, Module, Signature, Symbol, Type};
 
+use crate::syntax::TextType;
 use function::{FunctionPrinter, PrintedFunction};
 use names::Names;
 
@@ -133,4 +134,9 @@ fn declarations(text: &mut String, names: &Names<'_>, is_printed: &EntityVec<Sym
             _ = writeln!(text, "{keyword}({}) {};", initializer.priority, names.name(initializer.function));
         }
     }
+}
+
+/// The literal for the bits of a value, with a sign if it is an integer.
+pub(crate) fn literal(ty: Type, bits: u128) -> String {
+    spelling::literal(TextType::new(ty, true), bits)
 }

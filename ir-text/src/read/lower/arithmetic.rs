@@ -122,7 +122,8 @@ impl Lowerer<'_> {
     /// above the test that protects its uses.
     fn check_guard(&self, id: Id, division: &Statement) -> Result<()> {
         let (divisor, guard) = (self.graph.input(division, 1), self.graph.operand(division, 2));
-        let is_harmless = divisor.opcode == Opcode::Number && ![0, divisor.ty.ty.mask()].contains(&self.graph.bits(divisor));
+        let is_harmless =
+            divisor.opcode == Opcode::Number && ![0, divisor.ty.ty.mask()].contains(&self.graph.bits(divisor));
         if is_harmless || self.is_scheduled || (self.start..id).contains(&guard) {
             return Ok(());
         }

@@ -1,0 +1,192 @@
+//! Writes a module as one file of GNU C that behaves the same.
+//!
+//! Integers are unsigned and addresses are integers, so C's rules on overflow and aliasing ask nothing of the input.
+//! Symbols get identifiers of their own, and their real names as assembler labels, so none clashes with a keyword or
+//! with what the compiler knows of the C library.
+
+mod call;
+mod expression;
+mod function;
+mod types;
+
+use std::fmt::Write;
+
+use ir_core::{CalleeFlags, Data, Definition, EntityRef, Linkage, Module, Symbol};
+
+use crate::Unsupported;
+use crate::syntax::continues_name;
+use types::Types;
+
+/// The text of a module in GNU C. Operations that only machine code can have are refused.
+pub fn emit_c(module: &Module) -> Result<String, Unsupported> {
+    let mut writer = Writer { module, types: Types::default(), returns_twice: Vec::new() };
+    let mut functions = String::new();
+    for (symbol, body) in module.functions() {
+        functions += &function::write(&mut writer, symbol, body)?;
+    }
+    let (mut declarations, mut objects) = (String::new(), String::new());
+    for (symbol, data) in module.symbols().iter() {
+        writer.declare(&mut declarations, symbol);
+        if let Definition::Data(object) = data.definition() {
+            writer.define(&mut objects, symbol, object);
+        }
+    }
+    for (kind, initializers) in [("constructor", &module.constructors), ("destructor", &module.destructors)] {
+        for (index, initializer) in initializers.iter().enumerate() {
+            let call = format!("((void (*)(void)){})();", writer.address(initializer.function));
+            _ = writeln!(
+                functions,
+                "__attribute__(({kind}({}))) static void {kind}{index}(void) {{ {call} }}",
+                initializer.priority
+            );
+        }
+    }
+    let labels = module.symbols().values().rposition(|data| matches!(data.definition(), Definition::Label(_)));
+    let labels = labels.map_or(String::new(), |last| format!("static const u8 labels[{}];\n", last + 1));
+    Ok([include_str!("prelude.h"), &writer.types.definitions, &labels, &declarations, "\n", &objects, &functions]
+        .concat())
+}
+
+struct Writer<'a> {
+    module: &'a Module,
+    types: Types,
+    /// The symbols that a call has said may return twice.
+    returns_twice: Vec<Symbol>,
+}
+
+/// A run of a data object: bytes, or one address.
+enum Member<'a> {
+    Bytes { size: u64, first: &'a [u8] },
+    Address(Symbol, i64),
+}
+
+impl Writer<'_> {
+    /// The C identifier of a symbol.
+    fn identifier(&self, symbol: Symbol) -> String {
+        let letters = self.module[symbol].name().chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+        format!("s{}_{}", symbol.index(), letters.collect::<String>())
+    }
+
+    /// The name under which the linker sees a symbol. Bytes that an assembler would misread are written in hex.
+    fn linker_name(&self, symbol: Symbol) -> String {
+        if self.module[symbol].linkage == Linkage::Local {
+            return self.identifier(symbol);
+        }
+        let spell = |(index, byte): (usize, u8)| match byte {
+            _ if continues_name(byte) && (index > 0 || byte == b'_' || byte.is_ascii_alphabetic()) => {
+                char::from(byte).to_string()
+            }
+            _ => format!("_x{byte:02x}"),
+        };
+        self.module[symbol].name().bytes().enumerate().map(spell).collect()
+    }
+
+    /// The address of a symbol, as a pointer to bytes. C cannot take that of a label outside its function, so labels
+    /// get stand-ins, and a computed jump is a `switch` on those.
+    fn address(&self, symbol: Symbol) -> String {
+        let symbol = self.module.resolve(symbol);
+        match self.module[symbol].definition() {
+            Definition::Label(_) => format!("(labels + {})", symbol.index()),
+            _ => format!("(u8 *)&{}", self.identifier(symbol)),
+        }
+    }
+
+    fn declare(&mut self, text: &mut String, symbol: Symbol) {
+        let (data, name) = (&self.module[symbol], self.identifier(symbol));
+        let target = self.module.resolve(symbol);
+        let mut attributes = Vec::new();
+        let mut storage = if data.linkage == Linkage::Local { "static" } else { "extern" };
+        match (data.definition(), self.module[target].definition()) {
+            (Definition::Label(_), _) | (Definition::Alias(_), Definition::External | Definition::Label(_)) => return,
+            (Definition::Alias(_), _) if data.linkage == Linkage::Local => return,
+            (Definition::Alias(_), _) => attributes.push(format!("alias(\"{}\")", self.linker_name(target))),
+            (Definition::External, _) => storage = "extern",
+            _ => {}
+        }
+        if data.linkage == Linkage::Weak {
+            attributes.push("weak".into());
+        }
+        let declarator = match (self.module[target].definition(), self.module[target].sig) {
+            (Definition::Data(object), _) => {
+                if target == symbol {
+                    self.define_object_type(symbol, object);
+                }
+                attributes.push(format!("aligned({})", object.align));
+                self.object_declarator(target, object, &name)
+            }
+            (_, Some(sig)) => {
+                if self.module[sig].flags.contains(CalleeFlags::RETURNS_TWICE) || self.returns_twice.contains(&symbol) {
+                    attributes.push("returns_twice".into());
+                }
+                self.types.function(&self.module[sig], &name, false)
+            }
+            _ => format!("{}u8 {name}[]", if data.is_thread_local { "__thread " } else { "" }),
+        };
+        _ = write!(text, "{storage} {declarator}");
+        if data.linkage != Linkage::Local {
+            _ = write!(text, " SYMBOL(\"{}\")", self.linker_name(symbol));
+        }
+        if !attributes.is_empty() {
+            _ = write!(text, " __attribute__(({}))", attributes.join(", "));
+        }
+        text.push_str(";\n");
+    }
+
+    fn object_declarator(&self, symbol: Symbol, object: &Data, name: &str) -> String {
+        let thread = if self.module[symbol].is_thread_local { "__thread " } else { "" };
+        format!("{thread}{}struct object{} {name}", if object.is_writable { "" } else { "const " }, symbol.index())
+    }
+
+    fn members<'d>(&self, object: &'d Data) -> Vec<Member<'d>> {
+        let bytes = |from: u64, to: u64| {
+            let clip = |at: u64| (at as usize).min(object.bytes.len());
+            (from < to).then(|| Member::Bytes { size: to - from, first: &object.bytes[clip(from)..clip(to)] })
+        };
+        let mut addresses = object.addresses.clone();
+        addresses.sort_by_key(|address| address.offset);
+        let (mut members, mut end) = (Vec::new(), 0);
+        for address in addresses {
+            members.extend(bytes(end, address.offset));
+            members.push(Member::Address(address.target, address.addend));
+            end = address.offset + u64::from(self.module.pointer().bytes());
+        }
+        members.extend(bytes(end, object.size.max(1)));
+        members
+    }
+
+    fn define_object_type(&mut self, symbol: Symbol, object: &Data) {
+        let mut text = format!("struct __attribute__((packed)) object{} {{", symbol.index());
+        for (index, member) in self.members(object).iter().enumerate() {
+            _ = match member {
+                Member::Bytes { size, .. } => write!(text, " u8 m{index}[{size}];"),
+                Member::Address(..) => write!(text, " const u8 *m{index};"),
+            };
+        }
+        _ = writeln!(self.types.definitions, "{text} }};");
+    }
+
+    fn define(&self, text: &mut String, symbol: Symbol, object: &Data) {
+        let storage = if self.module[symbol].linkage == Linkage::Local { "static " } else { "" };
+        _ = write!(text, "{storage}{} = {{", self.object_declarator(symbol, object, &self.identifier(symbol)));
+        for member in self.members(object) {
+            _ = match member {
+                Member::Bytes { first, .. } => write!(text, " {},", string(first)),
+                Member::Address(target, 0) => write!(text, " {},", self.address(target)),
+                Member::Address(target, addend) => write!(text, " {} + {addend}ll,", self.address(target)),
+            };
+        }
+        text.push_str(" };\n");
+    }
+}
+
+/// A string literal. A question mark is escaped, because it could start a trigraph.
+fn string(bytes: &[u8]) -> String {
+    let mut text = String::from('"');
+    for &byte in bytes {
+        match byte {
+            b' '..=b'~' if !b"\"\\?".contains(&byte) => text.push(byte.into()),
+            _ => _ = write!(text, "\\{byte:03o}"),
+        }
+    }
+    text + "\""
+}

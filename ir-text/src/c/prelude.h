@@ -1,0 +1,57 @@
+/* GNU C, for gcc or clang. Link with -lm. */
+
+#if !defined __clang__
+#pragma GCC optimize("fp-contract=off")
+#endif
+
+typedef __UINT8_TYPE__ u8;
+typedef __UINT16_TYPE__ u16;
+typedef __UINT32_TYPE__ u32;
+typedef __UINT64_TYPE__ u64;
+typedef __INT8_TYPE__ i8;
+typedef __INT16_TYPE__ i16;
+typedef __INT32_TYPE__ i32;
+typedef __INT64_TYPE__ i64;
+typedef __UINTPTR_TYPE__ address;
+
+#define STRING(text) #text
+#define PREFIXED(prefix, name) __asm__(STRING(prefix) name)
+#define SYMBOL(name) PREFIXED(__USER_LABEL_PREFIX__, name)
+
+/* Memory at any alignment, whatever it was written as. */
+#define AT(qualifier, type, at) (((qualifier struct __attribute__((packed, may_alias)) { type it; } *)(at))->it)
+#define BITCAST(from, to, value) (((union { from bits; to it; }){value}).it)
+
+#if __has_builtin(__builtin_stack_save)
+#define STACK_SAVE() (address)__builtin_stack_save()
+#define STACK_RESTORE(saved) __builtin_stack_restore((void *)(saved))
+#else
+#define STACK_SAVE() 0
+#define STACK_RESTORE(saved) (void)(saved)
+#endif
+
+#ifdef __i386__
+#define FASTCALL __attribute__((fastcall))
+#else
+#define FASTCALL
+#endif
+
+#define HIGH_PRODUCTS(u, i, half)                                                    \
+    static inline u umul_high_##u(u a, u b) {                                        \
+        const int n = sizeof(half) * 8;                                              \
+        u low = (a >> n) * (half)b + ((u)(half)a * (half)b >> n);                    \
+        return (a >> n) * (b >> n) + (low >> n) + (((half)a * (b >> n) + (half)low) >> n); \
+    }                                                                                \
+    static inline u smul_high_##u(u a, u b) {                                        \
+        return umul_high_##u(a, b) - ((i)a < 0 ? b : 0) - ((i)b < 0 ? a : 0);        \
+    }
+HIGH_PRODUCTS(u64, i64, u32)
+
+#ifdef __SIZEOF_INT128__
+typedef unsigned __int128 u128;
+typedef __int128 i128;
+HIGH_PRODUCTS(u128, i128, u64)
+#endif
+
+extern int breakpoint(int) SYMBOL("raise");
+
