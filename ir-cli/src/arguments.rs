@@ -45,6 +45,12 @@ pub struct Arguments {
     /// Print the optimized program as .ir text
     #[arg(long, visible_alias = "emit-ir", value_name = "FILE", help_heading = ACTIONS)]
     pub save: Option<Option<PathBuf>>,
+    /// Print the optimized program as GNU C
+    #[arg(long, group = "product", help_heading = ACTIONS)]
+    pub emit_c: bool,
+    /// Print the optimized functions as Graphviz graphs
+    #[arg(long, value_name = "FILE", help_heading = ACTIONS)]
+    pub save_dot: Option<Option<PathBuf>>,
     /// Print the size of the machine code
     #[arg(long, help_heading = ACTIONS)]
     pub dump_size: bool,

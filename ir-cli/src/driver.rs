@@ -1,6 +1,7 @@
 //! The steps of one command: read, print, compile, write and run.
 
 use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ir_compile::Options;
@@ -50,9 +51,14 @@ pub fn execute(arguments: &Arguments) -> Result<i32, Failure> {
 }
 
 impl Driver<'_> {
-    /// Whether the optimized module is printed. With dumps, `--save` only says where they go.
-    fn prints_module(&self) -> bool {
+    /// Whether the optimized module is printed as `.ir` text. With dumps, `--save` only says where they go.
+    fn saves_module(&self) -> bool {
         self.arguments.save.is_some() && self.arguments.save_ir_after.is_empty()
+    }
+
+    /// Whether the optimized module is printed in any form.
+    fn prints_module(&self) -> bool {
+        self.saves_module() || self.arguments.emit_c || self.arguments.save_dot.is_some()
     }
 
     fn print_module(&self) -> Result<(), Failure> {
@@ -61,13 +67,20 @@ impl Driver<'_> {
         }
         let Driver { arguments, options, module, .. } = self;
         let optimized = with_target!(&self.machine, target => compile::optimized(target, options, module, arguments))?;
-        self.save(format!("{optimized:?}"))
+        if arguments.emit_c {
+            output::write(arguments.output.as_deref(), ir_text::emit_c(&optimized).map_err(Failure::input)?)?;
+        }
+        if arguments.save_dot.is_some() {
+            self.save(&arguments.save_dot, ir_text::print_dot(&optimized))?;
+        }
+        if self.saves_module() { self.save(&arguments.save, ir_text::print(&optimized)) } else { Ok(()) }
     }
 
-    fn save(&self, text: String) -> Result<(), Failure> {
-        let Arguments { save, output, assembly, object, .. } = self.arguments;
-        let free_output = output.as_deref().filter(|_| !assembly && !object);
-        output::write(save.as_ref().and_then(Option::as_deref).or(free_output), text)
+    /// Writes to the file that a flag names, or else to the output unless that is taken.
+    fn save(&self, flag: &Option<Option<PathBuf>>, text: String) -> Result<(), Failure> {
+        let Arguments { output, assembly, object, emit_c, .. } = self.arguments;
+        let free_output = output.as_deref().filter(|_| !assembly && !object && !emit_c);
+        output::write(flag.as_ref().and_then(Option::as_deref).or(free_output), text)
     }
 
     /// Compiles every function if the code is needed, or if nothing else was asked for.
@@ -86,7 +99,7 @@ impl Driver<'_> {
             if matches!(artifacts, Some(Ok(_))) {
                 dump::check_names(dumps, &recorders)?;
             }
-            self.save(dump::text(dumps, module, recorders))?;
+            self.save(&arguments.save, dump::text(dumps, module, recorders))?;
         }
         Ok(artifacts.transpose()?)
     }

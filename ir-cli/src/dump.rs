@@ -49,7 +49,7 @@ impl Observer for Recorder<'_> {
                 let listing = ir_regalloc::Listing(code, stage.allocation.unwrap_or(&Default::default())).to_string();
                 listing.lines().for_each(|line| _ = writeln!(text, "// {line}"));
             }
-            (None, None) => text += &format!("{:?}", stage.body),
+            (None, None) => text += &ir_text::print_body(stage.module, stage.symbol, stage.body),
         }
         self.texts.push((stage.symbol, text));
     }
@@ -72,7 +72,7 @@ pub fn check_names(wanted: &[String], recorders: &[Recorder<'_>]) -> Result<(), 
 /// All the dumps, in the order of the functions.
 pub fn text(wanted: &[String], module: &Module, recorders: Vec<Recorder<'_>>) -> String {
     let is_load_wanted = wanted.iter().any(|name| name == "load" || name == "each-pass");
-    let loaded = is_load_wanted.then(|| format!("// after load\n{module:?}"));
+    let loaded = is_load_wanted.then(|| format!("// after load\n{}", ir_text::print(module)));
     let mut texts: Vec<_> = recorders.into_iter().flat_map(|recorder| recorder.texts).collect();
     texts.sort_by_key(|&(symbol, _)| symbol);
     loaded.into_iter().chain(texts.into_iter().map(|(_, text)| text)).collect()
