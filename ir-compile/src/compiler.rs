@@ -72,7 +72,7 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
         let pipeline = &mut self.pipeline;
         let artifact = match (module.pointer(), pipeline.target.pointer()) {
             (theirs, ours) if theirs != ours => Err(Cause::ForeignModule(theirs, ours)),
-            _ => pipeline.optimize(&plan.0, &mut watch).and_then(|()| pipeline.generate(&mut watch)),
+            _ => pipeline.optimize(&plan.0, true, &mut watch).and_then(|()| pipeline.generate(&mut watch)),
         };
         artifact.map_err(|cause| self.error(module, symbol, cause))
     }
@@ -103,7 +103,7 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
             let mut optimized = module.clone();
             for (symbol, _) in module.functions() {
                 let mut watch = Watch { module, symbol, observer: &mut (), checkers: compiler.checkers.as_deref_mut() };
-                let replaced = compiler.pipeline.optimize(&plan.0, &mut watch).and_then(|()| {
+                let replaced = compiler.pipeline.optimize(&plan.0, false, &mut watch).and_then(|()| {
                     let body = compiler.pipeline.body.clone();
                     optimized.replace_body(symbol, body).map_err(|error| Cause::Invalid(Pass::Optimize("last"), error))
                 });

@@ -53,8 +53,8 @@ impl<T: Target, A: RegisterAllocator> Pipeline<T, A> {
         }
     }
 
-    /// The passes that know no target. They leave the function in `self.body`.
-    pub fn optimize(&mut self, plan: &InlinePlan, watch: &mut Watch<'_>) -> Result<(), Cause> {
+    /// The passes over the graph. They leave the function in `self.body`, and know no target unless it `is_for_code`.
+    pub fn optimize(&mut self, plan: &InlinePlan, is_for_code: bool, watch: &mut Watch<'_>) -> Result<(), Cause> {
         let Watch { module, symbol, .. } = *watch;
         let mut source = module.body(symbol).ok_or(Cause::NoBody)?;
         watch.observer.before();
@@ -65,7 +65,8 @@ impl<T: Target, A: RegisterAllocator> Pipeline<T, A> {
         }
 
         let mut verdict = Ok(());
-        self.optimizer.run(module, source, &mut self.body, self.passes, &mut |sweep, body| {
+        let expansions = is_for_code.then(|| self.legalizer.rewrite());
+        self.optimizer.run(module, source, &mut self.body, self.passes, expansions, &mut |sweep, body| {
             verdict = verdict.clone().and_then(|()| watch.after_verified(Pass::Optimize(sweep), body));
         });
         verdict

@@ -7,11 +7,18 @@
 
 extern crate alloc;
 
+mod alias;
+mod branches;
+mod escapes;
+mod implication;
 mod inline;
 mod legalize;
+mod loops;
 mod optimizer;
 mod passes;
+mod sccp;
 mod schedule;
+mod simplify;
 
 pub use inline::{InlinePlan, InlinePolicy, Inliner};
 pub use legalize::{Expansions, Legalized, Legalizer};

@@ -20,6 +20,38 @@ passes! {
     GCM 1 "gcm" 1;
     /// Blocks are laid out by probability, with cold ones last.
     LAYOUT 2 "layout" 1;
+    /// A load takes the value that an earlier load or store has seen, or that read-only data holds.
+    LOADS 3 "loads" 1;
+    /// Stores that are overwritten, or that change nothing, go.
+    DEAD_STORES 4 "dead-stores" 1;
+    /// Branches and guards decide the later ones that they imply.
+    FACTS 5 "facts" 1;
+    /// Calls of builtins such as `sqrt` become operations.
+    BUILTINS 6 "builtins" 1;
+    /// Constants inside an address move into the offset of the access.
+    ADDRESSES 7 "addresses" 2;
+    /// Optimistic conditional constant propagation around loops.
+    SCCP 8 "sccp" 2;
+    /// An edge that decides the next branch goes around it.
+    THREADING 9 "threading" 2;
+    /// Small branches become selections, and empty ones go.
+    IF_CONVERSION 10 "if-conversion" 2;
+    /// A call whose result is returned becomes a jump.
+    TAIL_CALLS 11 "tail-calls" 2;
+    /// Loops test at the bottom.
+    INVERSION 12 "inversion" 2;
+    /// Invariant loads leave loops.
+    HOISTING 13 "hoisting" 2;
+    /// A location that a loop keeps writing stays in a register.
+    PROMOTION 14 "promotion" 2;
+    /// Narrow counters that index get the width of a pointer.
+    WIDENING 15 "widening" 2;
+    /// A second round of the passes above, for what the first has uncovered.
+    REPEAT 16 "repeat" 3;
+    /// Short loops with a constant number of trips become straight code.
+    PEELING 17 "peeling" 3;
+    /// Small counted loops make several trips for each test.
+    UNROLLING 18 "unrolling" 3;
 }
 
 impl Passes {

@@ -46,6 +46,10 @@ impl Emitter {
                 let count = self.constant(ty.min(Type::I64), c.ilog2().into());
                 self.fold(Node::new(Op::Shl, ty, &[x, count]).with_no_wrap(promise))
             }
+            // x / c, signed  =>  x / c, unsigned, if neither is negative
+            (Op::SDiv | Op::SRem, 2..) if (self.possible_bits(x) | c) & ty.sign_bit() == 0 => {
+                self.binary(if node.op == Op::SDiv { Op::UDiv } else { Op::URem }, x, node.b())
+            }
             // x / 2^n  =>  x >> n
             (Op::UDiv, _) if c.is_power_of_two() => self.binary_const(Op::LShr, x, c.ilog2().into()),
             // x % 2^n  =>  x & (2^n - 1)

@@ -1,6 +1,6 @@
 //! Identities of bitwise operations and shifts.
 
-use crate::{Emitter, Node, Op, Value};
+use crate::{Emitter, NoWrap, Node, Op, Type, Value};
 
 impl Emitter {
     pub(super) fn simplify_logic(&mut self, node: &Node) -> Option<Value> {
@@ -18,6 +18,13 @@ impl Emitter {
             (Op::And | Op::Or, None) if x == node.b() => x,
             // x ^ x  =>  0
             (Op::Xor, None) if x == node.b() => self.constant(ty, 0),
+            // x << n | x >> width - n  =>  rotl(x, n)
+            (Op::Or | Op::Xor, None) if matches!(left.op, Op::Shl | Op::LShr) => return self.rotation(node),
+            // zext(p) & zext(q)  =>  zext(p & q)
+            (op, None) if let (Some(p), Some(q)) = (self.extended_bool(x), self.extended_bool(node.b())) => {
+                let both = self.binary(op, p, q);
+                self.convert(Op::Zext, ty, both)
+            }
             (_, None) => return None,
             // x | 0, x ^ 0  =>  x
             (Op::Or | Op::Xor, Some(0)) => x,
@@ -36,6 +43,31 @@ impl Emitter {
             }
             _ => return None,
         })
+    }
+
+    fn extended_bool(&self, value: Value) -> Option<Value> {
+        let node = &self.body[value];
+        (node.op == Op::Zext && self.body.ty(node.a()) == Type::Bool).then(|| node.a())
+    }
+
+    fn rotation(&mut self, node: &Node) -> Option<Value> {
+        let (first, second) = (self.body[node.a()], self.body[node.b()]);
+        let (left, right) = if first.op == Op::Shl { (first, second) } else { (second, first) };
+        (left.op == Op::Shl && right.op == Op::LShr && left.a() == right.a()).then_some(())?;
+        let width = u128::from(node.ty.bits());
+        // Counts are taken modulo the width. If both are 0, only `|` gives `x`.
+        let is_complement = |count: Value, of: Value| {
+            let count = &self.body[count];
+            let is_rest = count.op == Op::Sub && count.b() == of && self.body.constant(count.a()) == Some(width);
+            node.op == Op::Or && (is_rest || (count.op == Op::Neg && count.a() == of))
+        };
+        let (op, count) = match (self.right_constant(&left), self.right_constant(&right)) {
+            (Some(up), Some(down)) if up + down == width => (Op::Rotl, left.b()),
+            _ if is_complement(right.b(), left.b()) => (Op::Rotl, left.b()),
+            _ if is_complement(left.b(), right.b()) => (Op::Rotr, right.b()),
+            _ => return None,
+        };
+        Some(self.binary(op, left.a(), count))
     }
 
     pub(super) fn simplify_shift(&mut self, node: &Node) -> Option<Value> {
@@ -57,6 +89,13 @@ impl Emitter {
             (Op::AShr, Some((y, inner))) => self.binary_const(op, y, (inner + count).min(last_bit)),
             // (x << c1) << c2  =>  x << (c1 + c2)
             (_, Some((y, inner))) => self.binary_const(op, y, inner + count),
+            // (x << c) >> c  =>  x, if no bit was lost
+            (Op::AShr, _)
+                if self.with_constant(Op::Shl, x).is_some_and(|(_, c)| c == count)
+                    && self.body[x].no_wrap().contains(NoWrap::SIGNED) =>
+            {
+                self.body[x].a()
+            }
             // x >> c, signed  =>  x >> c, unsigned, if x is not negative
             (Op::AShr, _) if self.possible_bits(x) & ty.sign_bit() == 0 => self.binary(Op::LShr, x, node.b()),
             _ => return None,
@@ -70,6 +109,8 @@ impl Emitter {
         match (node.op, self.right_constant(node)) {
             (Op::Zext, _) => self.body.ty(node.a()).mask(),
             (Op::And, Some(c)) => c,
+            (Op::Trunc, _) if node.no_wrap() == NoWrap::all() => all >> 1,
+            (Op::URem, Some(c @ 2..)) => u128::MAX >> (c - 1).leading_zeros(),
             (Op::LShr, Some(count)) => all >> (count as u32 % node.ty.bits()),
             (Op::Shl, Some(count)) => all & all << (count as u32 % node.ty.bits()),
             _ => all,

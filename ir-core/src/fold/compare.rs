@@ -58,6 +58,14 @@ impl Emitter {
             (_, Op::Sext) if self.body.ty(left.a()).signed(c) == ty.signed(c) => self.icmp_const(cond, left.a(), c),
             // x - y == 0, x ^ y == 0  =>  x == y
             (Eq | Ne, Op::Sub | Op::Xor) if c == 0 => self.icmp(cond, left.a(), left.b()),
+            // x % 2^n == 0  =>  x & (2^n - 1) == 0
+            (Eq | Ne, Op::SRem)
+                if let (0, Some(divisor)) = (c, self.right_constant(&left))
+                    && divisor.is_power_of_two() =>
+            {
+                let low_bits = self.binary_const(Op::And, left.a(), divisor - 1);
+                self.icmp_const(cond, low_bits, 0)
+            }
             // (p ? c1 : c2) < c  =>  p ? c1 < c : c2 < c
             (_, Op::Select)
                 if let (Some(a), Some(b)) = (self.body.constant(left.b()), self.body.constant(left.c())) =>
@@ -87,6 +95,11 @@ impl Emitter {
             (Some(c @ 1), Some(0)) | (Some(c @ 0), Some(1)) if ty.is_int_or_bool() => {
                 let bit = self.negated_if(c == 0, p);
                 self.resize(Op::Zext, ty, bit)
+            }
+            // p ? y + 1 : y  =>  y + zext(p)
+            _ if self.with_constant(Op::Add, x) == Some((y, 1)) => {
+                let bit = self.convert(Op::Zext, ty, p);
+                self.binary(Op::Add, y, bit)
             }
             _ => return None,
         })

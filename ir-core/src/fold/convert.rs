@@ -2,7 +2,10 @@
 
 use core::cmp::Ordering;
 
-use crate::{Emitter, Node, Op, Type, Value};
+use crate::{Emitter, NoWrap, Node, Op, Type, Value};
+
+/// How many operations an extension is moved across.
+const WIDENING_DEPTH: u32 = 3;
 
 impl Emitter {
     pub(super) fn simplify_conversion(&mut self, node: &Node) -> Option<Value> {
@@ -11,6 +14,17 @@ impl Emitter {
         Some(match (node.op, inner.op) {
             // ext(ext(x)), sext(zext(x))  =>  ext(x)
             (Op::Sext, Op::Sext | Op::Zext) | (Op::Zext, Op::Zext) => self.convert(inner.op, ty, inner.a()),
+            // sext(trunc(w) + y)  =>  w + sext(y), if neither the truncation nor the operation loses anything
+            (Op::Sext | Op::Zext, Op::Trunc | Op::Add | Op::Sub | Op::Mul | Op::Shl)
+                if self.has_wide_form(node.op, ty, x, WIDENING_DEPTH) =>
+            {
+                if inner.op == Op::Trunc {
+                    return Some(inner.a());
+                }
+                let left = self.convert(node.op, ty, inner.a());
+                let right = if inner.op == Op::Shl { inner.b() } else { self.convert(node.op, ty, inner.b()) };
+                self.binary(inner.op, left, right)
+            }
             // sext(x)  =>  zext(x), if x is not negative
             (Op::Sext, _) if self.possible_bits(x) & inner.ty.sign_bit() == 0 => self.convert(Op::Zext, ty, x),
             // trunc(ext(x)), trunc(trunc(x))  =>  x, resized once
@@ -27,6 +41,20 @@ impl Emitter {
             (Op::FloatConvert, Op::FloatConvert) if ty == Type::F32 => inner.a(),
             _ => return None,
         })
+    }
+
+    /// Whether a value is computed, without wrapping, from a `wide` one that `extension` would give back.
+    fn has_wide_form(&self, extension: Op, wide: Type, value: Value, depth: u32) -> bool {
+        let node = &self.body[value];
+        let promise = if extension == Op::Sext { NoWrap::SIGNED } else { NoWrap::UNSIGNED };
+        let has_one = |operand| depth > 0 && self.has_wide_form(extension, wide, operand, depth - 1);
+        node.no_wrap().contains(promise)
+            && match node.op {
+                Op::Trunc => self.body.ty(node.a()) == wide,
+                Op::Add | Op::Sub | Op::Mul => has_one(node.a()) || has_one(node.b()),
+                Op::Shl => self.is_constant(node.b()) && has_one(node.a()),
+                _ => false,
+            }
     }
 
     /// Emits an integer as another integer type: truncated, as it is, or widened by `extension`.

@@ -153,6 +153,12 @@ impl Body {
         self.blocks[block].nodes
     }
 
+    /// Whether a node is stored in a block.
+    #[inline]
+    pub fn holds(&self, block: Block, value: Value) -> bool {
+        self.node_span(block).range().contains(&value.index())
+    }
+
     /// The phis of a block.
     #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> + Clone {

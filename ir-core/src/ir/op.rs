@@ -200,7 +200,8 @@ ops! {
     Sext "sext" Pure 1 Special;
     /// Widens an integer or a `Bool` with zeros.
     Zext "zext" Pure 1 Special;
-    /// Keeps the low bits of an integer: one for `Bool`.
+    /// Keeps the low bits of an integer: one for `Bool`. The optimizer may give it
+    /// [`NoWrap`](super::NoWrap) flags, which say that the value stays the same.
     Trunc "trunc" Pure 1 Special;
     /// The bits of an integer as a float of the same size, or the reverse.
     Bitcast "bitcast" Pure 1 Special;

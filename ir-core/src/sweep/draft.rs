@@ -182,6 +182,9 @@ impl Draft {
 
     /// Puts the nodes that were pushed since the last new block on an edge. Returns the edge that follows them.
     pub fn insert_on(&mut self, edge: Edge) -> Edge {
+        if self.run_start == self.body.nodes.len() {
+            return edge;
+        }
         let block = self.end_block(self.destination(edge));
         self.redirect(edge, Destination { block, position: 0 });
         self.edge(block, 0)

@@ -18,7 +18,7 @@ use self::edges::Edges;
 use self::phi_placement::PhiPlacement;
 use self::survey::{Role, Survey, VariableData};
 use crate::analysis::Dominators;
-use crate::{Block, Body, Emitter, EntityRef, EntityVec, Node, Op, Scope, Span, Value};
+use crate::{Block, Body, Emitter, EntityRef, EntityVec, Node, Op, Scope, Span, Type, Value};
 
 /// A pass's part in a [`Sweep`]. Values and blocks that it is given by number are the source's; the operands of the
 /// nodes that it is given are the copy's.
@@ -95,6 +95,12 @@ impl Copier<'_> {
             Value::NONE => self.out.constant(variable.ty, 0),
             value => value,
         }
+    }
+
+    /// The bits of a value as a type of the same size.
+    #[inline]
+    fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
+        if self.out.body.ty(value) == ty { value } else { self.out.convert(Op::Bitcast, ty, value) }
     }
 
     /// As [`replace`](Self::replace), but only for the blocks that the current one dominates.
@@ -230,6 +236,11 @@ impl Sweep {
         self.spare = spare;
     }
 
+    /// Whether the body of the last sweep has an extra entry point.
+    pub fn saw_extra_entry(&self) -> bool {
+        self.walk.survey.has_extra_entry
+    }
+
     /// Whether the last sweep ran out of time to tell which phis are dead, and kept them.
     pub fn ran_out_of_budget(&self) -> bool {
         self.walk.placement.ran_out_of_budget()
@@ -286,11 +297,14 @@ impl Walk {
                 Role::Skipped => {}
                 Role::Access(variable) if node.op == Op::Load => {
                     let current = copy.read(&self.survey.variables[variable]);
+                    let current = copy.reinterpret(current, node.ty);
                     copy.replace(value, current);
                 }
                 Role::Access(variable) => {
                     let stored = copy.value(node.b());
-                    copy.write(self.survey.variables[variable].cell, stored);
+                    let VariableData { cell, ty, .. } = self.survey.variables[variable];
+                    let stored = copy.reinterpret(stored, ty);
+                    copy.write(cell, stored);
                 }
                 Role::Copied => {
                     if has_locations {

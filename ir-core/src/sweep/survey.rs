@@ -1,7 +1,7 @@
 //! The backward walk of a sweep: which nodes are live, and which slots can be promoted.
 //!
 //! A slot is promoted when its address is used only by plain loads and stores, each of which lies within it and
-//! either matches another in offset and type or does not overlap it. Each such field becomes a variable, and so does
+//! either matches another in offset and size or does not overlap it. Each such field becomes a variable, and so does
 //! each value of a block that a draft has duplicated.
 
 use cranelift_entity::PrimaryMap;
@@ -178,7 +178,7 @@ impl Survey {
         let mut next = fields.first;
         while let Some(variable) = next.expand() {
             let other = &self.variables[variable];
-            if other.offset == offset && other.ty == ty {
+            if other.offset == offset && other.ty.bits() == ty.bits() {
                 return Some(variable);
             }
             if other.offset < offset + ty.bytes() && offset < other.offset + other.ty.bytes() {

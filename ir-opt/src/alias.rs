@@ -1,0 +1,120 @@
+//! Alias analysis: whether two memory accesses can touch the same byte.
+//!
+//! They cannot if they lie apart from one base, if their alias classes say so, or if they are in different objects.
+//! An address that is computed by adding to that of a slot or a symbol is taken to stay within it. Constant time.
+
+use ir_core::{AliasClass, Body, CalleeFlags, Definition, Linkage, Module, Node, Op, OpClass, Type, Value};
+
+/// How many additions are searched for the object behind an address.
+const MAX_DEPTH: u32 = 4;
+
+/// The bytes that a load or a store touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub base: Value,
+    pub offset: i32,
+    pub ty: Type,
+    pub class: AliasClass,
+}
+
+impl Location {
+    /// What a `Load` or a `Store` of `body` touches.
+    #[inline]
+    pub fn of(body: &Body, access: &Node) -> Location {
+        let ty = if access.op == Op::Load { access.ty } else { body.ty(access.b()) };
+        Location { base: access.a(), offset: access.offset(), ty, class: access.mem_flags().class() }
+    }
+
+    /// Whether both start at the same address and have the same type.
+    #[inline]
+    pub fn is_same(&self, other: &Location) -> bool {
+        (self.base, self.offset, self.ty) == (other.base, other.offset, other.ty)
+    }
+
+    #[inline]
+    fn end(&self) -> i64 {
+        i64::from(self.offset) + i64::from(self.ty.bytes())
+    }
+
+    /// Whether every byte of `other` is one of these.
+    #[inline]
+    pub fn covers(&self, other: &Location) -> bool {
+        self.base == other.base && self.offset <= other.offset && other.end() <= self.end()
+    }
+
+    /// Whether the two can have a byte in common. A base that they share must have one value for both.
+    #[inline]
+    pub fn may_overlap(&self, other: &Location, module: &Module, body: &Body) -> bool {
+        if self.base == other.base {
+            return i64::from(self.offset) < other.end() && i64::from(other.offset) < self.end();
+        }
+        module.may_alias(self.class, other.class) && may_be_one_object(module, body, self.base, other.base)
+    }
+
+    /// Whether the bytes lie within a slot or a data object, so that they can be read at any time.
+    pub fn is_always_readable(&self, module: &Module, body: &Body) -> bool {
+        let base = &body[self.base];
+        let size = match base.op {
+            Op::SlotAddr => body.slots()[base.slot()].size.into(),
+            Op::SymbolAddr => match module[base.symbol()].definition() {
+                Definition::Data(data) if module[base.symbol()].linkage != Linkage::Weak => data.size,
+                _ => 0,
+            },
+            _ => 0,
+        };
+        self.offset >= 0 && self.end() as u64 <= size
+    }
+}
+
+fn may_be_one_object(module: &Module, body: &Body, a: Value, b: Value) -> bool {
+    let [a, b] = [a, b].map(|address| &body[object(body, address)]);
+    match (a.op, b.op) {
+        (Op::SlotAddr, Op::SlotAddr) => a.slot() == b.slot(),
+        (Op::SymbolAddr, Op::SymbolAddr) => module.resolve(a.symbol()) == module.resolve(b.symbol()),
+        // The frame did not exist when the caller computed its arguments.
+        (Op::SlotAddr, Op::SymbolAddr | Op::Param) | (Op::SymbolAddr | Op::Param, Op::SlotAddr) => false,
+        _ => true,
+    }
+}
+
+/// The address of the slot or symbol that `address` is derived from, or else `address` itself.
+pub fn object(body: &Body, address: Value) -> Value {
+    fn search(body: &Body, value: Value, depth: u32) -> Option<Value> {
+        let node = &body[value];
+        match node.op {
+            Op::SlotAddr | Op::SymbolAddr => Some(value),
+            Op::Add if depth > 0 => search(body, node.a(), depth - 1).or_else(|| search(body, node.b(), depth - 1)),
+            _ => None,
+        }
+    }
+    search(body, address, MAX_DEPTH).unwrap_or(address)
+}
+
+/// What a node that is neither a `Load` nor a `Store` may do to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Nothing.
+    None,
+    /// It may read any of it, or leave the function for code that does.
+    Reads,
+    /// It may read and write any of it.
+    Writes,
+}
+
+impl Reach {
+    #[inline]
+    pub fn of(module: &Module, node: &Node) -> Reach {
+        match node.op {
+            Op::Guard => Reach::Reads,
+            Op::Call => match module[node.sig()].flags {
+                flags if flags.contains(CalleeFlags::RETURNS_TWICE) => Reach::Writes,
+                // Even a pure callee may unwind or jump to code that looks at memory.
+                flags if flags.intersects(CalleeFlags::PURE | CalleeFlags::READ_ONLY) => Reach::Reads,
+                _ => Reach::Writes,
+            },
+            Op::ThreadWord => Reach::Reads,
+            op if op.class() == OpClass::Effect => Reach::Writes,
+            _ => Reach::None,
+        }
+    }
+}

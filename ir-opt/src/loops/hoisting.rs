@@ -1,0 +1,148 @@
+//! Hoists the loads that give the same value on every trip.
+//!
+//! Such a load has an invariant address that no store of the loop can touch. It moves if the first trip is sure to
+//! make it, or if it cannot fault. The pure nodes that its address needs go with it; code motion moves the others.
+
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use ir_core::{Block, Body, Draft, EntityRef, EntityVec, Op, OpClass, Type, Value};
+
+use super::Context;
+use super::scan::Scan;
+use crate::alias::{Location, Reach};
+
+/// The tallest expression that moves.
+const MAX_HEIGHT: u8 = 8;
+/// More hoisted values than this would not all get registers.
+const MAX_LOADS: u32 = 10;
+
+/// What is known of a value with respect to one loop. What carries another loop's number lies outside this one.
+#[derive(Clone, Copy, Debug, Default)]
+struct Standing {
+    loop_number: u32,
+    /// How many levels of nodes in the loop it takes to compute: 0 outside, and `VARIANT` if that cannot be done.
+    height: u8,
+}
+
+const VARIANT: u8 = u8::MAX;
+
+#[derive(Debug, Default)]
+pub struct Invariants {
+    standings: EntityVec<Value, Standing>,
+    loop_number: u32,
+    hoisted: u32,
+    /// The stores to invariant addresses that the first trip is sure to make.
+    pub certain_stores: Vec<Value>,
+}
+
+impl Invariants {
+    pub fn reset(&mut self) {
+        self.standings.reset(0, Standing::default());
+        self.loop_number = 0;
+    }
+
+    /// Goes on to the next loop.
+    pub fn begin(&mut self, body: &Body) {
+        self.standings.grow(body.nodes().len(), Standing::default());
+        self.loop_number += 1;
+        self.hoisted = 0;
+        self.certain_stores.clear();
+    }
+
+    #[inline]
+    fn height(&self, value: Value) -> u8 {
+        match self.standings.as_slice().get(value.index()) {
+            Some(standing) if standing.loop_number == self.loop_number => standing.height,
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    fn set_height(&mut self, value: Value, height: u8) {
+        self.standings[value] = Standing { loop_number: self.loop_number, height };
+    }
+
+    /// Classifies the nodes of the loop's next block, and pushes the loads that move. `is_certain` says whether the
+    /// first trip cannot have ended before the block.
+    pub fn visit(
+        &mut self,
+        context: Context<'_>,
+        draft: &mut Draft,
+        scan: &Scan,
+        block: Block,
+        moves_loads: bool,
+        is_certain: &mut bool,
+    ) {
+        // An inner loop may never end.
+        *is_certain &= context.loops.innermost(block) == Some(context.this);
+        let is_on_every_trip = context.dominators.dominates(block, scan.last_certain);
+        for value in draft.body().values(block) {
+            let body = draft.body();
+            let node = &body[value];
+            let tallest = || body.operands(node).iter().map(|&operand| self.height(operand)).max().unwrap_or(0);
+            let height = match node.op.class() {
+                OpClass::Leaf => continue,
+                OpClass::Pure => {
+                    Some(tallest()).filter(|&height| height < MAX_HEIGHT).map_or(VARIANT, |height| height + 1)
+                }
+                _ if !matches!(node.op, Op::Load | Op::Store) => {
+                    *is_certain &= Reach::of(context.module, node) == Reach::None;
+                    VARIANT
+                }
+                _ if self.height(node.a()) == VARIANT => VARIANT,
+                _ if node.op == Op::Store => {
+                    self.certain_stores.extend((*is_certain && is_on_every_trip).then_some(value));
+                    VARIANT
+                }
+                _ if moves_loads && self.can_hoist(context, body, scan, value, *is_certain && is_on_every_trip) => {
+                    self.hoisted += 1;
+                    self.set_height(value, 1);
+                    self.hoist(draft, value);
+                    continue;
+                }
+                _ => VARIANT,
+            };
+            self.set_height(value, height);
+        }
+        *is_certain &= draft.body().successors(block).iter().all(|&to| context.loops.contains(context.this, to));
+    }
+
+    fn can_hoist(&self, context: Context<'_>, body: &Body, scan: &Scan, load: Value, is_certain: bool) -> bool {
+        let location = Location::of(body, &body[load]);
+        let is_written = || scan.stores.iter().any(|(_, written)| written.may_overlap(&location, context.module, body));
+        self.hoisted < MAX_LOADS
+            && (is_certain || (body.ty(load) != Type::Bool && location.is_always_readable(context.module, body)))
+            && (body[load].mem_flags().is_constant() || !is_written())
+    }
+
+    /// Computes an invariant value in the draft's next block, unless it is there before the loop already.
+    pub fn hoist(&mut self, draft: &mut Draft, value: Value) -> Value {
+        let node = draft.body()[value];
+        if self.height(value) == 0 {
+            let was_moved = node.op == Op::Bitcast && draft.body().ty(node.a()) == node.ty;
+            return if was_moved { node.a() } else { value };
+        }
+        let node = node.map_operands(|operand| self.hoist(draft, operand));
+        let moved = draft.push(node);
+        draft.alias(value, moved);
+        self.set_height(value, 0);
+        moved
+    }
+
+    /// Takes note of new nodes inside the loop.
+    pub fn add_variants(&mut self, nodes: Range<usize>) {
+        self.standings.grow(nodes.end, Standing::default());
+        nodes.for_each(|index| self.set_height(Value::new(index), VARIANT));
+    }
+
+    /// Takes note that a copy of the header now comes before the place to which nodes move.
+    pub fn settle(&mut self, body: &Body, header: Block) {
+        for value in body.values(header) {
+            if self.height(value) != VARIANT {
+                self.set_height(value, 0);
+            }
+        }
+        self.certain_stores.clear();
+    }
+}

@@ -1,0 +1,213 @@
+//! Load forwarding and dead stores.
+//!
+//! A table, scoped by the dominator tree, remembers the value that each address was last seen to hold. Nothing is
+//! ever struck from it. Instead a hit is checked against what has happened since, on any path: first against the
+//! *epoch*, which changes at whatever may write anywhere and at the head of a loop, and then against a log of the
+//! stores. A store is dead if another covers it before anything in the same block can read it. Constant time a node.
+
+use alloc::vec::Vec;
+
+use ir_core::{Block, Copier, Emitter, EntityVec, Module, Node, Op, Type, Value};
+
+use crate::Passes;
+use crate::alias::{self, Location, Reach};
+
+const BUCKETS: usize = 1024;
+/// A hit that is older than this many stores is not checked.
+const MAX_CHECKED_STORES: usize = 48;
+/// How many stores are watched for being overwritten.
+const MAX_UNREAD_STORES: usize = 6;
+
+/// The value that a location held at some place that dominates the current one.
+#[derive(Clone, Copy, Debug)]
+struct Known {
+    location: Location,
+    value: Value,
+    epoch: u32,
+    /// The length of the log of stores at that place.
+    stores: u32,
+    /// What its bucket held before.
+    shadowed: u32,
+}
+
+/// What holds at the end of a block.
+#[derive(Clone, Copy, Debug, Default)]
+struct State {
+    epoch: u32,
+    /// The length of the log at the nearest join that dominates the block. Of the later stores, only those in
+    /// dominators lie on a path to it.
+    stores_before_join: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Memory {
+    passes: Passes,
+    /// For each hash of an address, one more than the index of its newest entry in `known`.
+    buckets: Vec<u32>,
+    known: Vec<Known>,
+    stores: Vec<(Location, Block)>,
+    /// The latest stores of the current block that nothing has read.
+    unread: Vec<(Location, Value)>,
+    block: Block,
+    state: State,
+    states: EntityVec<Block, State>,
+    last_epoch: u32,
+}
+
+#[inline]
+fn bucket(location: &Location) -> usize {
+    let key = location.base.as_u32().wrapping_mul(0x9e37_79b1) ^ (location.offset as u32).wrapping_mul(0x85eb_ca6b);
+    (key >> (u32::BITS - BUCKETS.ilog2())) as usize
+}
+
+impl Memory {
+    pub fn reset(&mut self, blocks: usize, passes: Passes) {
+        self.passes = passes;
+        self.buckets.resize(BUCKETS, 0);
+        self.stores.clear();
+        self.states.reset(blocks, State::default());
+        (self.state, self.last_epoch) = Default::default();
+    }
+
+    #[inline]
+    pub fn len(&self) -> u32 {
+        self.known.len() as u32
+    }
+
+    #[inline]
+    pub fn truncate(&mut self, len: u32) {
+        while self.known.len() > len as usize
+            && let Some(known) = self.known.pop()
+        {
+            self.buckets[bucket(&known.location)] = known.shadowed;
+        }
+    }
+
+    #[inline]
+    pub fn enter(&mut self, copy: &Copier<'_>, block: Block) {
+        self.block = block;
+        match *copy.source.predecessors(block) {
+            [only] => self.state = self.states[only],
+            ref predecessors => {
+                // Epochs only grow, so the largest is the dominator's only if every path has kept that.
+                let epoch = predecessors.iter().map(|&from| self.states[from].epoch).max().unwrap_or(0);
+                self.state = State { epoch, stores_before_join: self.stores.len() as u32 };
+                if predecessors.iter().any(|&from| copy.dominators.is_retreating(from, block)) {
+                    self.new_epoch();
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn end_block(&mut self, out: &mut Emitter, block: Block, terminator: Op) {
+        self.states[block] = self.state;
+        if terminator == Op::Return {
+            for &(location, store) in &self.unread {
+                if out.body()[alias::object(out.body(), location.base)].op == Op::SlotAddr {
+                    out.cancel(store);
+                }
+            }
+        }
+        self.unread.clear();
+    }
+
+    #[inline]
+    fn new_epoch(&mut self) {
+        self.last_epoch += 1;
+        self.state.epoch = self.last_epoch;
+    }
+
+    /// Takes note of an effect that is not a plain load or store.
+    #[inline]
+    pub fn other_effect(&mut self, module: &Module, node: &Node) {
+        self.unread.clear();
+        if Reach::of(module, node) == Reach::Writes {
+            self.new_epoch();
+        }
+    }
+
+    /// Emits a load that is not volatile, unless its value is known.
+    pub fn load(&mut self, module: &Module, copy: &mut Copier<'_>, node: Node) -> Value {
+        let location = Location::of(copy.out.body(), &node);
+        if let Some(value) = self.look_up(module, copy, &location, node.mem_flags().is_constant())
+            && let Some(value) = reinterpret(copy.out, value, node.ty)
+        {
+            return value;
+        }
+        if !self.unread.is_empty() {
+            self.unread.retain(|(written, _)| !written.may_overlap(&location, module, copy.out.body()));
+        }
+        let value = copy.out.push(node);
+        self.remember(location, value);
+        value
+    }
+
+    /// Emits a store that is not volatile, unless memory holds its value already.
+    pub fn store(&mut self, module: &Module, copy: &mut Copier<'_>, node: Node) -> Value {
+        let location = Location::of(copy.out.body(), &node);
+        let removes_stores = self.passes.contains(Passes::DEAD_STORES);
+        if removes_stores {
+            let is_same_value = self.candidate(&location).is_some_and(|known| known.value == node.b());
+            if is_same_value && self.look_up(module, copy, &location, false).is_some() {
+                return node.b();
+            }
+            if let Some(position) = self.unread.iter().position(|(written, _)| location.covers(written)) {
+                copy.out.cancel(self.unread.swap_remove(position).1);
+            }
+        }
+        let store = copy.out.push(node);
+        if removes_stores {
+            if self.unread.len() == MAX_UNREAD_STORES {
+                self.unread.remove(0);
+            }
+            self.unread.push((location, store));
+        }
+        self.stores.push((location, self.block));
+        self.remember(location, node.b());
+        store
+    }
+
+    #[inline]
+    fn remember(&mut self, location: Location, value: Value) {
+        if self.passes.contains(Passes::LOADS) {
+            let shadowed = core::mem::replace(&mut self.buckets[bucket(&location)], self.known.len() as u32 + 1);
+            let (epoch, stores) = (self.state.epoch, self.stores.len() as u32);
+            self.known.push(Known { location, value, epoch, stores, shadowed });
+        }
+    }
+
+    /// The newest entry for the address of a location.
+    #[inline]
+    fn candidate(&self, location: &Location) -> Option<&Known> {
+        let known = self.known.get((self.buckets[bucket(location)] as usize).wrapping_sub(1))?;
+        ((known.location.base, known.location.offset) == (location.base, location.offset)).then_some(known)
+    }
+
+    /// A value whose first bytes the location holds.
+    #[inline]
+    fn look_up(&self, module: &Module, copy: &Copier<'_>, location: &Location, is_constant: bool) -> Option<Value> {
+        let known = self.candidate(location)?;
+        let since = &self.stores[known.stores as usize..];
+        let is_unchanged = || {
+            since.iter().zip(known.stores..).all(|((written, block), position)| {
+                !written.may_overlap(location, module, copy.out.body())
+                    || (position >= self.state.stores_before_join && !copy.dominators.dominates(*block, self.block))
+            })
+        };
+        let is_recent = known.epoch == self.state.epoch && since.len() <= MAX_CHECKED_STORES;
+        (is_constant || (is_recent && is_unchanged())).then_some(known.value)
+    }
+}
+
+/// The first bytes of a value as a `ty`, on a little-endian machine.
+#[inline]
+fn reinterpret(out: &mut Emitter, value: Value, ty: Type) -> Option<Value> {
+    let from = out.body().ty(value);
+    Some(match () {
+        _ if from == ty => value,
+        _ if from.bits() == ty.bits() => out.convert(Op::Bitcast, ty, value),
+        _ if from.is_int() && ty.is_int() && from.bits() > ty.bits() => out.convert(Op::Trunc, ty, value),
+        _ => return None,
+    })
+}

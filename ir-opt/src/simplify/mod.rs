@@ -1,0 +1,149 @@
+//! What the optimizer does to single nodes while a sweep copies them.
+//!
+//! The sweep goes down the dominator tree, so whatever was learned in the blocks above holds for the node at hand.
+//! [`memory`] knows what loads and stores have seen, and [`facts`] which way branches went. [`builtins`] and
+//! [`read_only`] need no context. Each result is folded at once, so one sweep follows a whole chain of consequences.
+
+mod address;
+mod builtins;
+mod facts;
+mod memory;
+mod read_only;
+
+use alloc::vec::Vec;
+
+use ir_core::{Block, Copier, Emitter, Module, Node, Op, OpClass, Rewrite, Type, Value};
+
+use self::facts::Facts;
+use self::memory::Memory;
+use crate::{Expansions, Passes};
+
+/// The scratch memory of [`Simplify`].
+#[derive(Debug, Default)]
+pub struct Simplifier {
+    memory: Memory,
+    facts: Facts,
+    /// How many entries `memory` and `facts` had when each open block was entered.
+    scopes: Vec<(u32, u32)>,
+}
+
+impl Simplifier {
+    /// The rewrite for one sweep.
+    pub fn rewrite<'a>(
+        &'a mut self,
+        module: &'a Module,
+        passes: Passes,
+        expansions: Option<Expansions<'a>>,
+    ) -> Simplify<'a> {
+        Simplify { state: self, module, passes, expansions, spares_divisions: false, has_spared_division: false }
+    }
+}
+
+pub struct Simplify<'a> {
+    state: &'a mut Simplifier,
+    module: &'a Module,
+    passes: Passes,
+    expansions: Option<Expansions<'a>>,
+    /// Whether signed divisions by constants wait for a later sweep, which may know more about the dividend.
+    pub spares_divisions: bool,
+    pub has_spared_division: bool,
+}
+
+impl Rewrite for Simplify<'_> {
+    #[inline]
+    fn promotes_slots(&self) -> bool {
+        self.passes.contains(Passes::MEM2REG)
+    }
+
+    #[inline]
+    fn enter(&mut self, copy: &mut Copier<'_>, block: Block) {
+        let Simplifier { memory, facts, scopes } = &mut *self.state;
+        if block == Block::ENTRY {
+            if copy.has_extra_entry {
+                self.passes -= Passes::LOADS | Passes::FACTS;
+            }
+            memory.reset(copy.source.block_count(), self.passes);
+            facts.reset(copy.source.block_count());
+        }
+        scopes.push((memory.len(), facts.len()));
+        memory.enter(copy, block);
+        facts.enter(copy, block);
+    }
+
+    #[inline]
+    fn leave(&mut self) {
+        let (known, facts) = self.state.scopes.pop().expect("a block is left once for each time that it is entered");
+        self.state.memory.truncate(known);
+        self.state.facts.truncate(facts);
+    }
+
+    #[inline]
+    fn node(&mut self, copy: &mut Copier<'_>, _: Value, node: Node) -> Value {
+        match node.op {
+            Op::SDiv | Op::SRem if self.spares_divisions && copy.out.body()[node.b()].op == Op::Const => {
+                self.has_spared_division = true;
+                copy.out.emit(node)
+            }
+            op if op.class() <= OpClass::Pinned => emit(self.expansions, copy.out, node),
+            _ => self.effect(copy, node),
+        }
+    }
+
+    #[inline]
+    fn terminator(&mut self, copy: &mut Copier<'_>, block: Block, node: Node) -> Node {
+        self.state.memory.end_block(copy.out, block, node.op);
+        if node.op != Op::Branch || !self.passes.contains(Passes::FACTS) {
+            return node;
+        }
+        match self.state.facts.branch(copy.out.body(), block, node.a()) {
+            Some(outcome) => node.map_operands(|_| copy.out.constant(Type::Bool, outcome.into())),
+            None => node,
+        }
+    }
+}
+
+impl Simplify<'_> {
+    #[inline]
+    fn effect(&mut self, copy: &mut Copier<'_>, mut node: Node) -> Value {
+        let Simplifier { memory, facts, .. } = &mut *self.state;
+        match node.op {
+            Op::Load | Op::Store if !node.mem_flags().is_volatile() => {
+                node = copy.out.fold_address(node);
+                if self.passes.contains(Passes::ADDRESSES) {
+                    node = address::extract_offset(copy.out, node);
+                }
+                if node.op == Op::Store {
+                    return memory.store(self.module, copy, node);
+                }
+                if self.passes.contains(Passes::LOADS)
+                    && let Some(constant) = read_only::load(self.module, copy.out, &node)
+                {
+                    return constant;
+                }
+                return memory.load(self.module, copy, node);
+            }
+            Op::Call if self.passes.contains(Passes::BUILTINS) => {
+                if let Some(result) = builtins::expand(self.module, copy.out, &node) {
+                    return result;
+                }
+            }
+            Op::Guard if self.passes.contains(Passes::FACTS) => {
+                let condition = copy.out.body().operands(&node)[0];
+                if facts.guard(copy.out.body(), condition) == Some(true) {
+                    return condition;
+                }
+            }
+            _ => {}
+        }
+        memory.other_effect(self.module, &node);
+        emit(self.expansions, copy.out, node)
+    }
+}
+
+#[inline]
+fn emit(expansions: Option<Expansions<'_>>, out: &mut Emitter, node: Node) -> Value {
+    match expansions {
+        Some(expansions) => expansions.emit(out, node),
+        None => out.emit(node),
+    }
+}
