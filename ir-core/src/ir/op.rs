@@ -57,19 +57,22 @@ macro_rules! ops {
             /// Where nodes of this operation may stand.
             #[inline]
             pub const fn class(self) -> OpClass {
-                match self { $(Op::$op => OpClass::$class,)* }
+                const CLASSES: &[OpClass] = &[$(OpClass::$class),*];
+                CLASSES[self as usize]
             }
 
             /// The typing rule.
             #[inline]
             pub const fn typing(self) -> Typing {
-                match self { $(Op::$op => Typing::$typing,)* }
+                const TYPINGS: &[Typing] = &[$(Typing::$typing),*];
+                TYPINGS[self as usize]
             }
 
             /// The number of operands, or `None` if each node has a list of its own length.
             #[inline]
             pub const fn arity(self) -> Option<usize> {
-                let arity: u8 = match self { $(Op::$op => $arity,)* };
+                const ARITIES: &[u8] = &[$($arity),*];
+                let arity = ARITIES[self as usize];
                 if arity < LIST { Some(arity as usize) } else { None }
             }
         }
