@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ir_compile::{Compiler, Options};
 use ir_core::machine::{Artifact, CodeOptions, RegisterAllocator};
-use ir_core::{EntityRef, Function, Module, Symbol};
+use ir_core::{BuildError, Builder, EntityRef, Function, Module, Symbol};
 
 use crate::fork::Lock;
 use crate::host::{self, Features, HostTarget};
@@ -17,6 +17,25 @@ use crate::{Code, Error, Host, LoadedModule, MemoryKind, MemoryUse, Resolver, To
 
 /// Makes a register allocator for each thread that compiles.
 pub type NewAllocator = fn() -> Box<dyn RegisterAllocator + Send>;
+
+/// A function to compile.
+pub trait IntoFunction {
+    /// The checked function.
+    #[track_caller]
+    fn into_function(self) -> Result<Function, BuildError>;
+}
+
+impl IntoFunction for Function {
+    fn into_function(self) -> Result<Function, BuildError> {
+        Ok(self)
+    }
+}
+
+impl IntoFunction for Builder {
+    fn into_function(self) -> Result<Function, BuildError> {
+        self.finish_without_ssa()
+    }
+}
 
 /// How a [`Jit`] compiles and loads.
 #[derive(Clone)]
@@ -85,20 +104,32 @@ impl Jit {
         Ok(Jit(Arc::new(Shared { config, target, arena, index: Arc::default(), idle: Lock::default() })))
     }
 
-    /// Compiles and loads one function.
-    pub fn compile(&self, function: Function) -> Result<Code, Error> {
+    /// Compiles and loads one function: a [`Builder`], which is the quickest way, or what it has finished.
+    #[track_caller]
+    pub fn compile(&self, function: impl IntoFunction) -> Result<Code, Error> {
         self.compile_with(function, &())
     }
 
     /// As [`compile`](Self::compile), but asks `resolver` for symbols before this JIT's own.
-    pub fn compile_with(&self, function: Function, resolver: &dyn Resolver) -> Result<Code, Error> {
+    #[track_caller]
+    pub fn compile_with(&self, function: impl IntoFunction, resolver: &dyn Resolver) -> Result<Code, Error> {
         self.compile_with_options(function, resolver, self.options().code)
     }
 
     /// As [`compile_with`](Self::compile_with), with a frame and pinned registers of this function's own.
+    #[track_caller]
     pub fn compile_with_options(
         &self,
-        Function { module, symbol }: Function,
+        function: impl IntoFunction,
+        resolver: &dyn Resolver,
+        options: CodeOptions,
+    ) -> Result<Code, Error> {
+        self.compile_function(&function.into_function()?, resolver, options)
+    }
+
+    fn compile_function(
+        &self,
+        &Function { ref module, symbol }: &Function,
         resolver: &dyn Resolver,
         options: CodeOptions,
     ) -> Result<Code, Error> {
@@ -106,12 +137,12 @@ impl Jit {
         let signature = module[module.body(symbol).ok_or_else(not_a_function)?.sig()].clone();
         let mut artifacts = self.with_compiler(|compiler| {
             compiler.set_code_options(options);
-            let artifacts = compiler.compile_module(&module);
+            let artifacts = compiler.compile_module(module);
             compiler.set_code_options(self.options().code);
             artifacts
         })?;
-        let linked = self.link_artifacts(&module, &artifacts, resolver)?;
-        let (image, addresses) = linked.publish(self, &module, &mut artifacts)?;
+        let linked = self.link_artifacts(module, &artifacts, resolver)?;
+        let (image, addresses) = linked.publish(self, module, &mut artifacts)?;
         let address = addresses[symbol.index()];
         let name = Arc::clone(&image.function_at(address).ok_or_else(not_a_function)?.name);
         Ok(Code { image, address, name, signature })

@@ -27,7 +27,7 @@ pub use host::{Features, HostTarget, host_features};
 pub use index::Origin;
 pub use ir_compile::{AllocatorKind, CompileError, Level, Options, Pass, Passes};
 pub use ir_core::*;
-pub use jit::{Config, Jit, NewAllocator};
+pub use jit::{Config, IntoFunction, Jit, NewAllocator};
 pub use loaded::LoadedModule;
 pub use memory::{MemoryKind, MemoryUse};
 pub use resolve::{Host, Import, Library, Resolver, ThreadImport};

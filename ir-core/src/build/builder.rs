@@ -88,6 +88,13 @@ impl Builder {
         self.define()?;
         Ok(Function { module: self.module, symbol: self.symbol })
     }
+
+    /// Checks the function and leaves its variables in slots. That saves a pass over a function that goes straight to
+    /// a compiler, whose own first pass builds SSA.
+    #[track_caller]
+    pub fn finish_without_ssa(self) -> Result<Function, BuildError> {
+        self.without_folding().finish()
+    }
 }
 
 impl Module {
@@ -132,7 +139,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
     fn start(mut module: M, symbol: Symbol, signature: &Signature) -> Builder<M> {
         let sig = module.borrow_mut().intern(signature);
         module.borrow_mut()[symbol].sig.get_or_insert(sig);
-        let mut out = Emitter::default();
+        let mut out = Emitter::with_room();
         out.begin(sig);
         for (index, param) in (0..).zip(&signature.params) {
             out.push(Node::new(Op::Param, param.ty, &[]).with_index(index));

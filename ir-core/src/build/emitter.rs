@@ -40,6 +40,15 @@ pub struct Emitter {
 }
 
 impl Emitter {
+    /// An emitter for one function, with room for a small one, so that its arrays skip their first few doublings.
+    pub(super) fn with_room() -> Emitter {
+        let mut emitter = Emitter::default();
+        emitter.body.nodes.reserve_exact(64);
+        emitter.body.blocks.reserve_exact(32);
+        emitter.blocks.reserve_exact(32);
+        emitter
+    }
+
     /// Forgets everything, and starts the entry block of a function, which it returns. Parameters come next.
     pub fn begin(&mut self, sig: SigRef) -> BlockRef {
         self.body.clear();

@@ -28,7 +28,7 @@ pub(super) fn compile(jit: &Jit, site: &Site, signature: Signature, side_trace: 
     let as_found = FixedFrame { size: site.frame.size, saved: site.frame.saved.iter().map(|&(reg, _)| reg).collect() };
     let code = jit.options().code;
     let options = CodeOptions { fixed_frame: code.fixed_frame.or(Some(as_found)), skip_prologue: true, ..code };
-    jit.compile_with_options(f.finish()?, &[("side trace", side_trace)], options)
+    jit.compile_with_options(f, &[("side trace", side_trace)], options)
 }
 
 fn pick_up(f: &mut Builder, state: &[(Type, ExitValue)]) -> Vec<Value> {
