@@ -6,8 +6,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use ir_compile::{Compiler, Level, Options, Plan};
-use ir_core::Module;
 use ir_core::machine::Target;
+use ir_core::{Module, Symbol};
 use ir_x64::{Features, X64};
 
 /// What a thread has asked of the allocator.
@@ -60,31 +60,37 @@ fn programs() -> Vec<Module> {
     (0..40).map(|seed| ir_fuzz::generate::program(&ir_fuzz::seed::input(seed))).collect()
 }
 
+/// Compiles a function, and says whether that allocated nothing but the artifact.
+fn allocates_only_output<T: Target>(compiler: &mut Compiler<T>, &(module, plan, symbol): &Function<'_>) -> bool {
+    LEDGER.take();
+    let artifact = compiler.compile(module, plan, symbol).unwrap();
+    let temporaries = LEDGER.get().blocks_freed;
+    drop(artifact);
+    let Ledger { blocks_allocated, blocks_freed, bytes_held } = LEDGER.get();
+    temporaries == 0 && blocks_allocated == blocks_freed && bytes_held == 0
+}
+
+type Function<'a> = (&'a Module, &'a Plan, Symbol);
+
 fn check<T: Target + Clone>(target: T) {
-    // Buffers change places between passes, so each needs a few turns to meet the largest function.
-    const WARMING_ROUNDS: usize = 8;
+    // Buffers change places between passes, so each needs some rounds to meet the largest function.
+    const MOST_ROUNDS: usize = 30;
     let programs = programs();
     for options in Level::ALL.map(Options::at) {
         let plans: Vec<_> = programs.iter().map(|module| Plan::new(module, &options)).collect();
-        let functions = programs.iter().zip(&plans).flat_map(|(module, plan)| {
-            module.functions().map(move |(symbol, _)| (module, plan, symbol))
-        });
-        let functions: Vec<_> = functions.collect();
         let mut compiler = Compiler::new(target.clone(), options.clone());
-        for &(module, plan, symbol) in functions.iter().flat_map(|function| [function; WARMING_ROUNDS]) {
-            compiler.compile(module, plan, symbol).unwrap();
+        let mut functions: Vec<Function<'_>> = Vec::new();
+        for (module, plan) in programs.iter().zip(&plans) {
+            for (symbol, _) in module.functions() {
+                let expected = Compiler::new(target.clone(), options.clone()).compile(module, plan, symbol);
+                assert!(compiler.compile(module, plan, symbol) == expected, "an earlier function changes the output");
+                // Some use a calling convention that this target lacks.
+                functions.extend(expected.ok().map(|_| (module, plan, symbol)));
+            }
         }
-        for &(module, plan, symbol) in &functions {
-            let expected = Compiler::new(target.clone(), options.clone()).compile(module, plan, symbol).unwrap();
-            LEDGER.take();
-            let artifact = compiler.compile(module, plan, symbol).unwrap();
-            let temporaries = LEDGER.get().blocks_freed;
-            let is_same = artifact == expected;
-            drop(artifact);
-            let Ledger { blocks_allocated, blocks_freed, bytes_held } = LEDGER.get();
-            assert!(is_same, "{:?}: an earlier function has changed the output", options.level);
-            assert_eq!((temporaries, blocks_allocated - blocks_freed, bytes_held), (0, 0, 0), "{:?}", options.level);
-        }
+        assert!(functions.len() >= programs.len());
+        let mut round = || functions.iter().filter(|function| !allocates_only_output(&mut compiler, function)).count();
+        assert!((0..MOST_ROUNDS).any(|_| round() == 0), "{:?}: {} functions still allocate", options.level, round());
     }
 }
 

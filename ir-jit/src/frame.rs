@@ -15,7 +15,7 @@ pub(crate) struct FrameShape {
 }
 
 impl FrameShape {
-    fn at_entry() -> FrameShape {
+    pub fn at_entry() -> FrameShape {
         FrameShape { base: host::STACK_POINTER, size: host::RETURN_ADDRESS_BYTES, saved: SmallVec::new() }
     }
 

@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ir_core::machine::Artifact;
+use ir_core::machine::{Artifact, StackMap};
 use ir_core::{Module, SourceLoc, Symbol};
 use smallvec::SmallVec;
 
@@ -12,7 +12,7 @@ use crate::index::Index;
 use crate::memory::Allocation;
 use crate::resolve::Owner;
 use crate::tools::{Announcement, LoadedFunction};
-use crate::{Error, Jit};
+use crate::{Error, Jit, Origin};
 
 /// One function or module in memory. Every handle to a part of it owns the whole.
 #[derive(Debug)]
@@ -84,6 +84,7 @@ pub(crate) struct FunctionMap {
     pub code: Range<usize>,
     pub entries: Vec<(u32, u32)>,
     locations: Vec<(u32, Option<SourceLoc>)>,
+    stack_maps: Vec<StackMap>,
 }
 
 impl FunctionMap {
@@ -93,16 +94,26 @@ impl FunctionMap {
             code: address..address + artifact.code_size as usize,
             entries: mem::take(&mut artifact.entries),
             locations: mem::take(&mut artifact.locations),
+            stack_maps: mem::take(&mut artifact.stack_maps),
         }
     }
 
     fn is_worth_indexing(&self) -> bool {
-        !self.locations.is_empty()
+        !self.locations.is_empty() || !self.stack_maps.is_empty()
     }
 
-    /// The source location of the instruction that holds an address.
-    pub fn location(&self, address: usize) -> Option<SourceLoc> {
-        let runs_before = self.locations.partition_point(|&(offset, _)| self.code.start + offset as usize <= address);
-        self.locations[..runs_before].last()?.1
+    /// Where the instruction that holds an address comes from.
+    pub fn origin(&self, address: usize) -> Origin {
+        let offset = address - self.code.start;
+        let runs_before = self.locations.partition_point(|&(start, _)| start as usize <= offset);
+        let location = self.locations[..runs_before].last().and_then(|&(_, location)| location);
+        Origin { function: Arc::clone(&self.name), offset, location }
+    }
+
+    /// The stack map of the call that holds an address.
+    #[cfg(feature = "debug-info")]
+    pub fn stack_map(&self, address: usize) -> Option<&StackMap> {
+        let offset = (address - self.code.start) as u32;
+        self.stack_maps.get(self.stack_maps.partition_point(|map| map.end <= offset)).filter(|map| map.start <= offset)
     }
 }

@@ -45,9 +45,6 @@ impl Jit {
     ///
     /// It does not allocate, and generated code holds none of its locks, so a handler of a fault there may call it.
     pub fn origin(&self, address: *const u8) -> Option<Origin> {
-        let (image, address) = (self.index().candidate(address.addr())?, address.addr());
-        let function = image.function_at(address)?;
-        let (offset, location) = (address - function.code.start, function.location(address));
-        Some(Origin { function: Arc::clone(&function.name), offset, location })
+        Some(self.index().candidate(address.addr())?.function_at(address.addr())?.origin(address.addr()))
     }
 }

@@ -17,6 +17,8 @@ mod memory;
 mod os;
 mod resolve;
 mod runtime;
+#[cfg(feature = "debug-info")]
+mod stack_walk;
 mod stub;
 mod tools;
 

@@ -22,7 +22,7 @@ const PROBE_INTERVAL: u32 = 4096;
 /// A frame, and the registers that it saves.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct FrameLayout {
-    frame: Frame,
+    pub frame: Frame,
     saved: RegSet,
     linkage_bytes: u32,
     has_pointer: bool,

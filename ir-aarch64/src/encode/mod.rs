@@ -12,7 +12,7 @@ use core::ops::{Deref, DerefMut};
 
 use ir_core::Routine;
 use ir_core::machine::{
-    Allocation, Artifact, CodegenError, EditKind, Emission, Encoder, ExitValue, FrameArea, Label, Location,
+    Allocation, Artifact, CodegenError, EditKind, Emission, Encoder, ExitValue, Frame, FrameArea, Label, Location,
     MachineCode, Reg, RelocKind, RelocTarget, SpillSlot, Unit, emit_function,
 };
 
@@ -65,6 +65,10 @@ impl<'a> Encoder<'a> for Assembler<'a> {
     type Branch = Jump;
 
     const JUMP: Jump = Jump(B);
+
+    fn frame(&self) -> &Frame {
+        &self.frame.frame
+    }
 
     fn landing_pad(&mut self) {
         self.put(BTI_JC, []);

@@ -7,6 +7,7 @@ use core::panic::Location;
 
 use cranelift_entity::PrimaryMap;
 
+use super::guest::Guest;
 use super::{BuildError, Emitter, IntoValue, Literal, Misuse, Scope};
 use crate::verify::{check_node, check_signature};
 use crate::{
@@ -69,6 +70,9 @@ pub struct Builder<M = Module> {
     pub(super) labels: Vec<(BlockRef, Symbol)>,
     /// The block that makes every indirect jump, and the variable that tells it where to.
     pub(super) dispatch: Option<(BlockRef, Variable)>,
+    pub(super) guest: Option<Box<Guest>>,
+    /// The addresses of the slots that hold references during calls, by how many each holds.
+    pub(super) reference_slots: Vec<Option<Value>>,
     folds: bool,
     first_misuse: core::cell::OnceCell<(Misuse, &'static Location<'static>)>,
 }
@@ -153,6 +157,8 @@ impl<M: BorrowMut<Module>> Builder<M> {
             entry_scope: None,
             labels,
             dispatch: None,
+            guest: None,
+            reference_slots: Vec::new(),
             folds: true,
             first_misuse,
         };
@@ -364,6 +370,9 @@ impl<M: BorrowMut<Module>> Builder<M> {
             self.fail(Misuse::BlockNotEnded);
         }
         self.add_dispatch_block();
+        if let Some(guest) = self.guest.take().filter(|_| self.first_misuse.get().is_none()) {
+            self.add_guest_transfers(*guest);
+        }
         let caller = Location::caller();
         let outcome = match self.first_misuse.take() {
             Some(first) => Err(first),

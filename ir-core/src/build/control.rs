@@ -7,10 +7,10 @@ use core::ops::Index;
 
 use smallvec::SmallVec;
 
-use super::{Builder, Literal, Misuse};
+use super::{Builder, GuestRegs, Literal, Misuse, Variable};
 use crate::{
     BlockRef, CallFlags, Case, GuardExit, HostFunction, InlineCode, Module, Node, Op, Probability, SigRef, Signature,
-    Symbol, Type, Value,
+    SlotData, Symbol, Type, Value,
 };
 
 /// The results of a call. Indexing past them gives a value that the builder reports when it is used.
@@ -74,6 +74,44 @@ impl<M: BorrowMut<Module>> Builder<M> {
         self.call_indirect(&F::signature(), address, args)
     }
 
+    /// Calls a function during which a garbage collector may move objects. `references` are the variables that hold
+    /// their addresses. They wait in the frame, where a stack map finds them, and afterwards have whatever values
+    /// the collector has left there. Any other value that was derived from them is stale.
+    #[track_caller]
+    pub fn call_collecting(
+        &mut self,
+        signature: &Signature,
+        address: Value,
+        args: &[Value],
+        references: &[Variable],
+    ) -> Results {
+        let (pointer, count) = (self.pointer(), references.len());
+        if self.reference_slots.len() <= count {
+            self.reference_slots.resize(count + 1, None);
+        }
+        let extent = SlotData { size: pointer.bytes().saturating_mul(count as u32), align: pointer.bytes() };
+        let slot = self.reference_slots[count].unwrap_or_else(|| self.slot(extent));
+        self.reference_slots[count] = Some(slot);
+        let places = || references.iter().zip((0..).step_by(pointer.bytes() as usize));
+
+        for (&reference, offset) in places() {
+            let value = self.get(reference);
+            self.store(slot, offset, value);
+        }
+        let sig = self.module().intern(signature);
+        let sig = self.with_variadic_args(sig, args);
+        let mut signature = self.module.borrow()[sig].clone();
+        signature.params.push(pointer.into());
+        let sig = self.module().intern(&signature);
+        let results =
+            self.add_call(sig, address, &[args, &[slot]].concat(), CallFlags::STACK_MAP | CallFlags::NO_INLINE);
+        for (&reference, offset) in places() {
+            let value = self.load(pointer, slot, offset);
+            self.set(reference, value);
+        }
+        results
+    }
+
     /// Runs a piece of machine code on some values.
     #[track_caller]
     pub fn inline_code(&mut self, code: InlineCode, inputs: &[Value]) -> Results {
@@ -86,6 +124,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
     /// Goes on if a `Bool` is true, and otherwise leaves the function for an address.
     #[track_caller]
     pub fn guard(&mut self, condition: Value, target: Value, exit: GuardExit, state: &[Value]) {
+        self.flush_guest(GuestRegs::ALL);
         let node = self.with_list(Op::Guard, &[condition, target], state);
         self.append(node.with_guard_exit(exit));
     }
@@ -146,6 +185,22 @@ impl<M: BorrowMut<Module>> Builder<M> {
         }));
         successors.insert(0, default);
         self.end(Node::new(Op::Switch, Type::Void, &[selector]).with_span(cases), &successors);
+    }
+
+    /// Makes an extra entry point with a number, as for on-stack replacement, and returns the block in which it starts.
+    ///
+    /// Call this before adding any operation. The entry point sets up the frame but takes no parameters: its block
+    /// reads what it needs from pinned registers or memory, sets the variables, and jumps into the function.
+    #[track_caller]
+    pub fn entry_point(&mut self, number: u32) -> BlockRef {
+        let is_preamble = |node: &Node| node.op.is_leaf() || matches!(node.op, Op::Param | Op::Entry);
+        if !self.out.body().nodes().iter().all(is_preamble) {
+            self.fail(Misuse::Operation(Op::Entry, crate::Rule::Other("it must come before every other operation")));
+        }
+        let (next, entry) = (self.block(), self.block());
+        self.end(Node::new(Op::Entry, Type::Void, &[]).with_index(number), &[next, entry]);
+        self.switch_to(next);
+        entry
     }
 
     /// A new symbol whose address is that of a block, for [`indirect_jump`](Self::indirect_jump). Data can hold it.
@@ -225,6 +280,9 @@ impl<M: BorrowMut<Module>> Builder<M> {
 
     #[track_caller]
     fn end(&mut self, node: Node, successors: &[BlockRef]) {
+        if matches!(node.op, Op::Return | Op::TailCall | Op::Leave) {
+            self.flush_guest(GuestRegs::ALL);
+        }
         let mut is_valid = self.is_valid(&node);
         for &successor in successors {
             is_valid &= self.is_own(successor);

@@ -41,6 +41,9 @@ pub enum Misuse {
     /// A symbol was called whose signature the module does not know.
     #[error("`{0}` has no signature")]
     NoSignature(String),
+    /// Guest registers were declared wrongly.
+    #[error("guest registers: {0}")]
+    Guest(&'static str),
     /// The function as a whole breaks a rule of the IR.
     #[error(transparent)]
     Invalid(#[from] VerifyError),

@@ -169,6 +169,9 @@ bitflags::bitflags! {
         /// A `TailCall` may become a call and a return where the convention cannot make it. Without this flag that
         /// is a compile error.
         const MAY_CALL = 4;
+        /// The last argument of a `Call` is not for the callee. It is the address of a slot of references, which a
+        /// garbage collector finds through a [`StackMap`](crate::machine::StackMap) and may change.
+        const STACK_MAP = 8;
     }
 }
 

@@ -117,6 +117,19 @@ pub struct Exit {
     pub state: Vec<(Type, ExitValue)>,
 }
 
+/// Where the references of a frame are during a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackMap {
+    /// Where the instructions of the call start.
+    pub start: u32,
+    /// Where they end.
+    pub end: u32,
+    /// How far below the CFA the first reference is.
+    pub depth: u32,
+    /// How many bytes the references take.
+    pub size: u32,
+}
+
 /// The relocatable machine code of one function. It does not depend on the address at which it is put.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Artifact {
@@ -138,4 +151,6 @@ pub struct Artifact {
     pub unwind: Vec<(u32, UnwindStep)>,
     /// The exits, in ascending order.
     pub exits: Vec<Exit>,
+    /// The stack maps, in ascending order.
+    pub stack_maps: Vec<StackMap>,
 }

@@ -19,7 +19,7 @@ mod windows_unwind;
 
 pub use abi::{Assignment, CalleePops, CallingRules, Content, Piece, Place, StructRule, VariadicRule, WideRule};
 pub use allocation::{Allocation, Edit, EditKind, Location, RegisterAllocator, SpillSlot};
-pub use artifact::{Artifact, Exit, ExitValue, RelocKind, RelocTarget, Relocation, UnwindStep};
+pub use artifact::{Artifact, Exit, ExitValue, RelocKind, RelocTarget, Relocation, StackMap, UnwindStep};
 pub use code::{Constraint, Inst, InstData, MachineBlock, MachineCode, Operand, OperandRole, VReg, VRegData};
 pub use emit::{Branch, CodeBuffer, Emission, EmitScratch, Encoder, Label, Literal, emit_function};
 pub use frame::{Frame, FrameArea, FrameExtras, FrameNeeds, STACK_ALIGN};

@@ -7,6 +7,7 @@ use ir_core::machine::{CodeOptions, ExitValue, FixedFrame, Reg, RegClass};
 use ir_core::{Builder, InlineCode, Signature, Type, Value};
 
 use super::Site;
+use crate::frame::FrameShape;
 use crate::{Code, Error, Import, Jit, host};
 
 pub(super) fn compile(jit: &Jit, site: &Site, signature: Signature, side_trace: Import) -> Result<Code, Error> {
@@ -27,7 +28,11 @@ pub(super) fn compile(jit: &Jit, site: &Site, signature: Signature, side_trace: 
 
     let as_found = FixedFrame { size: site.frame.size, saved: site.frame.saved.iter().map(|&(reg, _)| reg).collect() };
     let code = jit.options().code;
-    let options = CodeOptions { fixed_frame: code.fixed_frame.or(Some(as_found)), skip_prologue: true, ..code };
+    let options = if site.frame == FrameShape::at_entry() {
+        CodeOptions { fixed_frame: None, skip_prologue: false, ..code }
+    } else {
+        CodeOptions { fixed_frame: code.fixed_frame.or(Some(as_found)), skip_prologue: true, ..code }
+    };
     jit.compile_with_options(f, &[("side trace", side_trace)], options)
 }
 

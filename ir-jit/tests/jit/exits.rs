@@ -10,11 +10,6 @@ extern "C" fn identity(x: i64) -> i64 {
     x
 }
 
-fn jits_at_each_level() -> impl Iterator<Item = Jit> {
-    let config = |level| Config { options: Options::at(level), ..Config::default() };
-    [Level::O0, Level::O2].into_iter().flat_map(move |level| jits_with(config(level)))
-}
-
 /// A value of a type that depends on `x` and `index`.
 fn derived(f: &mut Builder, ty: Type, index: usize) -> Value {
     let number = f.add(f.param(0), index);
@@ -140,6 +135,24 @@ fn a_side_trace_takes_over_an_exit_and_gives_it_back() {
         assert_eq!(call_under_pressure(&jit, &code, -20), 99);
         drop((exit, code, taken));
         assert_eq!(jit.memory_use(), MemoryUse { code: 0, data: 0 });
+    }
+}
+
+#[test]
+fn a_side_trace_can_leave_a_function_that_makes_no_calls() {
+    for (jit, pressure) in jits_at_each_level().flat_map(|jit| (0..18).map(move |pressure| (jit.clone(), pressure))) {
+        let mut f = Builder::new("leaf", Signature::of::<Unary>());
+        let handler = f.module().declare("exit");
+        let (is_positive, target, tripled) =
+            (f.icmp(IntCond::Sgt, f.param(0), 0), f.address_of(handler), f.mul(f.param(0), 3));
+        let live: Vec<_> = (0..pressure).map(|_| f.opaque(f.param(0))).collect();
+        f.guard(is_positive, target, GuardExit::Jump, &[tripled]);
+        let same = live.into_iter().fold(f.param(0), |all, value| f.and(all, value));
+        f.ret(&[same]);
+        let (code, taken) = compile_recording(&jit, f.finish().unwrap());
+        assert_eq!(call_under_pressure(&jit, &code, -1), 99);
+        taken.lock().unwrap()[0].link(&jit, &compile_adder(&jit, 100)).unwrap();
+        assert_eq!([-1, 1].map(|x| call_under_pressure(&jit, &code, x)), [97, 1]);
     }
 }
 

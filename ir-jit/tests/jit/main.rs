@@ -10,6 +10,7 @@ mod fork;
 mod lazy;
 mod linking;
 mod memory;
+mod registers;
 mod runtime;
 mod stubs;
 mod support;

@@ -56,6 +56,55 @@ fn a_panic_crosses_generated_frames() {
     }
 }
 
+/// At the bottom of the recursion, adds to each reference its frame's position from the top, times 100.
+extern "C" fn descend(jit: *const Jit, function: usize, depth: usize) -> usize {
+    if depth > 0 {
+        let function = unsafe { std::mem::transmute::<usize, Descend>(function) };
+        return function(jit, function as usize, depth - 1);
+    }
+    let mut frames = 0;
+    let visit = |origin: Origin, references: &mut [usize]| {
+        assert_eq!((&*origin.function, origin.location), ("holder", Some(SourceLoc::from_u32(2))));
+        frames += 1;
+        references.iter_mut().for_each(|reference| *reference += 100 * frames);
+    };
+    unsafe { (*jit).walk_references(visit) }.unwrap();
+    0
+}
+
+type Descend = extern "C" fn(*const Jit, usize, usize) -> usize;
+
+#[test]
+fn a_collector_updates_the_references_of_every_frame() {
+    extern "C" fn idle() {}
+    for (level, count, grows_stack) in [(Level::O0, 3, false), (Level::O2, 1, false), (Level::O2, 20, true)] {
+        // Holds the references 1, 2 and so on, and returns their sum plus the callee's result.
+        let mut f = Builder::new("holder", Signature::of::<Descend>());
+        let references: Vec<_> = (0..count).map(|_| f.variable(Type::POINTER)).collect();
+        references.iter().zip(1..).for_each(|(&reference, number)| f.set(reference, number));
+        if grows_stack {
+            f.alloca(f.param(2), 16);
+        }
+        f.set_location(Some(SourceLoc::from_u32(1)));
+        let callee = f.constant(Type::POINTER, idle as *const () as usize);
+        f.call_collecting(&Signature::default(), callee, &[], &references[..1]);
+        f.set_location(Some(SourceLoc::from_u32(2)));
+        let (callee, args) =
+            (f.constant(Type::POINTER, descend as *const () as usize), [0, 1, 2].map(|at| f.param(at)));
+        let mut sum = f.call_collecting(&Signature::of::<Descend>(), callee, &args, &references)[0];
+        for &reference in &references {
+            let value = f.get(reference);
+            sum = f.add(sum, value);
+        }
+        f.ret(&[sum]);
+
+        let jit = unwinding_jit(level, false);
+        let holder = jit.compile(f).unwrap().typed::<Descend>().unwrap();
+        let sum = unsafe { holder.call(&jit, holder.pointer() as usize, 2) };
+        assert_eq!(sum, 3 * (1..=count).sum::<usize>() + count * (100 + 200 + 300));
+    }
+}
+
 /// Loads through `base`, `base + 65536` and so on, from the locations 100, 101 and so on.
 fn loads() -> Function {
     let mut f = Builder::new("loads", Signature::of::<extern "C" fn(*const u8) -> u8>());

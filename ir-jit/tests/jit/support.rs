@@ -17,6 +17,11 @@ pub fn jits_with(config: Config) -> [Jit; 2] {
     [preferred, MemoryKind::Protected].map(|kind| Jit::with(Config { memory: Some(kind), ..config.clone() }).unwrap())
 }
 
+pub fn jits_at_each_level() -> impl Iterator<Item = Jit> {
+    let config = |level| Config { options: Options::at(level), ..Config::default() };
+    [Level::O0, Level::O2].into_iter().flat_map(move |level| jits_with(config(level)))
+}
+
 pub fn jit() -> Jit {
     jits().into_iter().next().unwrap()
 }

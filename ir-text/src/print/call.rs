@@ -60,6 +60,7 @@ impl FunctionPrinter<'_> {
         let words = [
             ("always_inline", flags.contains(CallFlags::INLINE)),
             ("noinline", flags.contains(CallFlags::NO_INLINE)),
+            ("stack_map", flags.contains(CallFlags::STACK_MAP)),
             ("guaranteed", opcode == Opcode::TailCall && !flags.contains(CallFlags::MAY_CALL)),
         ];
         words.into_iter().filter(|(_, applies)| *applies).for_each(|(word, _)| self.annotate(line, word));

@@ -45,6 +45,7 @@ impl<'a> Reader<'a> {
                 (b"volatile", Call | MemCopy | MemMove | MemFill) => statement.memory = statement.memory.volatile(),
                 (b"always_inline", Call | TailCall) => statement.marks |= Marks::INLINE,
                 (b"noinline", Call | TailCall) => statement.marks |= Marks::NO_INLINE,
+                (b"stack_map", Call) => statement.marks |= Marks::STACK_MAP,
                 (b"guaranteed", TailCall) => statement.marks |= Marks::GUARANTEED,
                 (b"dynamic", Alloca) => statement.marks |= Marks::DYNAMIC,
                 (b"align", Alloca) => statement.extra = reader.alignment()?,

@@ -32,6 +32,7 @@ bitflags::bitflags! {
         const FUSE = 1 << 7;
         const BY_VAL = 1 << 8;
         const BY_RET = 1 << 9;
+        const STACK_MAP = 1 << 10;
     }
 }
 

@@ -1,7 +1,8 @@
 //! Prologues and epilogues. The linkage is the return address, the frame pointer if any, and the pushed registers.
 
 use ir_core::machine::{
-    Allocation, CodegenError, Frame, FrameArea, FrameExtras, MachineCode, Reg, RegClass, RegSet, Unit, UnwindStep,
+    Allocation, CodegenError, Frame, FrameArea, FrameExtras, FrameNeeds, MachineCode, Reg, RegClass, RegSet, Unit,
+    UnwindStep,
 };
 
 use super::X64Encoder;
@@ -21,7 +22,7 @@ const FLOAT_SAVE_BYTES: u32 = 16;
 
 /// A frame, with the registers that are saved in it.
 pub(super) struct StackFrame {
-    layout: Frame,
+    pub layout: Frame,
     /// The saved integer registers, but for the frame pointer.
     pushed: RegSet,
     floats: RegSet,
@@ -62,7 +63,9 @@ impl StackFrame {
             linkage_bytes: (1 + u32::from(needs.has_pointer) + pushed.len()) * word_bytes,
             red_zone: if has_red_zone { RED_ZONE_BYTES } else { 0 },
         };
-        let layout = Frame::new(needs, extras, fixed)?;
+        // Code that is compiled into another function's frame expects one of a whole, aligned size.
+        let makes_calls = needs.makes_calls || (state.has_exits && (needs.has_pointer || !saved.is_empty()));
+        let layout = Frame::new(&FrameNeeds { makes_calls, ..*needs }, extras, fixed)?;
         let probe_counter = if target.is_64_bit() { R10 } else { RAX };
         if layout.local_bytes as i32 / PAGE_BYTES > MAX_UNROLLED_PROBES && needs.pinned.contains(probe_counter) {
             return refuse("the register that probes a large frame is pinned");

@@ -8,8 +8,9 @@ mod tests;
 use core::ops::{Deref, DerefMut};
 
 use ir_core::machine::{
-    Allocation, Artifact, CodegenError, Constant, EditKind, Emission, Encoder, ExitValue, FrameArea, Label, Literal,
-    Location, MachineCode, Reg, RegClass, RelocKind, RelocTarget, STACK_ALIGN, SpillSlot, Unit, VReg, emit_function,
+    Allocation, Artifact, CodegenError, Constant, EditKind, Emission, Encoder, ExitValue, Frame, FrameArea, Label,
+    Literal, Location, MachineCode, Reg, RegClass, RelocKind, RelocTarget, STACK_ALIGN, SpillSlot, Unit, VReg,
+    emit_function,
 };
 use ir_core::{Routine, Symbol, Type};
 
@@ -65,6 +66,10 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
     type Branch = Cc;
 
     const JUMP: Cc = Cc::Always;
+
+    fn frame(&self) -> &Frame {
+        &self.frame.layout
+    }
 
     fn landing_pad(&mut self) {
         let endbr = [0xf3, 0x0f, 0x1e, if self.target.is_64_bit() { 0xfa } else { 0xfb }];

@@ -141,6 +141,7 @@ impl<B: Branch> CodeBuffer<B> {
         self.notes.locations.clear();
         self.notes.unwind.clear();
         self.notes.exits.clear();
+        self.notes.stack_maps.clear();
         self.notes.align = 16;
     }
 
@@ -380,6 +381,7 @@ impl<B: Branch> CodeBuffer<B> {
         self.relax_offsets(artifact.locations.iter_mut().map(|(offset, _)| offset));
         self.relax_offsets(artifact.unwind.iter_mut().map(|(offset, _)| offset));
         self.relax_offsets(artifact.exits.iter_mut().map(|exit| &mut exit.offset));
+        self.relax_offsets(artifact.stack_maps.iter_mut().flat_map(|map| [&mut map.start, &mut map.end]));
         Ok(artifact)
     }
 }

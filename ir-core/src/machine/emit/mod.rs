@@ -16,8 +16,8 @@ pub use buffer::{Branch, CodeBuffer, Label, Literal};
 use self::plan::BlockState;
 use super::select::exit_state;
 use super::{
-    Allocation, Artifact, CodegenError, EditKind, Exit, ExitValue, Inst, Instruction, Location, MachineCode, Reg,
-    RegRef, Selected, SpillSlot, Unit, UnwindStep,
+    Allocation, Artifact, CodegenError, EditKind, Exit, ExitValue, Frame, FrameArea, Inst, Instruction, Location,
+    MachineCode, Reg, RegRef, Selected, SpillSlot, StackMap, Unit, UnwindStep,
 };
 use crate::{Block, EntityRef, EntityVec, Op, Value};
 
@@ -30,6 +30,9 @@ pub trait Encoder<'a>: DerefMut<Target = Emission<'a, Self::Insn, Self::Branch>>
 
     /// The unconditional branch.
     const JUMP: Self::Branch;
+
+    /// The frame.
+    fn frame(&self) -> &Frame;
 
     /// Marks a place that an indirect jump or call may reach.
     fn landing_pad(&mut self);
@@ -266,8 +269,25 @@ fn emit_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
             edits = rest;
         }
         encoder.locations = &allocation.locations[code.insts[inst].operands.start as usize..];
+        let start = encoder.buffer.offset();
         for insn in selected.bundle(inst) {
             encoder.encode(insn);
         }
+        if !selected.safepoints.is_empty() {
+            note_stack_map(encoder, inst, start);
+        }
     }
+}
+
+/// Records a stack map if the bundle just encoded, from `start` on, is a call that needs one.
+#[cold]
+fn note_stack_map<'a, E: Encoder<'a>>(encoder: &mut E, inst: Inst, start: u32) {
+    let (safepoints, from_end) = (&encoder.selected.safepoints, encoder.code.insts.len() - 1 - inst.index());
+    let Ok(position) = safepoints.binary_search_by_key(&(from_end as u32), |safepoint| safepoint.from_end) else {
+        return;
+    };
+    let (safepoint, frame) = (safepoints[position], encoder.frame());
+    let depth = (frame.offset(FrameArea::Incoming) - frame.offset(FrameArea::Slots) - safepoint.offset) as u32;
+    let map = StackMap { start, end: encoder.buffer.offset(), depth, size: safepoint.size };
+    encoder.buffer.notes.stack_maps.push(map);
 }

@@ -92,6 +92,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
         out.insns.clear();
         out.bundles.clear();
         out.origins.clear();
+        out.safepoints.clear();
         out.cold_insns.clear();
         out.cold_code.clear();
         out.literals.clear();

@@ -5,7 +5,7 @@ use core::mem;
 
 use cranelift_entity::packed_option::PackedOption;
 
-use super::{Selector, rules_of};
+use super::{Safepoint, Selector, rules_of};
 use crate::machine::{
     Assignment, CallingRules, CodegenError, Content, FrameArea, OperandRole, Piece, Place, RegSet, STACK_ALIGN, VReg,
 };
@@ -295,10 +295,17 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
     let (body, module) = (selector.body, selector.unit.module);
     let node = &body[value];
     let operands = body.operands(node);
-    let routine_signature;
+    let derived_signature;
+    let mut safepoint = None;
     let (callee, signature, args) = if node.op == Op::CallRoutine {
-        routine_signature = node.routine().signature(module.pointer());
-        (Callee::Routine(node.routine()), &routine_signature, operands)
+        derived_signature = node.routine().signature(module.pointer());
+        (Callee::Routine(node.routine()), &derived_signature, operands)
+    } else if node.op == Op::Call && node.call_flags().contains(CallFlags::STACK_MAP) {
+        safepoint = Some(safepoint_of(selector, value, &operands[1..])?);
+        let mut passed = module[node.sig()].clone();
+        passed.params.pop();
+        derived_signature = passed;
+        (Callee::Value(operands[0]), &derived_signature, &operands[1..operands.len() - 1])
     } else {
         (Callee::Value(operands[0]), &module[node.sig()], &operands[1..])
     };
@@ -330,13 +337,30 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
         frame.makes_calls = true;
         frame.outgoing_bytes = frame.outgoing_bytes.max(abi.stack_bytes);
         selector.code.returns_twice |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
+        let bundle = selector.code.insts.len();
         receive(selector, &site, value, args, result_slot.unwrap_or(OUTGOING));
+        if let Some(mut safepoint) = safepoint {
+            safepoint.from_end += (selector.code.insts.len() - 1 - bundle) as u32;
+            selector.out.safepoints.push(safepoint);
+        }
         if node.op == Op::TailCall {
             return_received(selector);
         }
     }
     selector.out.callee_abi = abi;
     Ok(())
+}
+
+/// Finds the slot of a call's references, before any of the call's instructions are selected.
+#[cold]
+fn safepoint_of<'a, S: Selector<'a>>(selector: &mut S, call: Value, args: &[Value]) -> Result<Safepoint, CodegenError> {
+    let body = selector.body;
+    let slot = args.last().map(|&address| &body[address]).filter(|node| node.op == Op::SlotAddr).map(Node::slot);
+    let Some((slot, offset)) = slot.and_then(|slot| Some((slot, selector.static_slot(slot)?))) else {
+        let reason = "the last argument of a call with a stack map must be a slot of ordinary alignment".into();
+        return Err(CodegenError::Unsupported { node: Some(call), reason });
+    };
+    Ok(Safepoint { from_end: selector.code.insts.len() as u32, offset, size: body.slots()[slot].size })
 }
 
 /// The register of a node's result at a position, if it is used.

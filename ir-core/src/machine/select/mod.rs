@@ -105,6 +105,16 @@ pub(super) struct ColdCode {
     pub insns: Span,
 }
 
+/// A call that needs a stack map, and the slot of its references.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Safepoint {
+    /// How many instructions follow the call's.
+    pub from_end: u32,
+    /// The slot's offset in [`FrameArea::Slots`](super::FrameArea::Slots).
+    pub offset: i32,
+    pub size: u32,
+}
+
 /// What selection leaves for encoding beside the [`MachineCode`](super::MachineCode), and its scratch memory.
 #[derive(Debug)]
 pub struct Selected<I> {
@@ -113,6 +123,8 @@ pub struct Selected<I> {
     pub(super) bundles: Vec<Span>,
     /// The node of each [`Inst`], if the body has source locations.
     pub(super) origins: Vec<Value>,
+    /// In ascending order of `from_end`.
+    pub(super) safepoints: Vec<Safepoint>,
     pub(super) cold_insns: Vec<I>,
     pub(super) cold_code: Vec<ColdCode>,
     pub(super) constants: EntityVec<VReg, Constant>,
@@ -146,6 +158,7 @@ impl<I> Default for Selected<I> {
             insns: Vec::new(),
             bundles: Vec::new(),
             origins: Vec::new(),
+            safepoints: Vec::new(),
             cold_insns: Vec::new(),
             cold_code: Vec::new(),
             constants: EntityVec::default(),

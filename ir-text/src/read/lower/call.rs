@@ -75,6 +75,7 @@ impl Lowerer<'_> {
         let mut flags = CallFlags::empty();
         flags.set(CallFlags::INLINE, statement.marks.contains(Marks::INLINE));
         flags.set(CallFlags::NO_INLINE, statement.marks.contains(Marks::NO_INLINE));
+        flags.set(CallFlags::STACK_MAP, statement.marks.contains(Marks::STACK_MAP));
         flags.set(CallFlags::MAY_CALL, op == Op::TailCall && !statement.marks.contains(Marks::GUARANTEED));
         let ty = if op == Op::Call { result.ty } else { Type::Void };
         Ok(self.with_values(op, ty).with_sig(sig).with_call_flags(flags))
