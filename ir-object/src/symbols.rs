@@ -48,6 +48,14 @@ impl<'a> Writer<'a> {
         Ok(id)
     }
 
+    /// Mach-O does not tell a place in a function from a function.
+    fn declare_label(&mut self, label: Symbol) -> Result<SymbolId, ObjectError> {
+        self.declare(
+            label,
+            if self.object.format() == BinaryFormat::MachO { SymbolKind::Text } else { SymbolKind::Label },
+        )
+    }
+
     /// On Windows a symbol leaves its program or library only on request.
     fn exported_scope(&self) -> SymbolScope {
         if self.object.format() == BinaryFormat::Coff { SymbolScope::Linkage } else { SymbolScope::Dynamic }
@@ -59,7 +67,7 @@ impl<'a> Writer<'a> {
         let offset = self.object.append_section_data(text, &artifact.bytes, artifact.align.max(1).into());
         self.object.set_symbol_data(id, text, offset, artifact.code_size.into());
         for &(label, position) in &artifact.labels {
-            let id = self.declare(label, SymbolKind::Label)?;
+            let id = self.declare_label(label)?;
             self.object.set_symbol_data(id, text, offset + u64::from(position), 0);
         }
         Ok(offset)
@@ -98,7 +106,7 @@ impl<'a> Writer<'a> {
         let trap: &[u8] = if self.object.architecture() == Architecture::Aarch64 { &[0; 4] } else { &[0x0f, 0x0b] };
         for (symbol, data) in module.symbols() {
             if matches!(data.definition(), Definition::Label(_)) && self.ids[symbol].is_none() {
-                let id = self.declare(symbol, SymbolKind::Label)?;
+                let id = self.declare_label(symbol)?;
                 self.object.add_symbol_data(id, text, trap, trap.len() as u64);
             }
         }
