@@ -36,6 +36,9 @@ pub struct Arguments {
     /// Run `main` in the interpreter. All later words are its arguments
     #[arg(long, group = "execute", help_heading = ACTIONS)]
     pub interpret: bool,
+    /// Print the smallest module on which a command still fails. All later words are the command; `{}` is the file
+    #[arg(long, group = "execute", conflicts_with_all = ["product", "save", "dump_size"], help_heading = ACTIONS)]
+    pub reduce: bool,
     /// Print the machine code as assembly
     #[arg(short = 'S', group = "product", help_heading = ACTIONS)]
     pub assembly: bool,
@@ -101,7 +104,7 @@ pub struct Arguments {
     #[arg(long, help_heading = DUMPS)]
     pub dump_time: bool,
 
-    /// The words after `--run` or `--interpret`.
+    /// The words after `--run`, `--interpret` or `--reduce`.
     #[arg(skip)]
     pub program_arguments: Vec<OsString>,
 }
@@ -110,7 +113,7 @@ impl Arguments {
     /// Reads this process's arguments. After `--help` and `--version` it exits.
     pub fn from_process() -> Result<Arguments, Failure> {
         let mut words: Vec<OsString> = std::env::args_os().collect();
-        let last_own = words.iter().position(|word| word == "--run" || word == "--interpret");
+        let last_own = words.iter().position(|word| word == "--run" || word == "--interpret" || word == "--reduce");
         let program_arguments = last_own.map_or_else(Vec::new, |position| words.split_off(position + 1));
         match Arguments::try_parse_from(words.into_iter().map(respell)) {
             Ok(arguments) => Ok(Arguments { program_arguments, ..arguments }),

@@ -13,7 +13,7 @@ use crate::failure::Failure;
 use crate::input::Source;
 use crate::machine::{Machine, with_target};
 use crate::stopwatch::Stopwatch;
-use crate::{compile, dump, input, listing, output, run};
+use crate::{compile, dump, input, listing, output, reduce, run};
 
 type Artifacts = Vec<(Symbol, Artifact)>;
 
@@ -38,6 +38,10 @@ pub fn execute(arguments: &Arguments) -> Result<i32, Failure> {
     let options = compile::options(arguments, &machine)?;
     let module = &*ManuallyDrop::new(Arc::new(input::read(&sources, machine.pointer(), arguments)?));
     stopwatch.lap("read");
+    if arguments.reduce {
+        return output::write(arguments.output.as_deref(), reduce::reduce(module, &arguments.program_arguments)?)
+            .map(|()| 0);
+    }
 
     let mut driver = ManuallyDrop::new(Driver { arguments, sources, machine, options, module, stopwatch });
     driver.print_module()?;

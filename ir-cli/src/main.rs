@@ -9,6 +9,7 @@ mod input;
 mod listing;
 mod machine;
 mod output;
+mod reduce;
 mod run;
 mod stopwatch;
 
