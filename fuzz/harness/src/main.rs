@@ -43,6 +43,8 @@ enum Command {
     },
     /// Checks and shrinks an input that libFuzzer has saved
     Shrink { target: Target, file: PathBuf },
+    /// Writes the inputs of the first seeds, as a start for libFuzzer
+    Corpus { target: Target, folder: PathBuf },
     /// Prints the program of a seed
     Show { seed: u64 },
     /// Checks each fold rule with every 8-bit constant, as well as every 8-bit operand
@@ -74,6 +76,11 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
             let failure = attempt(target, &bytes).err().ok_or("the input does not fail")?;
             print!("{}", shrink(target, &bytes, failure));
         }
+        Command::Corpus { target, folder } => {
+            std::fs::create_dir_all(&folder)?;
+            (0..200)
+                .try_for_each(|seed| std::fs::write(folder.join(format!("seed-{seed}")), target.seeded_input(seed)))?;
+        }
         Command::Show { seed } => print!("{}", ir_text::print(&Case::new(&seed::input(seed)).module)),
         Command::Folds => println!("{:?}", folds::check(true)?),
     }
@@ -85,7 +92,7 @@ fn hunt(target: Target, from: u64, time: Duration, most: usize, into: &Path) -> 
     let (mut runs, mut failures) = (0, 0);
     while start.elapsed() < time && kinds.len() < most {
         let seed = from.wrapping_add(runs);
-        let bytes = seed::input(seed);
+        let bytes = target.seeded_input(seed);
         runs += 1;
         let Err(failure) = attempt(target, &bytes) else { continue };
         failures += 1;
@@ -127,7 +134,7 @@ fn kind(failure: &str) -> String {
 
 /// The report of a failure, on the smallest program and the plainest setup that show it.
 fn shrink(target: Target, bytes: &[u8], mut failure: String) -> String {
-    let Some(check) = target.program_check() else { return failure };
+    let Some(check) = target.program_check() else { return format!("{failure}\n\n{}", String::from_utf8_lossy(bytes)) };
     let (Case { module, mut setup }, wanted) = (Case::new(bytes), kind(&failure));
     let mut still_fails = |module: &_, setup| match isolated(|| check(module, setup)) {
         Err(found) if kind(&found) == wanted => {

@@ -3,7 +3,7 @@
 use ir_core::Module;
 
 use crate::check::{self, Verdict};
-use crate::{Setup, generate};
+use crate::{Setup, generate, seed};
 
 /// Something that is checked on any bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -21,6 +21,10 @@ pub enum Target {
     Encoder,
     /// Parallel moves against a model
     Moves,
+    /// The `.ir` reader on any bytes
+    IrReader,
+    /// The `.ll` reader on any bytes
+    LlvmReader,
 }
 
 /// A program, and how to compile it.
@@ -60,13 +64,28 @@ impl Target {
             Target::Passes => check::passes,
             Target::RoundTrip => check::round_trip,
             Target::Encoder => check::encoder,
-            Target::Moves => return None,
+            Target::Moves | Target::IrReader | Target::LlvmReader => return None,
         })
+    }
+
+    /// The input that a seed stands for.
+    pub fn seeded_input(self, seed: u64) -> Vec<u8> {
+        match self {
+            Target::IrReader => seed::mutated(seed, &ir_text::print(&generate::program(&seed::bytes(seed, 250)))),
+            Target::LlvmReader => seed::mutated(seed, include_str!("../samples/sample.ll")),
+            _ => seed::input(seed),
+        }
     }
 
     /// Checks one input. A failure comes with the program's text.
     pub fn check(self, bytes: &[u8]) -> Verdict {
-        let Some(check) = self.program_check() else { return check::moves(bytes) };
+        let Some(check) = self.program_check() else {
+            return match self {
+                Target::IrReader => check::ir_reader(bytes),
+                Target::LlvmReader => check::llvm_reader(bytes),
+                _ => check::moves(bytes),
+            };
+        };
         let case = Case::new(bytes);
         let verdict = std::panic::catch_unwind(|| check(&case.module, case.setup));
         verdict.unwrap_or_else(|_| Err("a panic".into())).map_err(|failure| case.report(self, &failure))

@@ -10,6 +10,7 @@ mod support;
 mod tools;
 
 fn main() -> std::process::ExitCode {
-    let modules = [flags::tests(), objects::tests(), reduce::tests(), running::tests(), signatures::tests(), tools::tests()];
+    let modules =
+        [flags::tests(), objects::tests(), reduce::tests(), running::tests(), signatures::tests(), tools::tests()];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), modules.into_iter().flatten().collect()).exit_code()
 }

@@ -82,9 +82,6 @@ fn perf_names_generated_functions_by_the_map_and_by_the_dump() {
     stdout(&mut perf("inject --jit -i raw.data -o injected.data"));
     for data in ["raw.data", "injected.data"] {
         let report = stdout(&mut perf(&format!("report --stdio --quiet --sort symbol -i {data}")));
-        assert!(
-            report.lines().next().is_some_and(|hottest| hottest.contains("] main ")),
-            "{data}: {report}"
-        );
+        assert!(report.lines().next().is_some_and(|hottest| hottest.contains("] main ")), "{data}: {report}");
     }
 }

@@ -5,11 +5,13 @@ mod encoder;
 pub mod folds;
 mod moves;
 mod outcome;
+mod readers;
 
 pub use differential::{allocators, execution, passes, round_trip};
 pub use encoder::encoder;
 pub use moves::moves;
 pub use outcome::Outcome;
+pub use readers::{ir_reader, llvm_reader};
 
 /// What is wrong, if anything. The first line says the kind of failure.
 pub type Verdict = Result<(), String>;

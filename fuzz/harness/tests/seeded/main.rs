@@ -5,8 +5,8 @@
 mod generator;
 mod reducer;
 
+use ir_fuzz::Target;
 use ir_fuzz::check::folds;
-use ir_fuzz::{Target, seed};
 
 /// The first seeds: about this many.
 fn seeds(count: u32) -> std::ops::Range<u64> {
@@ -20,7 +20,7 @@ macro_rules! targets {
         #[test]
         fn $name() {
             for seed in seeds($count) {
-                Target::$target.check(&seed::input(seed)).unwrap_or_else(|report| panic!("seed {seed}:\n{report}"));
+                Target::$target.check(&Target::$target.seeded_input(seed)).unwrap_or_else(|report| panic!("seed {seed}:\n{report}"));
             }
         }
     )*};
@@ -33,6 +33,8 @@ targets! {
     round_trip RoundTrip 400,
     encoder Encoder 400,
     moves Moves 20_000,
+    ir_reader IrReader 3000,
+    llvm_reader LlvmReader 3000,
 }
 
 #[test]
