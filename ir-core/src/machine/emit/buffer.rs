@@ -330,7 +330,7 @@ impl<B: Branch> CodeBuffer<B> {
         self.shrink(false);
         self.shrink(true);
 
-        let mut artifact = self.notes.clone();
+        let mut artifact = Artifact { exits: core::mem::take(&mut self.notes.exits), ..self.notes.clone() };
         let end = self.mark();
         artifact.code_size = self.relaxed(end);
         let mut out = Vec::with_capacity(artifact.code_size as usize + data_bytes);
