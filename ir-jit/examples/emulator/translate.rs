@@ -1,0 +1,204 @@
+//! Translates a region: all the code that an address reaches without a call or a computed jump.
+//!
+//! A region is a function of the machine. It ends in a tail call of the next, so the dispatcher runs only when that
+//! has not been translated yet.
+
+use std::collections::HashMap;
+use std::mem::offset_of;
+
+use ir_jit::{BlockRef, Builder, GuestReg, GuestRegs, IntCond, Op, Signature, SourceLoc, Type, Value};
+
+use crate::cpu::{self, A0, Cpu, HALTED, MEMORY, position};
+use crate::decode::{Alu, Inst};
+
+pub type Region = extern "C" fn(*mut Cpu);
+
+/// The registers that the guest's ABI says are dead at a call and at a return.
+const TEMPORARIES: [usize; 7] = [5, 6, 7, 28, 29, 30, 31];
+const RETURN_ADDRESS: u8 = 1;
+
+struct Translator<'a> {
+    f: Builder,
+    code: &'a [Inst],
+    regs: Vec<GuestReg>,
+    pc: GuestReg,
+    /// The block of each address that is jumped to, and those that are still empty.
+    blocks: HashMap<u64, BlockRef>,
+    pending: Vec<u64>,
+}
+
+/// The region at `start`. It imports `regions`, the address of each instruction's region or of a function that
+/// returns, and for each region that it leads to, that region's position in decimal.
+pub fn translate(code: &[Inst], start: u64) -> Builder {
+    let mut f = Builder::new(&format!("region_{start:x}"), Signature::of::<Region>());
+    f.guest_context(f.param(0));
+    let regs = (0..32).map(|number| f.guest_register(Type::I64, offset_of!(Cpu, regs) as i32 + 8 * number)).collect();
+    let pc = f.guest_register(Type::I64, offset_of!(Cpu, pc) as i32);
+    let mut translator = Translator { f, code, regs, pc, blocks: HashMap::new(), pending: Vec::new() };
+    translator.go_to(start);
+    while let Some(mut pc) = translator.pending.pop() {
+        translator.f.switch_to(translator.blocks[&pc]);
+        while !translator.f.has_block_ended() {
+            translator.instruction(pc);
+            pc = pc.wrapping_add(4);
+        }
+    }
+    translator.f
+}
+
+impl Translator<'_> {
+    fn instruction(&mut self, pc: u64) {
+        // With this, `Jit::origin` maps an address in the host's code to the guest's program counter.
+        self.f.set_location(Some(SourceLoc::from_u32(pc as u32 & !1)));
+        let next = pc.wrapping_add(4);
+        match self.code.get(position(pc)).copied().unwrap_or(Inst::Halt) {
+            Inst::Alu { op, is_word, rd, rs1, rs2, imm } => {
+                let mut operands = [self.get(rs1), self.sum(rs2, imm)];
+                if is_word {
+                    operands = operands.map(|value| self.f.trunc(Type::I32, value));
+                }
+                let result = compute(&mut self.f, op, operands);
+                self.set(rd, result, true);
+            }
+            Inst::Load { ty, is_signed, rd, rs1, offset } => {
+                let address = self.address(rs1, offset);
+                let value = self.f.load(ty, address, offset_of!(Cpu, memory) as i32);
+                self.set(rd, value, is_signed);
+            }
+            Inst::Store { ty, rs1, rs2, offset } => {
+                let (address, value) = (self.address(rs1, offset), self.get(rs2));
+                let value = self.narrow(ty, value);
+                self.f.store(address, offset_of!(Cpu, memory) as i32, value);
+            }
+            Inst::Branch { cond, rs1, rs2, target } => {
+                let (a, b) = (self.get(rs1), self.get(rs2));
+                let (holds, taken, not_taken) = (self.f.icmp(cond, a, b), self.block_at(target), self.block_at(next));
+                self.f.branch(holds, taken, not_taken);
+            }
+            Inst::Jump { rd, rs1, offset } => self.jump(rd, rs1, offset, next),
+            Inst::Report => self.f.sharing_guest(GuestRegs::of([self.regs[A0]]), GuestRegs::NONE, |f| {
+                f.call_host(cpu::report as Region, &[f.param(0)]);
+            }),
+            Inst::Halt => {
+                self.f.set_guest(self.pc, HALTED);
+                self.f.ret(&[]);
+            }
+        }
+    }
+
+    fn jump(&mut self, rd: u8, rs1: u8, offset: i64, next: u64) {
+        let sum = self.sum(rs1, offset);
+        let (target, link) = (self.f.and(sum, !1), self.f.constant(Type::I64, next));
+        self.set(rd, link, true);
+        // Folding has already turned `auipc` and `jalr` into a constant.
+        let known = self.f.as_constant(target).map(|target| target as u64);
+        if let (Some(target), 0) = (known, rd) {
+            return self.go_to(target);
+        }
+        if rd == RETURN_ADDRESS || rs1 == RETURN_ADDRESS {
+            self.f.discard_guest(GuestRegs::of(TEMPORARIES.map(|number| self.regs[number])));
+        }
+        let (f, signature) = (&mut self.f, Signature::of::<Region>());
+        f.set_guest(self.pc, target);
+        if let Some(position) = known.map(position).filter(|&position| position < self.code.len()) {
+            let region = f.module().declare_function(&position.to_string(), &signature);
+            return f.tail_call(region, &[f.param(0)]);
+        }
+        // The table has one more entry, for all that is outside the code.
+        let (position, regions) = (f.rotr(target, 2), f.module().declare("regions"));
+        let position = f.umin(position, self.code.len());
+        let position = self.narrow(Type::POINTER, position);
+        let f = &mut self.f;
+        let (table, offset) = (f.address_of(regions), f.mul(position, size_of::<usize>()));
+        let entry = f.add(table, offset);
+        let region = f.load(Type::POINTER, entry, 0);
+        f.tail_call_indirect(&signature, region, &[f.param(0)]);
+    }
+
+    fn go_to(&mut self, pc: u64) {
+        let block = self.block_at(pc);
+        self.f.jump(block);
+    }
+
+    fn block_at(&mut self, pc: u64) -> BlockRef {
+        *self.blocks.entry(pc).or_insert_with(|| {
+            self.pending.push(pc);
+            self.f.block()
+        })
+    }
+
+    fn get(&mut self, number: u8) -> Value {
+        if number == 0 { self.f.constant(Type::I64, 0) } else { self.f.get_guest(self.regs[usize::from(number)]) }
+    }
+
+    fn sum(&mut self, number: u8, addend: i64) -> Value {
+        let value = self.get(number);
+        self.f.add(value, addend)
+    }
+
+    fn set(&mut self, number: u8, value: Value, is_signed: bool) {
+        let value = match self.f.type_of(value) {
+            Type::I64 => value,
+            ty if is_signed && ty != Type::Bool => self.f.sext(Type::I64, value),
+            _ => self.f.zext(Type::I64, value),
+        };
+        if number != 0 {
+            self.f.set_guest(self.regs[usize::from(number)], value);
+        }
+    }
+
+    fn narrow(&mut self, ty: Type, value: Value) -> Value {
+        if ty == Type::I64 { value } else { self.f.trunc(ty, value) }
+    }
+
+    /// The host's address of a place in the guest's memory, less the memory's offset in the machine.
+    fn address(&mut self, base: u8, offset: i64) -> Value {
+        let sum = self.sum(base, offset);
+        let wrapped = self.f.and(sum, MEMORY - 1);
+        let wrapped = self.narrow(Type::POINTER, wrapped);
+        self.f.add(self.f.param(0), wrapped)
+    }
+}
+
+fn compute(f: &mut Builder, op: Alu, [a, b]: [Value; 2]) -> Value {
+    match op {
+        Alu::Add => f.add(a, b),
+        Alu::Sub => f.sub(a, b),
+        Alu::Xor => f.xor(a, b),
+        Alu::Or => f.or(a, b),
+        Alu::And => f.and(a, b),
+        Alu::Sll => f.shl(a, b),
+        Alu::Srl => f.lshr(a, b),
+        Alu::Sra => f.ashr(a, b),
+        Alu::Slt => f.icmp(IntCond::Slt, a, b),
+        Alu::Sltu => f.icmp(IntCond::Ult, a, b),
+        Alu::Mul => f.mul(a, b),
+        Alu::Mulh => f.smul_high(a, b),
+        Alu::Mulhu => f.umul_high(a, b),
+        Alu::Mulhsu => {
+            let (high, sign) = (f.umul_high(a, b), f.ashr(a, 63));
+            let correction = f.and(sign, b);
+            f.sub(high, correction)
+        }
+        Alu::Div => divide(f, Op::SDiv, a, b),
+        Alu::Divu => divide(f, Op::UDiv, a, b),
+        Alu::Rem => divide(f, Op::SRem, a, b),
+        Alu::Remu => divide(f, Op::URem, a, b),
+    }
+}
+
+/// RISC-V defines the two divisions that the IR does not. Dividing by one gives the result of the one that overflows.
+fn divide(f: &mut Builder, op: Op, a: Value, b: Value) -> Value {
+    let ty = f.type_of(a);
+    let (is_zero, one) = (f.icmp(IntCond::Eq, b, 0), f.constant(ty, 1));
+    let mut is_undefined = is_zero;
+    if matches!(op, Op::SDiv | Op::SRem) {
+        let (is_lowest, is_minus_one) = (f.icmp(IntCond::Eq, a, ty.sign_bit()), f.icmp(IntCond::Eq, b, -1));
+        let overflows = f.and(is_lowest, is_minus_one);
+        is_undefined = f.or(is_zero, overflows);
+    }
+    let divisor = f.select(is_undefined, one, b);
+    let result = f.binary(op, a, divisor);
+    let by_zero = if matches!(op, Op::SDiv | Op::UDiv) { f.constant(ty, -1) } else { a };
+    f.select(is_zero, by_zero, result)
+}
