@@ -1,4 +1,4 @@
-//! Reads the LLVM text that clang and rustc write, without linking LLVM.
+//! Reads the LLVM text that clang and rustc write, and writes such text, without linking LLVM.
 //!
 //! ```
 //! let mut module = ir_core::Module::default();
@@ -24,13 +24,15 @@ mod file;
 mod function;
 mod lower;
 mod types;
+mod write;
 
 use ir_core::Module;
-pub use ir_text::SourceError;
+pub use ir_text::{SourceError, Unsupported};
 
 use crate::cursor::Cursor;
 use crate::file::File;
 use crate::function::FunctionReader;
+pub use crate::write::write;
 
 /// Adds the functions and data of one `.ll` file to a module, and verifies them.
 ///

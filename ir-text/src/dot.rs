@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ir_core::{Body, EntityRef, Module, Node, Op, OpClass, Symbol, Type, Value};
+use ir_core::{Body, EntityRef, Module, Op, OpClass, Symbol, Type, Value};
 
 use crate::print::literal;
 
@@ -39,7 +39,7 @@ fn write_function(text: &mut String, module: &Module, symbol: Symbol, body: &Bod
             let node = &body[value];
             let is_chained = node.op.class() >= OpClass::Read;
             let style = if is_chained { "shape=box, fillcolor=mistyrose" } else { "fillcolor=lightcyan" };
-            writeln!(text, "\t\t{value} [label={}, {style}];", quoted(&describe(module, body, value, node)))?;
+            writeln!(text, "\t\t{value} [label={}, {style}];", quoted(&print_node(module, body, value)))?;
             for operand in body.operands(node).iter().filter(|&&operand| !body[operand].op.is_leaf()) {
                 writeln!(edges, "\t{operand} -> {value} [color=blue, constraint={}];", node.op != Op::Phi)?;
             }
@@ -58,7 +58,9 @@ fn write_function(text: &mut String, module: &Module, symbol: Symbol, body: &Bod
     writeln!(text, "{edges}}}")
 }
 
-fn describe(module: &Module, body: &Body, value: Value, node: &Node) -> String {
+/// One node on one line, in the terms of `ir-core`, such as `v7: i32 = add v5, 1`. It cannot be read back.
+pub fn print_node(module: &Module, body: &Body, value: Value) -> String {
+    let node = &body[value];
     let operand = |&operand: &Value| match body[operand].op {
         Op::SymbolAddr => format!("@{}", module[body[operand].symbol()].name()),
         Op::SlotAddr => body[operand].slot().to_string(),

@@ -12,12 +12,14 @@
 mod c;
 mod dot;
 mod error;
+mod pieces;
 mod print;
 mod read;
 mod syntax;
 
 pub use c::emit_c;
-pub use dot::print_dot;
+pub use dot::{print_dot, print_node};
 pub use error::{SourceError, Unsupported};
+pub use pieces::{Piece, pieces};
 pub use print::{Portable, print, print_body, print_for_reference};
 pub use read::{ReadOptions, parse, read};

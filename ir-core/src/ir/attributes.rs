@@ -110,6 +110,17 @@ named_enum! {
     }
 }
 
+impl Ordering {
+    /// What is left of the ordering for a compare-and-swap that fails, and so only loads.
+    pub const fn on_failure(self) -> Ordering {
+        match self {
+            Ordering::Release => Ordering::Relaxed,
+            Ordering::AcqRel => Ordering::Acquire,
+            other => other,
+        }
+    }
+}
+
 named_enum! {
     /// What an atomic read-modify-write stores, given the old value and the operand.
     RmwOp {

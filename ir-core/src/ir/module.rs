@@ -129,6 +129,14 @@ pub struct InlineCode {
     pub clobbers: RegSet,
 }
 
+impl InlineCode {
+    /// For code that has no bytes, and so is only a barrier: which input each output finds in its register.
+    pub fn inputs_handed_on(&self) -> Option<Vec<usize>> {
+        let inputs = self.outputs.iter().map(|output| self.inputs.iter().position(|input| input == output));
+        if self.bytes.is_empty() { inputs.collect() } else { None }
+    }
+}
+
 /// A function without parameters that runs when the module is loaded or unloaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Initializer {

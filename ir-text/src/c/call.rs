@@ -135,10 +135,9 @@ impl FunctionWriter<'_, '_> {
 
     /// Code without bytes is a barrier that hands each input on to the output in the same register.
     pub(super) fn inline_code(&self, value: Value, node: &Node) -> Option<String> {
-        let code = Some(&self.file.module.inline_code()[node.code()]).filter(|code| code.bytes.is_empty())?;
+        let copies = self.file.module.inline_code()[node.code()].inputs_handed_on()?;
         let mut text = String::from("__asm__ volatile(\"\" ::: \"memory\");");
-        for (result, output) in [value].into_iter().chain(self.body.extra_results(value)).zip(&code.outputs) {
-            let input = code.inputs.iter().position(|input| input == output)?;
+        for (result, input) in [value].into_iter().chain(self.body.extra_results(value)).zip(copies) {
             text += &format!(" {result} = {};", self.operand(self.body.operands(node)[input]));
         }
         Some(text)

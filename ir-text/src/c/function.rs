@@ -171,12 +171,7 @@ impl FunctionWriter<'_, '_> {
 
 /// Stores `new` if `value` is at the address, and otherwise loads `value` from there.
 fn compare_exchange(value: Value, node: &Node, address: &str, new: &str) -> String {
-    let failure = match node.ordering() {
-        Ordering::Release => Ordering::Relaxed,
-        Ordering::AcqRel => Ordering::Acquire,
-        other => other,
-    };
-    let (ty, success, failure) = (scalar(node.ty), ordering(node.ordering()), ordering(failure));
+    let (ty, success, failure) = (scalar(node.ty), ordering(node.ordering()), ordering(node.ordering().on_failure()));
     format!("__atomic_compare_exchange_n(({ty} *){address}, &{value}, {new}, 0, {success}, {failure})")
 }
 

@@ -13,8 +13,8 @@ use std::fmt::Write;
 
 use ir_core::{CalleeFlags, Data, Definition, EntityRef, Linkage, Module, Symbol};
 
-use crate::Unsupported;
 use crate::syntax::continues_name;
+use crate::{Piece, Unsupported, pieces};
 use types::Types;
 
 /// The text of a module in GNU C. Operations that only machine code can have are refused.
@@ -52,12 +52,6 @@ struct Writer<'a> {
     types: Types,
     /// The symbols that a call has said may return twice.
     returns_twice: Vec<Symbol>,
-}
-
-/// A run of a data object: bytes, or one address.
-enum Member<'a> {
-    Bytes { size: u64, first: &'a [u8] },
-    Address(Symbol, i64),
 }
 
 impl Writer<'_> {
@@ -137,29 +131,13 @@ impl Writer<'_> {
         format!("{thread}{}struct object{} {name}", if object.is_writable { "" } else { "const " }, symbol.index())
     }
 
-    fn members<'d>(&self, object: &'d Data) -> Vec<Member<'d>> {
-        let bytes = |from: u64, to: u64| {
-            let clip = |at: u64| (at as usize).min(object.bytes.len());
-            (from < to).then(|| Member::Bytes { size: to - from, first: &object.bytes[clip(from)..clip(to)] })
-        };
-        let mut addresses = object.addresses.clone();
-        addresses.sort_by_key(|address| address.offset);
-        let (mut members, mut end) = (Vec::new(), 0);
-        for address in addresses {
-            members.extend(bytes(end, address.offset));
-            members.push(Member::Address(address.target, address.addend));
-            end = address.offset + u64::from(self.module.pointer().bytes());
-        }
-        members.extend(bytes(end, object.size.max(1)));
-        members
-    }
-
     fn define_object_type(&mut self, symbol: Symbol, object: &Data) {
         let mut text = format!("struct __attribute__((packed)) object{} {{", symbol.index());
-        for (index, member) in self.members(object).iter().enumerate() {
-            _ = match member {
-                Member::Bytes { size, .. } => write!(text, " u8 m{index}[{size}];"),
-                Member::Address(..) => write!(text, " const u8 *m{index};"),
+        for (index, piece) in pieces(object, self.module.pointer()).into_iter().enumerate() {
+            _ = match piece {
+                Piece::Bytes(bytes) => write!(text, " u8 m{index}[{}];", bytes.len()),
+                Piece::Zeros(count) => write!(text, " u8 m{index}[{count}];"),
+                Piece::Address(_) => write!(text, " const u8 *m{index};"),
             };
         }
         _ = writeln!(self.types.definitions, "{text} }};");
@@ -168,11 +146,11 @@ impl Writer<'_> {
     fn define(&self, text: &mut String, symbol: Symbol, object: &Data) {
         let storage = if self.module[symbol].linkage == Linkage::Local { "static " } else { "" };
         _ = write!(text, "{storage}{} = {{", self.object_declarator(symbol, object, &self.identifier(symbol)));
-        for member in self.members(object) {
-            _ = match member {
-                Member::Bytes { first, .. } => write!(text, " {},", string(first)),
-                Member::Address(target, 0) => write!(text, " {},", self.address(target)),
-                Member::Address(target, addend) => write!(text, " {} + {addend}ll,", self.address(target)),
+        for piece in pieces(object, self.module.pointer()) {
+            _ = match piece {
+                Piece::Bytes(bytes) => write!(text, " {},", string(bytes)),
+                Piece::Zeros(_) => write!(text, " {{0}},"),
+                Piece::Address(address) => write!(text, " {} + {}ll,", self.address(address.target), address.addend),
             };
         }
         text.push_str(" };\n");

@@ -1,5 +1,6 @@
 //! A function as the text gives it: a sea of statements, in which control nodes name their predecessors.
 
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -85,6 +86,8 @@ pub(super) struct Graph {
     pub layouts: Vec<Layout>,
     /// The source location of each statement, as far as any has one.
     pub locations: Vec<Option<SourceLoc>>,
+    /// The `BEGIN` that carries each label, by the number of its symbol.
+    labelled: BTreeMap<u32, Id>,
     /// Whether there is an `AFREE`.
     pub frees_stack: bool,
     /// Whether the statements have been lowered before.
@@ -101,6 +104,7 @@ impl Graph {
         self.phis.clear();
         self.layouts.clear();
         self.locations.clear();
+        self.labelled.clear();
         self.frees_stack = false;
         self.has_values = false;
         self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0, Span::default()));
@@ -175,9 +179,22 @@ impl Graph {
         Ok(())
     }
 
+    /// Equal labels may be several constants, so it is their symbols that must differ from block to block.
+    #[cold]
+    fn link_label(&mut self, begin: Id) -> Result<()> {
+        let symbol = self.number(self.input(&self[begin], 1), 0);
+        match self.labelled.insert(symbol, begin) {
+            Some(later) => Err(self[later].fault("another block has this label already")),
+            None => Ok(()),
+        }
+    }
+
     fn link_start(&mut self, id: Id) -> Result<()> {
         use Opcode::*;
         let start = self[id];
+        if start.opcode == Begin && self.input(&start, 1).opcode == Label {
+            self.link_label(id)?;
+        }
         let is_join = matches!(start.opcode, Merge | LoopBegin);
         for position in 0..if is_join { start.operands.len as usize } else { 1 } {
             let end = self.operand(&start, position);

@@ -1,0 +1,279 @@
+//! Writes a body: its blocks, its memory operations and its terminators.
+
+use std::fmt::Write;
+
+use ir_core::{Block, Body, EntityVec, GuardExit, Node, Op, Ordering, RmwOp, Symbol, Type, Value};
+use ir_text::Unsupported;
+
+use super::{File, type_name};
+
+pub(super) struct FunctionWriter<'a, 'm> {
+    pub file: &'a mut File<'m>,
+    pub body: &'a Body,
+    /// The name of the integer type of an address.
+    pub word: &'static str,
+    text: String,
+    temporaries: usize,
+    /// The last guard of each block. Each guard starts a new block of LLVM's.
+    last_guards: EntityVec<Block, Option<Value>>,
+}
+
+pub(super) fn write(file: &mut File<'_>, symbol: Symbol, body: &Body) -> Result<String, Unsupported> {
+    let (module, word) = (file.module, type_name(file.module.pointer()));
+    let header = file.header(&module[body.sig()], &file.name(symbol), true);
+    let text = format!("\ndefine {}{header} {{\n", file.linkage(symbol));
+    let mut writer = FunctionWriter { file, body, word, text, temporaries: 0, last_guards: EntityVec::default() };
+    writer.last_guards.reset(body.block_count(), None);
+    for block in body.blocks() {
+        writer.last_guards[block] = body.values(block).rfind(|&value| body[value].op == Op::Guard);
+    }
+
+    writer.label("entry");
+    for (slot, data) in body.slots().iter() {
+        writer.line(format!("%{slot}.pointer = alloca [{} x i8], align {}", data.size, data.align));
+        writer.line(format!("%{slot} = ptrtoint ptr %{slot}.pointer to {word}"));
+    }
+    writer.line(format!("br label %{}", Block::ENTRY));
+    for block in body.blocks() {
+        writer.label(block);
+        for value in body.values(block).filter(|&value| !body[value].op.is_leaf() && body[value].op != Op::Result) {
+            writer
+                .node(block, value)
+                .ok_or_else(|| Unsupported::new("LLVM's language", module, symbol, body[value].op))?;
+        }
+    }
+    Ok(writer.text + "}\n")
+}
+
+fn ordering(ordering: Ordering) -> &'static str {
+    if ordering == Ordering::Relaxed { "monotonic" } else { ordering.name() }
+}
+
+impl FunctionWriter<'_, '_> {
+    pub fn line(&mut self, line: String) {
+        _ = writeln!(self.text, "  {line}");
+    }
+
+    fn label(&mut self, label: impl std::fmt::Display) {
+        _ = writeln!(self.text, "{label}:");
+    }
+
+    /// Writes an instruction whose result no node stands for, and returns that result.
+    pub fn temporary(&mut self, instruction: String) -> String {
+        self.temporaries += 1;
+        self.line(format!("%t{} = {instruction}", self.temporaries));
+        format!("%t{}", self.temporaries)
+    }
+
+    /// A value without its type.
+    pub fn operand(&self, value: Value) -> String {
+        let node = &self.body[value];
+        match (node.op, self.body.constant(value)) {
+            (Op::SymbolAddr, _) => format!("ptrtoint (ptr {} to {})", self.file.pointer(node.symbol()), self.word),
+            (Op::SlotAddr, _) => format!("%{}", node.slot()),
+            (_, None) => format!("%{value}"),
+            (_, Some(bits)) if node.ty == Type::F32 => format!("bitcast (i32 {} to float)", bits as i32),
+            (_, Some(bits)) if node.ty == Type::F64 => format!("0x{bits:016X}"),
+            (_, Some(bits)) if node.ty == Type::Bool => (bits != 0).to_string(),
+            (_, Some(bits)) => node.ty.signed(bits).to_string(),
+        }
+    }
+
+    /// A value with its type.
+    pub fn typed(&self, value: Value) -> String {
+        format!("{} {}", type_name(self.body.ty(value)), self.operand(value))
+    }
+
+    /// An address as a pointer, without its type.
+    pub fn pointer(&mut self, address: Value) -> String {
+        match self.body[address] {
+            node if node.op == Op::SymbolAddr => self.file.pointer(node.symbol()),
+            node if node.op == Op::SlotAddr => format!("%{}.pointer", node.slot()),
+            _ => self.temporary(format!("inttoptr {} to ptr", self.typed(address))),
+        }
+    }
+
+    /// The instruction that turns the result of another into an address.
+    pub fn address_from(&mut self, instruction: String) -> String {
+        format!("ptrtoint ptr {} to {}", self.temporary(instruction), self.word)
+    }
+
+    /// The instruction that calls an intrinsic with typed arguments.
+    pub fn intrinsic(&mut self, result: &str, name: &str, arguments: &[String]) -> String {
+        let types: Vec<&str> = arguments.iter().filter_map(|argument| argument.split(' ').next()).collect();
+        self.file.intrinsics.insert(format!("declare {result} @llvm.{name}({})\n", types.join(", ")));
+        format!("call {result} @llvm.{name}({})", arguments.join(", "))
+    }
+
+    /// Writes a node, or gives `None` if LLVM has no way to say it.
+    fn node(&mut self, block: Block, value: Value) -> Option<()> {
+        let node = &self.body[value];
+        let instruction = match node.op {
+            Op::Phi => self.phi(block, node),
+            Op::Param => self.param(node),
+            Op::Call => return self.call(value, node),
+            Op::InlineCode => return self.inline_code(value, node),
+            Op::Guard => return self.guard(value, node),
+            // LLVM may round an allocation up further, so only `StackRestore` can give memory back.
+            Op::StackFree => return Some(()),
+            op if op.is_terminator() => self.terminator(block, node)?,
+            op if op.is_pure() => self.operation(node),
+            _ => self.effect(node)?,
+        };
+        self.line(if node.ty == Type::Void { instruction } else { format!("%{value} = {instruction}") });
+        Some(())
+    }
+
+    fn phi(&self, block: Block, node: &Node) -> String {
+        let input = |(&value, &from): (&Value, &Block)| match (
+            self.body[self.body.terminator(from)].op,
+            self.last_guards[from],
+        ) {
+            (Op::Switch, _) => format!("[ {}, %{from}.{block} ]", self.operand(value)),
+            (_, Some(guard)) => format!("[ {}, %{guard}.holds ]", self.operand(value)),
+            _ => format!("[ {}, %{from} ]", self.operand(value)),
+        };
+        let inputs: Vec<String> =
+            self.body.operands(node).iter().zip(self.body.predecessors(block)).map(input).collect();
+        let ty = type_name(node.ty);
+        if inputs.is_empty() { format!("freeze {ty} poison") } else { format!("phi {ty} {}", inputs.join(", ")) }
+    }
+
+    fn effect(&mut self, node: &Node) -> Option<String> {
+        let (ty, word) = (type_name(node.ty), self.word);
+        Some(match node.op {
+            Op::Load | Op::Store => self.access(node),
+            Op::MemCopy | Op::MemMove | Op::MemFill => {
+                let target = format!("ptr {}", self.pointer(node.a()));
+                let (name, source) = match node.op {
+                    Op::MemFill => ("memset.p0", self.typed(node.b())),
+                    Op::MemCopy => ("memcpy.p0.p0", format!("ptr {}", self.pointer(node.b()))),
+                    _ => ("memmove.p0.p0", format!("ptr {}", self.pointer(node.b()))),
+                };
+                let is_volatile = format!("i1 {}", node.mem_flags().is_volatile());
+                self.intrinsic(ty, &format!("{name}.{word}"), &[target, source, self.typed(node.c()), is_volatile])
+            }
+            Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::AtomicCas => self.atomic(node),
+            Op::Fence if node.ordering() == Ordering::Relaxed => "fence syncscope(\"singlethread\") seq_cst".into(),
+            Op::Fence => format!("fence {}", node.ordering()),
+            Op::Opaque => format!("freeze {}", self.typed(node.a())),
+            Op::Alloca => {
+                self.address_from(format!("alloca i8, {}, align {}", self.typed(node.a()), node.align().max(16)))
+            }
+            Op::StackSave => {
+                let call = self.intrinsic("ptr", "stacksave.p0", &[]);
+                self.address_from(call)
+            }
+            Op::StackRestore | Op::VaStart | Op::VaCopy => {
+                let pointers: Vec<String> =
+                    self.body.operands(node).iter().map(|&it| format!("ptr {}", self.pointer(it))).collect();
+                let name = if node.op == Op::StackRestore { "stackrestore" } else { node.op.name() };
+                self.intrinsic(ty, &format!("{name}.p0"), &pointers)
+            }
+            Op::VaArg | Op::VaArgStruct => self.next_argument(node)?,
+            Op::Trap => self.intrinsic(ty, "debugtrap", &[]),
+            _ => return None,
+        })
+    }
+
+    fn access(&mut self, node: &Node) -> String {
+        let mut pointer = self.pointer(node.a());
+        if node.offset() != 0 {
+            pointer = self.temporary(format!("getelementptr i8, ptr {pointer}, i32 {}", node.offset()));
+        }
+        let volatile = if node.mem_flags().is_volatile() { "volatile " } else { "" };
+        let load = |ty: Type| format!("load {volatile}{}, ptr {pointer}, align 1", type_name(ty));
+        match (node.op, node.ty) {
+            (Op::Load, Type::Bool) => format!("trunc i8 {} to i1", self.temporary(load(Type::I8))),
+            (Op::Load, ty) => load(ty),
+            _ => {
+                let mut value = self.typed(node.b());
+                if self.body.ty(node.b()) == Type::Bool {
+                    value = format!("i8 {}", self.temporary(format!("zext {value} to i8")));
+                }
+                format!("store {volatile}{value}, ptr {pointer}, align 1")
+            }
+        }
+    }
+
+    fn atomic(&mut self, node: &Node) -> String {
+        let (pointer, order) = (self.pointer(node.a()), ordering(node.ordering()));
+        let ty = if node.op == Op::AtomicStore { self.body.ty(node.b()) } else { node.ty };
+        match node.op {
+            Op::AtomicLoad => format!("load atomic {ty}, ptr {pointer} {order}, align {}", ty.bytes()),
+            Op::AtomicStore => {
+                format!("store atomic {}, ptr {pointer} {order}, align {}", self.typed(node.b()), ty.bytes())
+            }
+            Op::AtomicRmw => {
+                let operation = match node.rmw_op() {
+                    RmwOp::Swap => "xchg",
+                    RmwOp::SMin => "min",
+                    RmwOp::SMax => "max",
+                    other => other.name(),
+                };
+                format!("atomicrmw {operation} ptr {pointer}, {} {order}", self.typed(node.b()))
+            }
+            _ => {
+                let (operands, failure) = (
+                    format!("{}, {}", self.typed(node.b()), self.typed(node.c())),
+                    ordering(node.ordering().on_failure()),
+                );
+                format!(
+                    "extractvalue {{ {ty}, i1 }} {}, 0",
+                    self.temporary(format!("cmpxchg ptr {pointer}, {operands} {order} {failure}"))
+                )
+            }
+        }
+    }
+
+    fn guard(&mut self, value: Value, node: &Node) -> Option<()> {
+        let operands = Some(self.body.operands(node)).filter(|_| node.guard_exit() == GuardExit::TailCall)?;
+        self.line(format!("br {}, label %{value}.holds, label %{value}.fails", self.typed(operands[0])));
+        self.label(format_args!("{value}.fails"));
+        let exit = self.leave_for(operands[1]);
+        self.line(exit);
+        self.label(format_args!("{value}.holds"));
+        Some(())
+    }
+
+    fn terminator(&mut self, block: Block, node: &Node) -> Option<String> {
+        let labels: Vec<String> =
+            self.body.successors(block).iter().map(|successor| format!("label %{successor}")).collect();
+        Some(match node.op {
+            Op::Jump => format!("br {}", labels[0]),
+            Op::Entry => format!("br i1 true, {}", labels.join(", ")),
+            Op::Branch => format!("br {}, {}", self.typed(node.a()), labels.join(", ")),
+            Op::Switch => self.switch(block, node),
+            Op::IndirectJump => format!("indirectbr ptr {}, [{}]", self.pointer(node.a()), labels.join(", ")),
+            Op::Return => self.return_instruction(node),
+            Op::TailCall => self.tail_call(node)?,
+            Op::Unreachable => "unreachable".into(),
+            _ => return None,
+        })
+    }
+
+    /// Ranges are tested first. Each successor is reached through a block of its own, so that its phis see one edge.
+    fn switch(&mut self, block: Block, node: &Node) -> String {
+        let (successors, selector, ty) = (self.body.successors(block), self.typed(node.a()), self.body.ty(node.a()));
+        let mut cases = String::new();
+        for (index, case) in self.body.cases(node).iter().enumerate() {
+            let (low, target) = (ty.signed(case.low.into()), successors[case.successor as usize]);
+            if case.low == case.high {
+                _ = write!(cases, "\n    {ty} {low}, label %{block}.{target}");
+            } else {
+                let distance = self.temporary(format!("sub {selector}, {low}"));
+                let is_inside =
+                    self.temporary(format!("icmp ule {ty} {distance}, {}", ty.signed((case.high - case.low).into())));
+                self.line(format!("br i1 {is_inside}, label %{block}.{target}, label %{block}.case{index}"));
+                self.label(format_args!("{block}.case{index}"));
+            }
+        }
+        let mut last = format!("switch {selector}, label %{block}.{} [{cases}\n  ]", successors[0]);
+        for successor in successors {
+            self.line(last);
+            self.label(format_args!("{block}.{successor}"));
+            last = format!("br label %{successor}");
+        }
+        last
+    }
+}

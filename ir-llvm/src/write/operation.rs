@@ -1,0 +1,153 @@
+//! The instructions for pure operations.
+
+use ir_core::{FloatCond, Node, Op, Type};
+
+use super::function::FunctionWriter;
+use super::type_name;
+
+/// The instruction that takes an operation's operands as they are.
+fn binary_instruction(op: Op) -> Option<&'static str> {
+    use Op::*;
+    match op {
+        SDiv | UDiv | SRem | URem | Add | Sub | Mul | And | Or | Xor | FAdd | FSub | FMul | FDiv => Some(op.name()),
+        _ => None,
+    }
+}
+
+/// The intrinsic that takes an operation's operands as they are.
+fn plain_intrinsic(op: Op) -> Option<&'static str> {
+    use Op::*;
+    Some(match op {
+        SMin | SMax | UMin | UMax | Copysign | FAbs | Sqrt | Floor | Ceil | Fma | Bswap => op.name(),
+        Popcnt => "ctpop",
+        FMin => "minimum",
+        FMax => "maximum",
+        FTrunc => "trunc",
+        Nearest => "nearbyint",
+        MulAdd => "fmuladd",
+        _ => return None,
+    })
+}
+
+fn conversion(op: Op) -> Option<&'static str> {
+    use Op::*;
+    Some(match op {
+        Sext | Zext | Trunc | Bitcast => op.name(),
+        SIntToFloat => "sitofp",
+        UIntToFloat => "uitofp",
+        FloatToSInt | FloatToSIntSat => "fptosi",
+        FloatToUInt | FloatToUIntSat => "fptoui",
+        _ => return None,
+    })
+}
+
+fn float_predicate(cond: FloatCond) -> String {
+    match cond {
+        FloatCond::Ne => "une".into(),
+        FloatCond::Ordered => "ord".into(),
+        FloatCond::Unordered => "uno".into(),
+        FloatCond::Eq | FloatCond::Lt | FloatCond::Le | FloatCond::Gt | FloatCond::Ge => format!("o{cond}"),
+        _ => cond.to_string(),
+    }
+}
+
+impl FunctionWriter<'_, '_> {
+    /// Writes all instructions of a pure node but the last, which it returns.
+    pub(super) fn operation(&mut self, node: &Node) -> String {
+        let (ty, operands) = (type_name(node.ty), self.body.operands(node));
+        let typed: Vec<String> = operands.iter().map(|&operand| self.typed(operand)).collect();
+        let from = operands.first().map_or(Type::Void, |&first| self.body.ty(first));
+        let pair = || format!("{}, {}", typed[0], self.operand(node.b()));
+        match node.op {
+            op if let Some(name) = binary_instruction(op) => format!("{name} {}", pair()),
+            Op::Bswap if from == Type::I8 => format!("freeze {}", typed[0]),
+            op if let Some(name) = plain_intrinsic(op) => self.intrinsic(ty, &format!("{name}.{from}"), &typed),
+            op if let Some(name) = conversion(op) => match op {
+                Op::FloatToSIntSat | Op::FloatToUIntSat => {
+                    self.intrinsic(ty, &format!("{name}.sat.{ty}.{from}"), &typed)
+                }
+                Op::FloatToSInt | Op::FloatToUInt => {
+                    format!("freeze {ty} {}", self.temporary(format!("{name} {} to {ty}", typed[0])))
+                }
+                _ => format!("{name} {} to {ty}", typed[0]),
+            },
+            Op::FloatConvert => format!("{} {} to {ty}", if from == Type::F32 { "fpext" } else { "fptrunc" }, typed[0]),
+            Op::Neg => format!("sub {ty} 0, {}", self.operand(node.a())),
+            Op::FNeg => format!("fneg {}", typed[0]),
+            Op::Not => format!("xor {}, -1", typed[0]),
+            Op::Abs | Op::Clz | Op::Ctz => {
+                let name =
+                    [(Op::Clz, "ctlz"), (Op::Ctz, "cttz")].iter().find(|it| it.0 == node.op).map_or("abs", |it| it.1);
+                self.intrinsic(ty, &format!("{name}.{ty}"), &[typed[0].clone(), "i1 false".into()])
+            }
+            Op::ICmp => format!("icmp {} {}", node.int_cond(), pair()),
+            Op::FCmp => format!("fcmp {} {}", float_predicate(node.float_cond()), pair()),
+            Op::Select => format!("select {}", typed.join(", ")),
+            Op::Shl | Op::LShr | Op::AShr | Op::Rotl | Op::Rotr => self.shift(node),
+            Op::SMulHigh | Op::UMulHigh | Op::AddCarry | Op::SubBorrow | Op::CarryOut | Op::BorrowOut => {
+                self.in_double_width(node, from, &typed)
+            }
+            Op::ThreadAddr | Op::FrameAddr => {
+                let call = match node.op {
+                    Op::ThreadAddr => self.intrinsic(
+                        "ptr",
+                        "threadlocal.address.p0",
+                        &[format!("ptr {}", self.file.pointer(node.symbol()))],
+                    ),
+                    _ => self.intrinsic("ptr", "frameaddress.p0", &["i32 0".into()]),
+                };
+                self.address_from(call)
+            }
+            op => {
+                let operation =
+                    op.name().strip_suffix("_overflow").expect("every other pure operation has been handled");
+                let both = format!("{{ {from}, i1 }}");
+                let call = self.intrinsic(&both, &format!("{operation}.with.overflow.{from}"), &typed);
+                format!("extractvalue {both} {}, 1", self.temporary(call))
+            }
+        }
+    }
+
+    fn shift(&mut self, node: &Node) -> String {
+        let (ty, count_type, value) = (node.ty, self.body.ty(node.b()), self.typed(node.a()));
+        let mask = u128::from(ty.bits() - 1);
+        let count = match self.body.constant(node.b()) {
+            Some(count) => (count & mask).to_string(),
+            None => {
+                let masked = self.temporary(format!("and {}, {mask}", self.typed(node.b())));
+                let resize = if count_type < ty { "zext" } else { "trunc" };
+                if count_type == ty {
+                    masked
+                } else {
+                    self.temporary(format!("{resize} {count_type} {masked} to {ty}"))
+                }
+            }
+        };
+        let funnel = match node.op {
+            Op::Rotl => "fshl",
+            Op::Rotr => "fshr",
+            op => return format!("{op} {value}, {count}"),
+        };
+        self.intrinsic(ty.name(), &format!("{funnel}.{ty}"), &[value.clone(), value, format!("{ty} {count}")])
+    }
+
+    /// Computes the exact result, and takes its lower half, its upper half, or the lowest bit of that.
+    fn in_double_width(&mut self, node: &Node, from: Type, operands: &[String]) -> String {
+        let wide = format!("i{}", from.bits() * 2);
+        let extension = if node.op == Op::SMulHigh { "sext" } else { "zext" };
+        let instruction = match node.op {
+            Op::AddCarry | Op::CarryOut => "add",
+            Op::SubBorrow | Op::BorrowOut => "sub",
+            _ => "mul",
+        };
+        let mut result = self.temporary(format!("{extension} {} to {wide}", operands[0]));
+        for operand in &operands[1..] {
+            let operand = self.temporary(format!("{extension} {operand} to {wide}"));
+            result = self.temporary(format!("{instruction} {wide} {result}, {operand}"));
+        }
+        if !matches!(node.op, Op::AddCarry | Op::SubBorrow) {
+            result = self.temporary(format!("lshr {wide} {result}, {}", from.bits()));
+        }
+        format!("trunc {wide} {result} to {}", type_name(node.ty))
+    }
+}
