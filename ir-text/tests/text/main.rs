@@ -1,0 +1,34 @@
+//! Tests of reading and printing.
+
+mod errors;
+mod meaning;
+mod printing;
+mod scale;
+
+use ir_core::Module;
+
+/// A module that uses every extension of the format, as the printer writes it.
+const EXTENSIONS: &str = include_str!("extensions.ir");
+
+/// Reads a text that must be valid.
+#[track_caller]
+fn parse(text: &str) -> Module {
+    ir_text::parse(text).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// What the function `test` returns in the interpreter.
+#[track_caller]
+fn call(module: &Module, arguments: &[u128]) -> u128 {
+    let options = ir_interp::Options { stack_size: 1 << 16, ..ir_interp::Options::default() };
+    let mut interpreter = ir_interp::Interpreter::confined(module, options).unwrap();
+    let test = module.find("test").unwrap();
+    let results = interpreter.call(test, arguments).unwrap_or_else(|error| panic!("{error}"));
+    results[0] & module[module[test].sig.unwrap()].result_type().mask()
+}
+
+/// A bare body that returns `r`, which `statements` compute from parameters of the given types, `a` and `b`.
+fn expression(types: &[&str], statements: &str) -> String {
+    let params: String =
+        types.iter().zip(["a", "b"]).map(|(ty, name)| format!("{ty} {name} = PARAM(s, \"\", 1); ")).collect();
+    format!("{{ s = START(e); {params}\n{statements};\ne = RETURN(s, r); }}")
+}
