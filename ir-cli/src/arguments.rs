@@ -51,6 +51,9 @@ pub struct Arguments {
     /// Print the optimized program as GNU C
     #[arg(long, group = "product", help_heading = ACTIONS)]
     pub emit_c: bool,
+    /// Print the optimized program as LLVM text
+    #[arg(long, group = "product", help_heading = ACTIONS)]
+    pub emit_llvm: bool,
     /// Print the optimized functions as Graphviz graphs
     #[arg(long, value_name = "FILE", help_heading = ACTIONS)]
     pub save_dot: Option<Option<PathBuf>>,
@@ -100,6 +103,12 @@ pub struct Arguments {
     /// Print each function after a pass, or after `load` or `each-pass`. Also written --save-ir-after-PASS
     #[arg(long, value_name = "PASS", help_heading = DUMPS)]
     pub save_ir_after: Vec<String>,
+    /// Write a web page that shows each function after each pass
+    #[arg(long, value_name = "FILE.html", help_heading = DUMPS)]
+    pub explain: Option<PathBuf>,
+    /// Put only this function on that page. May be given several times
+    #[arg(long, value_name = "NAME", requires = "explain", help_heading = DUMPS)]
+    pub explain_function: Vec<String>,
     /// Print the time that reading, each pass, linking and running take
     #[arg(long, help_heading = DUMPS)]
     pub dump_time: bool,

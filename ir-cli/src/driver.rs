@@ -13,7 +13,7 @@ use crate::failure::Failure;
 use crate::input::Source;
 use crate::machine::{Machine, with_target};
 use crate::stopwatch::Stopwatch;
-use crate::{compile, dump, input, listing, output, reduce, run};
+use crate::{compile, dump, explain, input, listing, output, reduce, run};
 
 type Artifacts = Vec<(Symbol, Artifact)>;
 
@@ -45,6 +45,7 @@ pub fn execute(arguments: &Arguments) -> Result<i32, Failure> {
 
     let mut driver = ManuallyDrop::new(Driver { arguments, sources, machine, options, module, stopwatch });
     driver.print_module()?;
+    driver.explain()?;
     let artifacts = driver.compile()?;
     if let Some(artifacts) = &artifacts {
         driver.write_code(artifacts)?;
@@ -62,7 +63,8 @@ impl Driver<'_> {
 
     /// Whether the optimized module is printed in any form.
     fn prints_module(&self) -> bool {
-        self.saves_module() || self.arguments.emit_c || self.arguments.save_dot.is_some()
+        let Arguments { emit_c, emit_llvm, save_dot, .. } = self.arguments;
+        self.saves_module() || *emit_c || *emit_llvm || save_dot.is_some()
     }
 
     fn print_module(&self) -> Result<(), Failure> {
@@ -74,16 +76,30 @@ impl Driver<'_> {
         if arguments.emit_c {
             output::write(arguments.output.as_deref(), ir_text::emit_c(&optimized).map_err(Failure::input)?)?;
         }
+        if arguments.emit_llvm {
+            let text = ir_llvm::write(&optimized, &self.machine.triple().to_string()).map_err(Failure::input)?;
+            output::write(arguments.output.as_deref(), text)?;
+        }
         if arguments.save_dot.is_some() {
             self.save(&arguments.save_dot, ir_text::print_dot(&optimized))?;
         }
         if self.saves_module() { self.save(&arguments.save, ir_text::print(&optimized)) } else { Ok(()) }
     }
 
+    fn explain(&self) -> Result<(), Failure> {
+        let Driver { arguments, options, module, sources, .. } = self;
+        let Some(path) = &arguments.explain else { return Ok(()) };
+        let wanted = &arguments.explain_function;
+        output::write(
+            Some(path),
+            with_target!(&self.machine, target => explain::page(target, options, module, sources, wanted))?,
+        )
+    }
+
     /// Writes to the file that a flag names, or else to the output unless that is taken.
     fn save(&self, flag: &Option<Option<PathBuf>>, text: String) -> Result<(), Failure> {
-        let Arguments { output, assembly, object, emit_c, .. } = self.arguments;
-        let free_output = output.as_deref().filter(|_| !assembly && !object && !emit_c);
+        let Arguments { output, assembly, object, emit_c, emit_llvm, .. } = self.arguments;
+        let free_output = output.as_deref().filter(|_| !assembly && !object && !emit_c && !emit_llvm);
         output::write(flag.as_ref().and_then(Option::as_deref).or(free_output), text)
     }
 
@@ -92,7 +108,8 @@ impl Driver<'_> {
         let Driver { arguments, module, ref options, .. } = *self;
         let dumps = &arguments.save_ir_after;
         let is_needed = arguments.run || arguments.assembly || arguments.object || arguments.dump_size;
-        let has_other_job = dumps.is_empty() && (arguments.interpret || self.prints_module());
+        let has_other_job =
+            dumps.is_empty() && (arguments.interpret || arguments.explain.is_some() || self.prints_module());
         let (mut artifacts, mut recorders) = (None, Vec::new());
         if !arguments.is_syntax_only() && !arguments.lazy && (is_needed || !has_other_job) {
             let compiled = with_target!(&self.machine, target => compile::compile(target, options, module, arguments))?;

@@ -46,10 +46,12 @@ pub fn triple(sources: &[Source]) -> Option<&str> {
 pub fn read(sources: &[Source], pointer: Type, arguments: &Arguments) -> Result<Module, Failure> {
     let options = ReadOptions {
         body_name: if arguments.run || arguments.interpret { "main" } else { "test" },
-        line_locations: arguments.assembly || arguments.debugger || arguments.profiler,
+        line_locations: arguments.assembly || arguments.explain.is_some() || arguments.debugger || arguments.profiler,
     };
     let mut module = Module::new(pointer);
-    for Source { name, text, is_llvm } in sources {
+    // LLVM files share alias classes by name. A `.ir` file that comes later gives up its own, which have none.
+    let (llvm, others): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(|source| source.is_llvm);
+    for Source { name, text, is_llvm } in llvm.into_iter().chain(others) {
         if *is_llvm {
             ir_llvm::read(&mut module, name, text)?;
         } else {

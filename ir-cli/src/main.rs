@@ -4,6 +4,7 @@ mod arguments;
 mod compile;
 mod driver;
 mod dump;
+mod explain;
 mod failure;
 mod input;
 mod listing;

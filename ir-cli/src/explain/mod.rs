@@ -1,0 +1,180 @@
+//! `--explain`: one HTML page that shows each function after each pass, side by side.
+//!
+//! Passes number their values afresh, so what ties the columns together is the source line of each node.
+
+mod blocks;
+mod registers;
+
+use std::fmt::Write;
+
+use ir_compile::{Compiler, Observer, Options, Pass, Plan, Stage};
+use ir_core::machine::Target;
+use ir_core::{Body, EntityRef, Module, Symbol, Value};
+use ir_text::ReadOptions;
+
+use crate::failure::Failure;
+use crate::input::Source;
+use crate::listing;
+
+/// Once the page has this many bytes, further functions are only named.
+const PAGE_BUDGET: usize = 16 << 20;
+
+/// The page for the functions that are `wanted`, or for all if none is.
+pub fn page<T: Target + Clone>(
+    target: &T,
+    options: &Options,
+    module: &Module,
+    sources: &[Source],
+    wanted: &[String],
+) -> Result<String, Failure> {
+    if let Some(name) = wanted.iter().find(|name| module.find(name).is_none_or(|symbol| module.body(symbol).is_none()))
+    {
+        return Err(Failure::usage(format!("the input defines no function `{}`", name.escape_debug())));
+    }
+    if let [source @ Source { is_llvm: false, .. }] = sources {
+        return explain(target, options, module, source, wanted);
+    }
+    // Only a single `.ir` file gives each node a line, so any other input is turned into one.
+    let source = Source { name: "the input as .ir text".into(), text: ir_text::print(module).into(), is_llvm: false };
+    let mut located = Module::new(module.pointer());
+    ir_text::read(
+        &mut located,
+        &source.name,
+        &source.text,
+        &ReadOptions { line_locations: true, ..ReadOptions::default() },
+    )?;
+    explain(target, options, &located, &source, wanted)
+}
+
+fn explain<T: Target + Clone>(
+    target: &T,
+    options: &Options,
+    module: &Module,
+    source: &Source,
+    wanted: &[String],
+) -> Result<String, Failure> {
+    let text = String::from_utf8_lossy(&source.text);
+    let lines: Vec<&str> = text.lines().collect();
+    let (mut compiler, plan) = (Compiler::new(target.clone(), options.clone()), Plan::new(module, options));
+    let (mut choices, mut sections) = (String::new(), String::new());
+    for (symbol, body) in module.functions() {
+        let name = module[symbol].name();
+        if !wanted.is_empty() && !wanted.iter().any(|wanted| wanted == name) {
+            continue;
+        } else if sections.len() > PAGE_BUDGET && wanted.is_empty() {
+            _ = write!(choices, "<option disabled>{} (left out: ask with --explain-function)</option>", escape(name));
+            continue;
+        }
+        let mut columns = Columns::default();
+        columns.add_source(&lines, body);
+        let artifact = compiler.compile_observed(module, &plan, symbol, &mut columns)?;
+        columns.add_assembly(&listing::print(
+            module,
+            target.triple(),
+            &[(symbol, artifact)],
+            std::slice::from_ref(source),
+        )?);
+        _ = write!(choices, "<option value=\"{symbol}\">{}</option>", escape(name));
+        _ = writeln!(sections, "<template id=\"{symbol}\">{}</template>", columns.html);
+    }
+    let title = escape(&format!("{} at -{:?} for {}", source.name, options.level, target.triple()));
+    let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+    Ok(format!(
+        "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><title>{title}</title><style>\n{style}</style></head>\n\
+         <body><header><select aria-label=\"Function\">{choices}</select> <b>{title}</b> \
+         <span>Click a value, a block or a line to follow it through the passes. Click a heading to fold its column.</span>\
+         </header>\n<main></main>\n{sections}<script>\n{script}</script></body></html>\n"
+    ))
+}
+
+/// Text as HTML, in an element or in a quoted attribute.
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// A line of a listing, which comes from a source line.
+fn row(text: &str, line: Option<usize>) -> String {
+    let line = line.map_or(String::new(), |line| format!(" data-line=\"{line}\""));
+    format!("<p{line}>{}</p>", escape(&text.replace('\t', "  ")))
+}
+
+fn line_of(body: &Body, value: Value) -> Option<usize> {
+    body.location(value).map(EntityRef::index)
+}
+
+/// The columns of one function.
+#[derive(Default)]
+struct Columns {
+    html: String,
+    /// Counts the passes that rename. A name means the same in all columns that have the same count.
+    naming: usize,
+}
+
+impl Columns {
+    fn add(&mut self, heading: &str, contents: &str) {
+        let (heading, naming) = (escape(heading), self.naming);
+        _ = writeln!(self.html, "<section data-naming=\"{naming}\"><h2>{heading}</h2><div>{contents}</div></section>");
+    }
+
+    fn add_source(&mut self, lines: &[&str], body: &Body) {
+        let numbers = || (0..body.nodes().len()).filter_map(|index| line_of(body, Value::new(index)));
+        // Constants have no location, and stand between the opening brace and the first statement that has one.
+        let (first, last) = (numbers().min().unwrap_or(1), numbers().max().unwrap_or(0).min(lines.len()));
+        let first = (1..=first.min(last)).rfind(|&number| lines[number - 1].contains('{')).unwrap_or(first);
+        self.add("source", &(first..=last).map(|number| row(lines[number - 1], Some(number))).collect::<String>());
+    }
+
+    fn add_body(&mut self, heading: &str, module: &Module, symbol: Symbol, body: &Body) {
+        let text = ir_text::print_body(module, symbol, body);
+        let rows = text.lines().map(|text| {
+            match text.split_once("/*+loc(").and_then(|(head, rest)| Some((head, rest.split_once(')')?))) {
+                Some((head, (line, "*/;"))) => row(&format!("{};", head.trim_end()), line.parse().ok()),
+                Some((head, (line, rest))) => row(&format!("{head}/*+{}", rest.trim_start()), line.parse().ok()),
+                None => row(text, None),
+            }
+        });
+        self.add(heading, &rows.collect::<String>());
+    }
+
+    fn add_assembly(&mut self, listing: &str) {
+        let (mut rows, mut line) = (String::new(), None);
+        for text in listing.lines() {
+            match text.strip_prefix("\t# ").and_then(|comment| comment.split_once(':')?.0.parse().ok()) {
+                Some(number) => line = Some(number),
+                None => rows += &row(text, line.filter(|_| text.starts_with('\t') && !text.starts_with("\t."))),
+            }
+        }
+        self.naming += 1;
+        self.add("assembly", &rows);
+    }
+}
+
+impl Observer for Columns {
+    fn after(&mut self, pass: Pass, stage: &Stage<'_>) {
+        let Stage { module, symbol, body, .. } = *stage;
+        match (pass, stage.schedule, stage.code.zip(stage.allocation)) {
+            (Pass::Schedule, Some(schedule), _) => {
+                let mut rows = String::new();
+                for &block in &schedule.layout {
+                    rows += &row(&format!("{block}, frequency {:.2}", schedule.blocks[block].frequency), None);
+                    for &value in schedule.nodes(block) {
+                        rows += &row(&format!("\t{}", ir_text::print_node(module, body, value)), line_of(body, value));
+                    }
+                }
+                self.add(pass.name(), &rows);
+                self.add("blocks", &blocks::graph(body, schedule));
+            }
+            (Pass::Allocate, _, Some((code, allocation))) => {
+                self.naming += 1;
+                let listing = ir_regalloc::Listing(code, allocation).to_string();
+                self.add(pass.name(), &listing.lines().map(|text| row(text, None)).collect::<String>());
+                self.add("live ranges", &registers::chart(code, allocation));
+            }
+            (_, None, _) => {
+                self.naming += 1;
+                self.add_body(pass.name(), module, symbol, body);
+            }
+            _ => {}
+        }
+    }
+}
