@@ -1,8 +1,9 @@
 //! Which register a value takes, and which value gives one up. Nothing here can make an allocation wrong.
 
-use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
+use ir_core::machine::{Reg, RegSet, VReg};
 
-use super::tables::{NEVER, Outlook, Traits, Value, frequency};
+use super::registers::NOWHERE;
+use super::tables::{Outlook, Traits, Value};
 use super::walk::Scan;
 
 /// How many of a value's coming uses count towards keeping it in a register.
@@ -15,112 +16,108 @@ pub fn prefer(set: RegSet, better: RegSet) -> RegSet {
 }
 
 impl<const THOROUGH: bool> Scan<THOROUGH> {
-    /// The register in which a value would save a copy.
+    /// The register in which a value would save a copy, or [`NOWHERE`].
     #[inline(always)]
-    pub fn wish(&self, vreg: VReg) -> Option<Reg> {
+    pub fn wish(&self, vreg: VReg) -> Reg {
         let value = &self.tables.values[vreg];
-        self.tables.values[value.leader].home.or(value.hint)
+        let home = self.tables.values[value.leader].home;
+        if home == NOWHERE { value.hint } else { home }
     }
 
     /// The register that the header of the current loop keeps a value, or another of its group, in.
-    #[inline]
+    #[inline(always)]
     pub fn settled_home(&self, value: &Value) -> Option<Reg> {
         let leader = &self.tables.values[value.leader];
-        leader.home.filter(|_| leader.is(Traits::SETTLED))
+        leader.is(Traits::SETTLED).then_some(leader.home)
     }
 
     /// What is likely to happen to a value, as seen from its next use.
     #[inline]
     pub fn outlook_of(&self, vreg: VReg) -> Outlook {
         let next = self.tables.values[vreg].next_use;
-        self.tables.mentions.get(next as usize).map_or(Outlook::empty(), |mention| mention.outlook)
-    }
-
-    /// The best register for a value outside `blocked`. The caller must empty it.
-    #[inline(always)]
-    pub fn choose(&mut self, code: &MachineCode, vreg: VReg, outlook: Outlook, blocked: RegSet) -> Reg {
-        match self.free_reg(vreg, outlook, blocked) {
-            Some(reg) => reg,
-            None => self.victim(code, vreg, blocked),
-        }
+        self.tables.mentions.get(next as usize).map_or(Outlook::empty(), |mention| mention.outlook())
     }
 
     /// The best free register for a value outside `blocked`.
     #[inline(always)]
     pub fn free_reg(&self, vreg: VReg, outlook: Outlook, blocked: RegSet) -> Option<Reg> {
         let value = &self.tables.values[vreg];
-        let mut free = (self.allocatable & value.class.regs()) - self.regs.occupied - blocked;
+        let mut free = self.files[value.class as usize] - self.regs.occupied - blocked;
         let leader = &self.tables.values[value.leader];
-        let home = leader.home.filter(|&home| free.contains(home));
-        if home.is_some() && leader.is(Traits::SETTLED) {
-            return home;
-        }
-        if outlook.contains(Outlook::CROSSES_CALL) {
+        if outlook.contains(Outlook::CROSSES_CALL) && !(leader.is(Traits::SETTLED) && free.contains(leader.home)) {
             free = prefer(free, self.preserved);
         }
-        if let Some(wish) = home.or(value.hint).filter(|&wish| free.contains(wish)) {
-            return Some(wish);
+        if free.contains(leader.home) {
+            return Some(leader.home);
         }
+        if free.contains(value.hint) {
+            return Some(value.hint);
+        }
+        let mut best = free - self.preserved;
         if THOROUGH {
-            free = prefer(free, free - self.reserved);
-            if value.is(Traits::CROSSES_FIXED) {
-                free = prefer(free, (free - self.tables.contested) - (self.preserved - self.used));
+            best = prefer(best, best - self.reserved);
+            if outlook.contains(Outlook::CROSSES_FIXED) {
+                best = prefer(best, best - self.tables.contested);
             }
         }
-        (free - self.preserved).first().or_else(|| prefer(free, self.used).first())
+        best.first().or_else(|| prefer(prefer(free, free - self.reserved), self.used).first())
     }
 
     /// The register outside `blocked`, of the file of `vreg`, whose value is least worth keeping.
     #[inline(never)]
-    fn victim(&mut self, code: &MachineCode, vreg: VReg, blocked: RegSet) -> Reg {
+    pub fn victim(&mut self, vreg: VReg, blocked: RegSet) -> Reg {
         let file = self.tables.values[vreg].class.regs();
-        match self.weakest(code, (self.regs.occupied & file) - blocked) {
-            Some((reg, _)) => reg,
-            None => {
-                self.starved.get_or_insert(self.inst);
-                Reg::from_index(file.0.trailing_zeros() as usize)
+        let mut weakest = (None, f32::INFINITY);
+        for reg in ((self.regs.occupied & file) - blocked).iter() {
+            let worth = self.worth(reg, weakest.1);
+            if worth < weakest.1 {
+                weakest = (Some(reg), worth);
             }
         }
+        weakest.0.unwrap_or_else(|| {
+            self.starved.get_or_insert(self.inst);
+            Reg::from_index(file.0.trailing_zeros() as usize)
+        })
     }
 
-    /// Of some occupied registers, the one whose value is least worth keeping, and its worth.
-    pub fn weakest(&self, code: &MachineCode, regs: RegSet) -> Option<(Reg, f32)> {
-        regs.iter().map(|reg| (reg, self.worth(code, reg))).min_by(|a, b| a.1.total_cmp(&b.1))
-    }
-
-    /// What keeping the value in a register saves, for each position that it stays there.
-    #[inline]
-    pub fn worth(&self, code: &MachineCode, reg: Reg) -> f32 {
+    /// What keeping the value in a register saves, for each position that it stays there, or else at least `enough`.
+    #[inline(always)]
+    fn worth(&self, reg: Reg, enough: f32) -> f32 {
         let value = &self.tables.values[self.regs.holder(reg)];
         let distance = |to: u32| to.saturating_sub(self.position) as f32 + 4.0;
         if !THOROUGH {
             return 1.0 / distance(value.next_use);
         }
-        let here = frequency(code, self.block);
-        let mut worth = 0.0f32;
-        for (position, mention) in self.tables.uses_from(value.next_use).take(LOOKAHEAD) {
-            worth = worth.max((frequency(code, mention.block) / here).min(1.0) / distance(position));
-        }
-        if value.def < self.loop_start && self.tables.values[value.leader].is(Traits::SETTLED) {
-            // The header holds the value, so the backward edge is one more use.
-            worth = worth.max(1.0 / distance(self.tables.blocks[self.tables.loops.states[self.around].last].end));
-        }
-        if value.is(Traits::CONSTANT) {
-            worth * 0.3
+        let cost = if value.is(Traits::CONSTANT) {
+            0.3
         } else if self.regs.dirty.contains(reg) && value.def >= self.loop_start && !value.is(Traits::SPILLED) {
-            worth * 2.0
+            2.0
         } else {
-            worth
+            1.0
+        };
+        let here = self.tables.blocks[self.block].frequency;
+        let mut worth = 0.0;
+        for (position, mention) in self.tables.uses_from(value.next_use).take(LOOKAHEAD) {
+            let there = self.tables.blocks[mention.block()].frequency;
+            let share = if there < here { there / here } else { 1.0 };
+            worth = f32::max(worth, cost * share / distance(position));
+            if worth >= enough || share == 1.0 {
+                break;
+            }
         }
+        if value.def < self.loop_start && self.settled_home(value).is_some() {
+            // The header holds the value, so the backward edge is one more use.
+            worth = worth.max(cost / distance(self.tables.blocks[self.tables.loops.states[self.around].last].end));
+        }
+        worth
     }
 
     /// Whether a spilled value that the current use could read from its slot should be loaded even so.
     #[inline]
     pub fn worth_loading(&self, vreg: VReg) -> bool {
-        let next = self.tables.mentions[self.position as usize].next;
+        let file = self.tables.values[vreg].class.regs();
         THOROUGH
-            && next != NEVER
-            && next < self.tables.blocks[self.block].end
-            && self.free_reg(vreg, Outlook::empty(), self.preserved - self.used).is_some()
+            && self.tables.mention(self.position).next < self.tables.blocks[self.block].end
+            && !((self.cheap() & file) - self.regs.occupied).is_empty()
     }
 }

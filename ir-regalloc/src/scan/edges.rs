@@ -3,7 +3,8 @@
 use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
 use ir_core::{Block, Span};
 
-use super::tables::{NEVER, Position, Snapshot};
+use super::registers::{NOWHERE, Snapshot};
+use super::tables::{LiveIn, NEVER, Traits};
 use super::walk::{Departure, Scan};
 
 /// One part of what an edge does.
@@ -11,76 +12,70 @@ use super::walk::{Departure, Scan};
 pub enum EdgeCopy {
     /// A value leaves this register without having been stored.
     Departure(VReg, Reg),
-    /// `source` becomes `target`, which is the same value or a parameter. Without a register, each is in its slot.
-    Copy { source: VReg, from: Option<Reg>, target: VReg, to: Option<Reg>, clean: bool },
+    /// `source` becomes `target`, which is the same value or a parameter. What is [`NOWHERE`] is in its slot.
+    Copy { source: VReg, from: Reg, target: VReg, to: Reg, dirty: bool },
     /// The values in these registers stay there. It comes last.
     Keep(RegSet),
 }
 
 impl<const THOROUGH: bool> Scan<THOROUGH> {
     /// Connects the end of the current block to the header of a loop.
+    #[inline(never)]
     pub fn close_loop(&mut self, code: &MachineCode, header: Block) {
-        let entry = self.tables.loops.states[self.tables.loops.around[header]].entry;
-        self.connect(code, self.block, header, entry, self.tables.blocks[header].start);
+        let state = &self.tables.blocks[header];
+        let (entry, live) =
+            (self.tables.loops.states[state.around].entry, LiveIn { set: 0, defined_before: state.start });
+        self.connect(code, self.block, code.params(header), &entry, live);
     }
 
-    /// Notes what turns the present registers, those at the end of `from`, into those that `to` starts with: `entry`
-    /// and the parameters. Whatever was defined before `live_before` is live there.
-    pub fn connect(&mut self, code: &MachineCode, from: Block, to: Block, entry: Snapshot, live_before: Position) {
+    /// Notes what turns the registers at the end of `from` into those that its successor starts with: `entry`, and
+    /// those of `params`.
+    #[inline(always)]
+    pub fn connect(&mut self, code: &MachineCode, from: Block, params: &[VReg], entry: &Snapshot, live: LiveIn) {
         let first = self.edge_copies.len();
-        // The registers whose values stay where they are, and those whose values need not be stored yet.
-        let (mut kept, mut excused) = (entry.occupied, entry.dirty);
-        if !self.regs.matches(entry) {
-            excused = RegSet::EMPTY;
-            for (reg, vreg) in self.regs.contents(entry) {
-                let now = self.tables.values[vreg].reg;
-                if now != Some(reg) {
-                    kept = kept.without(reg);
-                    self.edge_copies.push(EdgeCopy::Copy {
-                        source: vreg,
-                        from: now,
-                        target: vreg,
-                        to: Some(reg),
-                        clean: false,
-                    });
-                }
-                match now {
-                    Some(now) if entry.dirty.contains(reg) => excused = excused.with(now),
-                    Some(_) => {}
-                    None => _ = self.tables.backing(vreg),
-                }
+        let exit = self.tables.blocks[from].exit;
+        let mut kept = self.regs.agreement(&exit, entry);
+        // The registers whose values would be lost, if they are live, without a store.
+        let mut unstored = exit.dirty - (kept & entry.dirty);
+        for to in (entry.occupied - kept).iter() {
+            let vreg = self.regs.holder_in(entry, to);
+            let now = self.regs.search_in(&exit, vreg);
+            if let Some(now) = now.filter(|_| entry.dirty.contains(to)) {
+                unstored = unstored.without(now);
             }
+            self.note_copy(vreg, now, vreg, to, false);
         }
-        for (&source, &target) in code.args(from).iter().zip(code.params(to)) {
-            let param = &self.tables.values[target];
-            let (now, wanted) = (self.tables.values[source].reg, param.def_reg);
-            if self.tables.mentions[param.def as usize].next == NEVER {
-                continue;
-            }
-            match now {
-                Some(reg) if wanted == now => {
-                    kept = kept.with(reg);
+        if !params.is_empty() {
+            for (&arg, &param) in code.args(from).iter().zip(params) {
+                let value = &self.tables.values[param];
+                let to = value.def_reg;
+                if to == NOWHERE && value.next_use == NEVER && !value.is(Traits::MEMORY_PARAM) {
                     continue;
                 }
-                Some(_) => {}
-                None => _ = self.tables.backing(source),
-            }
-            let clean = now.is_none_or(|reg| !self.regs.dirty.contains(reg));
-            self.edge_copies.push(EdgeCopy::Copy { source, from: now, target, to: wanted, clean });
-        }
-        if THOROUGH {
-            for reg in (self.regs.dirty - excused).iter() {
-                let vreg = self.regs.holder(reg);
-                let value = &self.tables.values[vreg];
-                if if to <= from { value.def < live_before } else { self.is_live_in(value, live_before) } {
-                    self.departures.push(Departure { vreg, block: from, position: self.tables.blocks[from].end });
-                    self.edge_copies.push(EdgeCopy::Departure(vreg, reg));
+                match self.regs.find_in(&exit, arg, to) {
+                    Some(now) if now == to => kept = kept.with(to),
+                    now => self.note_copy(arg, now, param, to, now.is_some_and(|now| exit.dirty.contains(now))),
                 }
+            }
+        }
+        for reg in unstored.iter().filter(|_| THOROUGH) {
+            let vreg = self.regs.holder_in(&exit, reg);
+            if live.contains(&self.tables.values[vreg]) {
+                self.departures.push(Departure { vreg, block: from, position: self.tables.blocks[from].end });
+                self.edge_copies.push(EdgeCopy::Departure(vreg, reg));
             }
         }
         if self.edge_copies.len() > first {
             self.edge_copies.push(EdgeCopy::Keep(kept));
             self.tables.blocks[from].copies = Span::between(first, self.edge_copies.len());
         }
+    }
+
+    #[inline]
+    fn note_copy(&mut self, source: VReg, from: Option<Reg>, target: VReg, to: Reg, dirty: bool) {
+        if from.is_none() {
+            self.tables.backing(source);
+        }
+        self.edge_copies.push(EdgeCopy::Copy { source, from: from.unwrap_or(NOWHERE), target, to, dirty });
     }
 }

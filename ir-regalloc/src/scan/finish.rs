@@ -1,17 +1,20 @@
-//! Writes the edits out: merges the steps of the walk, the stores and the copies on edges, and names the slots.
+//! Writes the edits out: merges those of the walk, the stores and the copies on edges, and names the slots.
 
 use alloc::vec::Vec;
 
 use ir_core::machine::{
-    Allocation, CodegenError, Edit, EditKind, Inst, Location, MachineCode, MoveSource, Reg, RegSet, SpillSlot, VReg,
+    Allocation, CodegenError, Edit, EditKind, Inst, Location, MachineCode, MoveScratch, MoveSource, ParallelMoves, Reg,
+    RegSet, SpillSlot, VReg,
 };
 
 use super::edges::EdgeCopy;
+use super::registers::NOWHERE;
 use super::slots::{Slots, grow};
 use super::tables::{Tables, Traits};
-use super::walk::{Scan, Step};
+use super::walk::Scan;
 
 impl<const THOROUGH: bool> Scan<THOROUGH> {
+    #[inline(never)]
     pub fn finish(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError> {
         self.slots.assign(code, &mut self.tables, THOROUGH.then_some(&self.departures), &self.edge_copies)?;
         for &index in &self.spilled_operands {
@@ -19,31 +22,24 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         }
         allocation.commuted.clone_from(&self.commuted);
         allocation.edits.clear();
-        let mut scratch = self.move_scratch(code, RegSet::EMPTY);
-        let spare = self.allocatable - (self.preserved - self.used);
+        let cheap = self.cheap();
         let mut writer = Writer {
             tables: &self.tables,
             slots: &self.slots,
-            steps: &self.steps,
-            next_spill: 0,
+            pending: &self.edits,
+            stores: &self.slots.stores,
             edits: &mut allocation.edits,
+            scratch: self.move_scratch,
             scratch_slots: [None; 2],
-            scratch_size: scratch.widest.iter().map(|ty| ty.bytes().next_power_of_two()).max().unwrap_or(1),
             bytes: self.slots.bytes,
             used: self.used,
         };
         if !self.edge_copies.is_empty() {
             for (state, data) in self.tables.blocks.as_slice().iter().zip(code.blocks.values()) {
-                if let [copies @ .., EdgeCopy::Keep(kept)] = &self.edge_copies[state.copies.range()] {
+                if state.copies.len > 0 {
                     let jump = Inst::from_u32(data.insts.start + data.insts.len - 1);
                     writer.catch_up(jump);
-                    for &copy in copies {
-                        if let Some((ty, from, to)) = writer.edge_copy(jump, copy) {
-                            self.moves.add(ty, from, to);
-                        }
-                    }
-                    scratch.dead = spare - *kept;
-                    self.moves.resolve(&scratch, |edit| writer.push(jump, edit, false));
+                    writer.edge(jump, &self.edge_copies[state.copies.range()], &mut self.moves, cheap);
                 }
             }
         }
@@ -56,101 +52,115 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 struct Writer<'a> {
     tables: &'a Tables,
     slots: &'a Slots,
-    /// The steps that have not been written.
-    steps: &'a [(Inst, Step)],
-    /// The first spill whose definition has not been passed.
-    next_spill: usize,
+    /// The edits of the walk, and the stores after definitions, that have not been written.
+    pending: &'a [Edit],
+    stores: &'a [Edit],
     edits: &'a mut Vec<Edit>,
+    scratch: MoveScratch,
     /// The slots of the parallel moves, which exist only once they are needed.
     scratch_slots: [Option<SpillSlot>; 2],
-    scratch_size: u32,
     bytes: u32,
     used: RegSet,
 }
 
 impl Writer<'_> {
-    /// Writes the steps and the stores that come before instructions up to `last`.
+    /// Writes what comes before the instructions up to `last`.
+    #[inline(always)]
     fn catch_up(&mut self, last: Inst) {
-        while let [(inst, step), rest @ ..] = self.steps
-            && *inst <= last
+        while let [store, rest @ ..] = self.stores
+            && store.before <= last
         {
-            self.steps = rest;
-            self.store_definitions(*inst);
-            match *step {
-                Step::Edit(edit) => self.push(*inst, edit, true),
-                Step::Departure(vreg, reg) => self.depart(*inst, vreg, reg),
-            }
+            self.write_pending_below(store.before.as_u32());
+            self.edits.push(*store);
+            self.stores = rest;
         }
-        self.store_definitions(last);
+        self.write_pending_below(last.as_u32() + 1);
     }
 
-    #[inline]
-    fn store_definitions(&mut self, last: Inst) {
-        while let Some(spill) = self.slots.spills.get(self.next_spill) {
-            let value = &self.tables.values[spill.vreg];
-            if value.after_def > last {
-                break;
-            }
-            self.next_spill += 1;
-            if let Some(reg) = value.def_reg.filter(|_| value.is(Traits::STORED_AT_DEF)) {
-                self.store(value.after_def, spill.vreg, reg);
+    #[inline(always)]
+    fn write_pending_below(&mut self, end: u32) {
+        while let [edit, rest @ ..] = self.pending
+            && edit.before.as_u32() < end
+        {
+            self.pending = rest;
+            match edit.kind {
+                EditKind::Move { from: Location::Spill(_), .. } | EditKind::Move { to: Location::Spill(_), .. } => {
+                    self.write_named(*edit);
+                }
+                _ => self.edits.push(*edit),
             }
         }
+    }
+
+    /// Writes an edit of the walk that names a slot, unless it is a departure that needs no store.
+    fn write_named(&mut self, mut edit: Edit) {
+        let (slot, is_store) = match &mut edit.kind {
+            EditKind::Move { from: Location::Spill(slot), .. } => (slot, false),
+            EditKind::Move { to: Location::Spill(slot), .. } => (slot, true),
+            _ => return,
+        };
+        if !self.replace_scratch(slot) {
+            let vreg = VReg::from_u32(slot.0);
+            if is_store && !self.tables.values[vreg].is_stored_on_departure() {
+                return;
+            }
+            *slot = self.slots.of(vreg);
+        }
+        self.edits.push(edit);
+    }
+
+    /// If this is the name of a scratch slot, replaces it with the real one.
+    #[inline(always)]
+    fn replace_scratch(&mut self, slot: &mut SpillSlot) -> bool {
+        let Some(index) = slot.0.checked_sub(Tables::SCRATCH_SLOTS[0].0) else { return false };
+        let size = self.scratch.widest[0].bytes().max(self.scratch.widest[1].bytes()).next_power_of_two();
+        *slot = *self.scratch_slots[index as usize].get_or_insert_with(|| grow(&mut self.bytes, size));
+        true
+    }
+
+    #[inline(never)]
+    fn edge(&mut self, jump: Inst, copies: &[EdgeCopy], moves: &mut ParallelMoves, cheap: RegSet) {
+        for &copy in copies {
+            match copy {
+                EdgeCopy::Departure(vreg, reg) => self.depart(jump, vreg, reg),
+                EdgeCopy::Copy { source, from, target, to, dirty } => {
+                    let to = if to == NOWHERE { Location::Spill(self.slots.of(target)) } else { Location::Reg(to) };
+                    if let Some(from) = self.source(source, from, to, dirty) {
+                        moves.add(self.tables.values[target].ty, from, to);
+                    }
+                }
+                EdgeCopy::Keep(kept) => self.scratch.dead = cheap - kept,
+            }
+        }
+        let scratch = self.scratch;
+        let written = moves.resolve(&scratch, |mut kind| {
+            if let EditKind::Move { from: Location::Spill(slot), .. }
+            | EditKind::Move { to: Location::Spill(slot), .. } = &mut kind
+            {
+                self.replace_scratch(slot);
+            }
+            self.edits.push(Edit { before: jump, kind });
+        });
+        self.used |= written;
     }
 
     fn depart(&mut self, before: Inst, vreg: VReg, reg: Reg) {
-        if self.tables.values[vreg].is_stored_on_departure() {
-            self.store(before, vreg, reg);
+        let value = &self.tables.values[vreg];
+        if value.is_stored_on_departure() {
+            let (from, to) = (Location::Reg(reg), Location::Spill(self.slots.of(vreg)));
+            self.edits.push(Edit { before, kind: EditKind::Move { ty: value.ty, from, to } });
         }
     }
 
-    fn store(&mut self, before: Inst, vreg: VReg, reg: Reg) {
-        let (ty, to) = (self.tables.values[vreg].ty, Location::Spill(self.slots.of(vreg)));
-        self.edits.push(Edit { before, kind: EditKind::Move { ty, from: Location::Reg(reg), to } });
-    }
-
-    /// Writes a departure, or returns what a copy adds to the parallel move of its edge.
-    fn edge_copy(&mut self, jump: Inst, copy: EdgeCopy) -> Option<(ir_core::Type, MoveSource, Location)> {
-        let EdgeCopy::Copy { source, from, target, to, clean } = copy else {
-            if let EdgeCopy::Departure(vreg, reg) = copy {
-                self.depart(jump, vreg, reg);
-            }
-            return None;
-        };
-        let value = &self.tables.values[source];
-        let to = to.map_or_else(|| Location::Spill(self.slots.of(target)), Location::Reg);
-        let is_stored = value.is(Traits::STORED_AT_DEF) || clean && value.is(Traits::SPILLED);
-        let from = match from {
-            _ if is_stored && to == Location::Spill(self.slots.of(source)) => return None,
-            Some(reg) => MoveSource::Reg(reg),
-            None if value.is(Traits::CONSTANT) => MoveSource::Constant(source),
-            None => MoveSource::Spill(self.slots.of(source), value.ty),
-        };
-        Some((self.tables.values[target].ty, from, to))
-    }
-
-    /// Writes an edit. If `named`, its slots still bear the names of their values.
-    #[inline]
-    fn push(&mut self, before: Inst, mut kind: EditKind, named: bool) {
-        match &mut kind {
-            EditKind::Move { from, to, .. } => {
-                if let Location::Reg(reg) = *to {
-                    self.used = self.used.with(reg);
-                }
-                if let (Location::Spill(slot), _) | (_, Location::Spill(slot)) = (from, to) {
-                    *slot = self.final_slot(*slot, named);
-                }
-            }
-            EditKind::Materialize { to, .. } => self.used = self.used.with(*to),
+    /// Where to copy a value from, unless it is at `to` already.
+    #[inline(always)]
+    fn source(&self, vreg: VReg, reg: Reg, to: Location, dirty: bool) -> Option<MoveSource> {
+        let value = &self.tables.values[vreg];
+        if !value.is(Traits::SPILLED) {
+            return Some(if reg == NOWHERE { MoveSource::Constant(vreg) } else { MoveSource::Reg(reg) });
         }
-        self.edits.push(Edit { before, kind });
-    }
-
-    fn final_slot(&mut self, slot: SpillSlot, named: bool) -> SpillSlot {
-        match Tables::SCRATCH_SLOTS.iter().position(|&scratch| scratch == slot) {
-            Some(index) => *self.scratch_slots[index].get_or_insert_with(|| grow(&mut self.bytes, self.scratch_size)),
-            None if named => self.slots.of(VReg::from_u32(slot.0)),
-            None => slot,
-        }
+        let slot = self.slots.of(vreg);
+        let is_there = to == Location::Spill(slot) && (!dirty || value.is(Traits::STORED_AT_DEF));
+        (!is_there).then_some(if reg == NOWHERE { MoveSource::Spill(slot, value.ty) } else { MoveSource::Reg(reg) })
     }
 }

@@ -8,7 +8,8 @@ use ir_core::{Block, EntityRef};
 
 use super::choice::prefer;
 use super::loops::LoopState;
-use super::tables::{NEVER, Outlook, Position, Traits, bits, frequency};
+use super::registers::NOWHERE;
+use super::tables::{NEVER, Outlook, Position, Traits};
 use super::walk::Scan;
 
 /// How many uses of a value are weighed, and how many uses of constants are looked at, for one loop.
@@ -28,11 +29,12 @@ pub struct Candidate {
 }
 
 impl<const THOROUGH: bool> Scan<THOROUGH> {
+    #[inline(never)]
     pub fn settle_loop(&mut self, code: &MachineCode) {
         let state = self.tables.loops.states[self.around];
         self.gather_candidates(code, &state);
         self.select_candidates(code, &state);
-        self.regs.release(self.regs.occupied, &mut self.tables.values);
+        self.regs.release(self.regs.occupied);
 
         // Those that can stay where they are go first.
         let mut taken = RegSet::EMPTY;
@@ -43,7 +45,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
                 let choice = if staying {
                     incoming.filter(|&reg| free.contains(reg))
                 } else {
-                    let free = prefer(free, self.wish(vreg).into_iter().collect());
+                    let free = prefer(free, RegSet::EMPTY.with(self.wish(vreg)));
                     let free = prefer(free, free - (self.preserved - self.used));
                     prefer(free, free - self.tables.contested).first()
                 };
@@ -52,7 +54,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
                 self.candidates[index].eligible = RegSet::EMPTY;
                 let value = &mut self.tables.values[vreg];
                 if is_param {
-                    value.def_reg = Some(reg);
+                    value.def_reg = reg;
                 } else {
                     if value.is(Traits::CONSTANT) {
                         value.def = value.def.min(self.loop_start - 1);
@@ -69,54 +71,68 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         self.candidates.clear();
         let end = self.tables.blocks[state.last].end;
         for &param in code.params(self.block) {
-            let incoming = self.tables.values[param].def_reg.take();
+            let incoming =
+                Some(core::mem::replace(&mut self.tables.values[param].def_reg, NOWHERE)).filter(|&reg| reg != NOWHERE);
             if self.tables.values[param].next_use != NEVER {
-                self.add_candidate(code, param, incoming, true, end);
+                self.add_candidate(param, incoming, true, end);
             }
         }
         for reg in self.regs.occupied.iter() {
-            self.add_candidate(code, self.regs.holder(reg), Some(reg), false, end);
+            self.add_candidate(self.regs.holder(reg), Some(reg), false, end);
         }
-        let known = self.candidates.len();
-        let spilled = bits(self.tables.blocks[self.block].live_in).map(Ok);
-        let constants = state.constants.range().rev().take(SAMPLE).map(Err);
-        for found in spilled.chain(constants) {
-            let vreg = found.map_or_else(|index| self.tables.loop_constants[index], |bit| self.bit_owners[bit]);
-            let Some(value) = self.tables.values.as_slice().get(vreg.index()) else { continue };
-            let available = value.is(Traits::CONSTANT) || value.def < self.loop_start;
-            let is_new = value.reg.is_none() && self.candidates[known..].iter().all(|other| other.vreg != vreg);
-            if available && is_new && value.next_use < end {
-                self.add_candidate(code, vreg, None, false, end);
-            }
+        let mut live = self.tables.blocks[self.block].ahead.live;
+        while live != 0 {
+            self.consider(self.bit_owners[live.trailing_zeros() as usize], end);
+            live &= live - 1;
+        }
+        for index in state.constants.range().rev().take(SAMPLE) {
+            self.consider(self.tables.loop_constants[index], end);
+        }
+        for candidate in &self.candidates {
+            self.tables.values[candidate.vreg].traits -= Traits::CANDIDATE;
         }
     }
 
-    fn add_candidate(&mut self, code: &MachineCode, vreg: VReg, incoming: Option<Reg>, is_param: bool, end: Position) {
+    /// Adds a value that is in no register, if the loop uses it and it is there to be had.
+    #[inline]
+    fn consider(&mut self, vreg: VReg, end: Position) {
+        let Some(value) = self.tables.values.as_slice().get(vreg.index()) else { return };
+        let is_available = value.is(Traits::CONSTANT) || value.def < self.loop_start;
+        if is_available && !value.is(Traits::CANDIDATE) && value.next_use < end {
+            self.add_candidate(vreg, None, false, end);
+        }
+    }
+
+    fn add_candidate(&mut self, vreg: VReg, incoming: Option<Reg>, is_param: bool, end: Position) {
         let value = &self.tables.values[vreg];
         let uses = self.tables.uses_from(value.next_use).take_while(|&(position, _)| position < end).take(SAMPLE);
         let (mut weight, mut block) = (0.0, None);
         for (_, mention) in uses {
             // One reload serves a block, and passing a value on is free if it stays in its slot.
-            let repeated = block.replace(mention.block) == Some(mention.block);
-            let share = if repeated || mention.outlook.contains(Outlook::ARGUMENT) { 0.25 } else { 1.0 };
-            weight += share * frequency(code, mention.block);
+            let repeated = block.replace(mention.block()) == Some(mention.block());
+            let share = if repeated || mention.outlook().contains(Outlook::ARGUMENT) { 0.25 } else { 1.0 };
+            weight += share * self.tables.blocks[mention.block()].frequency;
         }
-        weight /= frequency(code, self.block);
+        weight /= self.tables.blocks[self.block].frequency;
         if is_param {
             weight *= 2.5;
         } else if value.is(Traits::CONSTANT) {
             weight *= 0.5;
         }
+        self.tables.values[vreg].traits |= Traits::CANDIDATE;
         self.candidates.push(Candidate { vreg, weight, incoming, is_param, eligible: RegSet::EMPTY });
     }
 
     /// Goes through the candidates from the heaviest, and decides which get a register, and of which kind.
     fn select_candidates(&mut self, code: &MachineCode, state: &LoopState) {
         self.candidates.sort_unstable_by(|a, b| b.weight.total_cmp(&a.weight).then(a.vreg.cmp(&b.vreg)));
-        let calls = state.calls / frequency(code, self.block);
-        let pressure = self.inner_pressure(code, state);
+        let calls = state.calls / self.tables.blocks[self.block].frequency;
+        // Counting is only needed if the loop's values would not all fit with the candidates, even in one file.
+        let fewest = self.files.iter().map(|file| file.len()).filter(|&len| len > 0).min().unwrap_or(0);
+        let fits = state.defined.count_ones() + self.candidates.len() as u32 <= fewest;
+        let pressure = if fits { [0; 2] } else { self.inner_pressure(code, state) };
         for class in [RegClass::Int, RegClass::Float] {
-            let file = self.allocatable & class.regs();
+            let file = self.files[class as usize];
             let mut room = file.len().saturating_sub(pressure[class as usize]).max(file.len() / 3);
             let mut preserved_room = (file & self.preserved).len();
             for candidate in &mut self.candidates {
@@ -124,8 +140,8 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
                 if value.class != class || room == 0 {
                     continue;
                 }
-                let crosses = !candidate.is_param
-                    || self.tables.mentions[value.def as usize].outlook.contains(Outlook::CROSSES_CALL);
+                let crosses =
+                    !candidate.is_param || self.tables.mention(value.def).outlook().contains(Outlook::CROSSES_CALL);
                 let lost = if crosses { calls } else { 0.0 };
                 let seldom_lost = lost < 0.05;
                 let worthwhile = candidate.incoming.is_some() && seldom_lost || candidate.weight > 0.1;
@@ -148,14 +164,15 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     /// For each file, about how many registers the values that are defined in the loop's own blocks need at once.
     fn inner_pressure(&self, code: &MachineCode, state: &LoopState) -> [u32; 2] {
         let (mut live, mut peak) = ([0u32; 2], [0u32; 2]);
-        let hot = 0.1 * frequency(code, self.block);
+        let hot = 0.1 * self.tables.blocks[self.block].frequency;
         let inside = self.loop_start + code.blocks[self.block].params.len;
         let mut block = self.block;
         while block <= state.last {
-            if let Some(inner) = self.tables.loops.headed_by(block).filter(|&inner| inner != self.around) {
+            let inner = self.tables.blocks[block].around;
+            if inner != self.around {
                 block = self.tables.loops.states[inner].last;
             } else {
-                let counts = frequency(code, block) >= hot;
+                let counts = self.tables.blocks[block].frequency >= hot;
                 let mut position = self.tables.blocks[block].start;
                 let params = code.params(block).iter().map(|&param| (param, true));
                 let operands = code.insts(block).flat_map(|inst| code.operands(inst)).map(|it| (it.vreg, it.is_def()));

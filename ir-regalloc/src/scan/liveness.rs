@@ -5,45 +5,48 @@
 //! do not overlap share a bit, and a value that gets none is live up to its last use. Linear time.
 //! Boissinot et al., "A Non-iterative Data-Flow Algorithm for Computing Liveness Sets in Strict SSA Programs", 2011.
 
-use ir_core::machine::{Constraint, Inst, MachineCode, Operand, OperandRole, RegSet, VReg};
-use ir_core::{Block, Span};
+use alloc::vec::Vec;
 
-use super::loops::Loop;
-use super::tables::{Mention, NEVER, Outlook, Position, Tables, Traits, ValueSet, frequency};
+use ir_core::machine::{Constraint, MachineBlock, MachineCode, Operand, RegSet, VReg};
+use ir_core::{Block, EntityRef, EntityVec};
 
-/// The most operands that an unconstrained instruction has. A file needs at least this many registers.
-const MAX_PLAIN_OPERANDS: usize = 4;
+use super::loops::{Loop, Loops};
+use super::registers::NOWHERE;
+use super::tables::{BlockState, Mention, NEVER, Outlook, Position, Prospect, Tables, Traits, Value, ValueSet};
 
 /// A successor that runs less often than this share of its predecessor does not count as likely.
 const LIKELY: f32 = 0.2;
 
 /// Fills in the tables. Unless `THOROUGH`, no value gets a bit.
+#[inline(never)]
 pub fn analyze<const THOROUGH: bool>(code: &MachineCode, tables: &mut Tables) {
-    let position = tables.mentions.len() as Position;
+    let Tables { values, mentions, blocks, loops, loop_constants, contested, .. } = tables;
     let mut pass = Pass::<THOROUGH> {
-        code,
-        tables,
-        position,
+        values: values.as_mut_slice(),
+        mentions,
+        loop_constants,
+        position: (code.operands.len() + code.edge_values.len() + 1) as Position,
         block: Block::ENTRY,
-        block_end: position,
+        block_end: 0,
         in_loop: false,
         next_call: NEVER,
         calls: 0,
         unassigned: ValueSet::MAX,
-        live: 0,
-        crossing: 0,
+        ahead: Prospect::default(),
         crossing_fixed: 0,
-        urgent: 0,
-        nears_latch: false,
+        defined: 0,
+        contested: RegSet::EMPTY,
     };
-    for block in code.blocks.keys().rev() {
-        pass.block(block);
+    for (block, data) in code.blocks.iter().rev() {
+        pass.block(code, block, data, blocks, loops);
     }
+    *contested = pass.contested;
 }
 
 struct Pass<'a, const THOROUGH: bool> {
-    code: &'a MachineCode,
-    tables: &'a mut Tables,
+    values: &'a mut [Value],
+    mentions: &'a mut [Mention],
+    loop_constants: &'a mut Vec<VReg>,
     /// The position of the mention that was seen last.
     position: Position,
     block: Block,
@@ -54,271 +57,275 @@ struct Pass<'a, const THOROUGH: bool> {
     /// How many calls have been seen in this block.
     calls: u32,
     unassigned: ValueSet,
-    live: ValueSet,
-    crossing: ValueSet,
+    ahead: Prospect,
     crossing_fixed: ValueSet,
-    urgent: ValueSet,
-    nears_latch: bool,
+    /// The bits of the values that this block defines.
+    defined: ValueSet,
+    contested: RegSet,
 }
 
 impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
-    #[inline]
-    fn block(&mut self, block: Block) {
-        let code = self.code;
-        (self.block, self.block_end, self.calls) = (block, self.position, 0);
-        let around = self.tables.loops.around[block];
-        self.in_loop = around != Loop::ROOT;
-        let constants = self.tables.loop_constants.len();
+    #[inline(always)]
+    fn block(
+        &mut self,
+        code: &MachineCode,
+        block: Block,
+        data: &MachineBlock,
+        blocks: &mut EntityVec<Block, BlockState>,
+        loops: &mut Loops,
+    ) {
+        (self.block, self.block_end) = (block, self.position);
+        let constants = self.loop_constants.len() as u32;
         if THOROUGH {
-            self.join_successors();
+            (self.in_loop, self.calls, self.defined) = (blocks[block].around != Loop::ROOT, 0, 0);
+            self.join(&code.edges[data.successors.range()], data.frequency, blocks, loops);
         }
-        if let args @ [_, ..] = code.args(block) {
-            for (&arg, &param) in args.iter().zip(code.params(code.successors(block)[0])).rev() {
-                let urgent = self.urgent;
-                if self.read(arg, Outlook::ARGUMENT) {
-                    self.follow(arg, param);
-                }
-                // Passing a value on is no more urgent than using what it becomes.
-                if THOROUGH && !self.tables.values[param].is(Traits::URGENT) {
-                    self.urgent = urgent;
-                }
+        if data.args.len > 0 {
+            let target = code.edges[data.successors.start as usize];
+            for (&arg, &param) in code.edge_values[data.args.range()].iter().zip(code.params(target)).rev() {
+                self.pass_on(arg, param, target <= block);
             }
         }
-        for inst in code.insts(block).rev() {
-            self.inst(inst);
-        }
-        for &param in code.params(block).iter().rev() {
-            let value = &mut self.tables.values[param];
-            if THOROUGH && self.urgent & value.mask() != 0 {
-                value.traits |= Traits::URGENT;
+        for inst in code.insts.as_values_slice()[data.insts.range()].iter().rev() {
+            if !inst.clobbers.is_empty() {
+                self.clobbering_inst(code, &code.operands[inst.operands.range()], inst.clobbers);
+            } else if inst.operands.len > 0 {
+                self.operands(&code.operands[inst.operands.range()]);
             }
-            self.define(param);
         }
-        let state = &mut self.tables.blocks[block];
+        let state = &mut blocks[block];
+        let defined = self.defined;
+        if data.params.len > 0 {
+            for &param in code.edge_values[data.params.range()].iter().rev() {
+                let value = &mut self.values[param.index()];
+                if THOROUGH && self.ahead.urgent & value.mask != 0 {
+                    value.traits |= Traits::URGENT;
+                }
+                self.define(param);
+            }
+        }
         (state.start, state.end) = (self.position, self.block_end);
         if THOROUGH {
-            (state.live_in, state.crossing, state.urgent) = (self.live, self.crossing, self.urgent);
-            state.nears_latch = self.nears_latch && self.calls == 0;
+            state.ahead = self.ahead;
             if self.in_loop {
-                self.add_to_loop(around, Span::between(constants, self.tables.loop_constants.len()));
+                let around = &mut loops.states[state.around];
+                around.calls += self.calls as f32 * state.frequency;
+                around.defined |= if state.is_header { defined } else { self.defined };
+                // A loop that ends with an inner one learns where its constants start from that.
+                if around.last == block {
+                    around.constants.start = constants;
+                }
+                if state.is_header | state.is_side_entry {
+                    enter_loop(state, loops, self.loop_constants.len() as u32);
+                }
             }
         }
     }
 
-    #[inline]
-    fn join_successors(&mut self) {
-        let Tables { blocks, loops, .. } = &*self.tables;
-        let (mut live, mut crossing, mut urgent) = (0, 0, 0);
-        let likely = self.code.blocks[self.block].frequency * LIKELY;
-        self.nears_latch = false;
-        for &successor in self.code.successors(self.block) {
-            // A block that has not been seen has empty sets.
+    /// Finds what lies ahead of the end of the current block.
+    #[inline(always)]
+    fn join(&mut self, successors: &[Block], frequency: f32, blocks: &EntityVec<Block, BlockState>, loops: &Loops) {
+        let mut ahead = Prospect::default();
+        for &successor in successors {
+            if successor <= self.block {
+                ahead.nears_latch = true;
+                continue;
+            }
             let state = &blocks[successor];
-            live |= state.live_in;
-            if successor > self.block
-                && let Some(entered) = loops.outermost(successor, self.block)
-            {
-                live |= loops.states[entered].live_in;
+            ahead.live |= state.ahead.live;
+            if state.is_side_entry {
+                let entered = loops.outermost(state.around, self.block);
+                ahead.live |= entered.map_or(0, |entered| entered.live_in & !self.unassigned);
             }
-            let data = &self.code.blocks[successor];
-            if data.frequency >= likely {
-                self.nears_latch |= state.nears_latch || successor <= self.block;
-                urgent |= state.urgent;
-                crossing |= state.crossing;
+            if state.frequency >= frequency * LIKELY {
+                ahead.crossing |= state.ahead.crossing;
+                ahead.urgent |= state.ahead.urgent;
+                ahead.nears_latch |= state.ahead.nears_latch;
             }
         }
-        self.live = live & !self.unassigned;
-        (self.crossing, self.urgent) = (crossing & self.live, urgent & self.live);
+        self.ahead = ahead;
     }
 
-    /// Adds the block to the summary of its loop, and at the header adds that to the summary of the next loop out.
-    fn add_to_loop(&mut self, around: Loop, constants: Span) {
-        let (code, block) = (self.code, self.block);
-        let Tables { blocks, loops, .. } = &mut *self.tables;
-        let state = &mut loops.states[around];
-        state.calls += self.calls as f32 * frequency(code, block);
-        state.constants = joined(state.constants, constants);
-        if block != state.header {
-            if let Some(&outside) = code.predecessors(block).iter().min().filter(|&&first| first < state.header) {
-                state.side_entry = state.side_entry.min(outside);
-                state.live_in |= self.live;
+    #[inline(always)]
+    fn operands(&mut self, operands: &[Operand]) {
+        // The use whose register a definition takes over, and that definition.
+        let mut reuse = (usize::MAX, VReg::default());
+        for (index, operand) in operands.iter().enumerate().rev() {
+            if operand.is_def() {
+                self.define(operand.vreg);
+                match operand.constraint {
+                    Constraint::Reuse(input) => reuse = (input.into(), operand.vreg),
+                    Constraint::ReuseCommutative => reuse = (0, operand.vreg),
+                    _ => {}
+                }
+            } else {
+                let dies = self.read(operand.vreg, Outlook::empty());
+                if let Constraint::Fixed(reg) = operand.constraint {
+                    self.values[operand.vreg.index()].hint = reg;
+                    if THOROUGH {
+                        self.note_fixed(RegSet::EMPTY.with(reg), operand.vreg);
+                    }
+                } else if dies && index == reuse.0 {
+                    self.follow(operand.vreg, reuse.1);
+                }
             }
-            return;
         }
-        state.live_in |= self.live;
-        let inner = *state;
-        if inner.calls >= frequency(code, block) * LIKELY {
-            blocks[block].crossing = self.live;
-        }
-        let outer = &mut loops.states[inner.parent];
-        outer.calls += inner.calls;
-        outer.constants = joined(outer.constants, inner.constants);
-        let first_entry = code.predecessors(block).iter().fold(inner.side_entry, |first, &other| first.min(other));
-        if first_entry < outer.header {
-            outer.side_entry = outer.side_entry.min(first_entry);
-            outer.live_in |= inner.live_in;
+    }
+
+    /// Notes that an instruction other than a call takes registers from all that is live but `user`.
+    #[inline(always)]
+    fn note_fixed(&mut self, regs: RegSet, user: VReg) {
+        let others = self.ahead.live & !self.values[user.index()].mask;
+        if others != 0 {
+            self.crossing_fixed |= others;
+            self.contested |= regs;
         }
     }
 
     #[inline(always)]
-    fn inst(&mut self, inst: Inst) {
-        let data = &self.code.insts[inst];
-        let operands = &self.code.operands[data.operands.range()];
+    fn clobbering_inst(&mut self, code: &MachineCode, operands: &[Operand], clobbers: RegSet) {
         let mut uses = operands;
-        let mut plain = data.clobbers.is_empty() && operands.len() <= MAX_PLAIN_OPERANDS;
-        if let [rest @ .., last] = operands
-            && last.role == OperandRole::Def
+        while let [rest @ .., def] = uses
+            && def.is_def()
         {
-            plain &= !matches!(last.constraint, Constraint::Fixed(_));
+            self.define(def.vreg);
             uses = rest;
         }
-        if !(plain
-            && uses.iter().all(|it| it.role == OperandRole::Use && !matches!(it.constraint, Constraint::Fixed(_))))
-        {
-            return self.constrained_inst(inst, operands, data.clobbers);
+        if is_call(code, clobbers) {
+            (self.calls, self.next_call) = (self.calls + 1, self.position);
+            self.ahead = Prospect { crossing: self.ahead.live, urgent: 0, nears_latch: false, ..self.ahead };
+        } else if THOROUGH {
+            self.crossing_fixed |= self.ahead.live;
+            self.contested |= clobbers;
         }
-        let Some(def) = operands.get(uses.len()) else {
-            for operand in uses.iter().rev() {
-                self.read(operand.vreg, Outlook::empty());
-            }
-            return;
-        };
-        self.define(def.vreg);
-        let reused = match def.constraint {
-            Constraint::Reuse(index) => index.into(),
-            Constraint::ReuseCommutative => 0,
-            _ => usize::MAX,
-        };
-        for (index, operand) in uses.iter().enumerate().rev() {
-            if self.read(operand.vreg, Outlook::empty()) && index == reused {
-                self.follow(operand.vreg, def.vreg);
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn constrained_inst(&mut self, inst: Inst, operands: &[Operand], clobbers: RegSet) {
-        self.tables.constrained[inst] = true;
-        let (uses, defs) = operands.split_at(operands.partition_point(|operand| !operand.is_def()));
-        let mut taken = clobbers;
-        for operand in defs.iter().rev() {
-            self.define(operand.vreg);
-            if let Constraint::Fixed(reg) = operand.constraint {
-                taken = taken.with(reg);
-            }
-        }
-        let is_call = is_call(self.code, clobbers);
-        if is_call {
-            self.calls += 1;
-            self.next_call = self.position;
-            (self.crossing, self.urgent) = (self.live, 0);
-        }
-        let survivors = self.live;
         for operand in uses.iter().rev() {
             self.read(operand.vreg, Outlook::empty());
             if let Constraint::Fixed(reg) = operand.constraint {
-                self.tables.values[operand.vreg].hint = Some(reg);
-                taken = taken.with(reg);
+                self.values[operand.vreg.index()].hint = reg;
             }
-        }
-        if THOROUGH && !is_call && !taken.is_empty() && survivors != 0 && inst != Inst::default() {
-            self.crossing_fixed |= survivors;
-            self.tables.contested |= taken;
         }
     }
 
-    /// Notes a use, and says whether the value dies there.
+    /// Notes a use, and says whether a value other than a constant dies there.
     #[inline(always)]
     fn read(&mut self, vreg: VReg, mut outlook: Outlook) -> bool {
         self.position -= 1;
-        let value = &mut self.tables.values[vreg];
+        let value = &mut self.values[vreg.index()];
         let next = core::mem::replace(&mut value.next_use, self.position);
-        let mut dies = next == NEVER;
-        if dies {
-            value.last_use = self.position;
-        }
-        if value.is(Traits::CONSTANT) {
-            dies = next >= self.block_end;
+        let mut dies = false;
+        if value.mask == ValueSet::MAX {
+            // A constant is kept for the rest of its block, or for a whole loop if the header wants it.
+            outlook.set(Outlook::DIES, next >= self.block_end);
             if THOROUGH && self.in_loop {
-                self.tables.loop_constants.push(vreg);
+                self.loop_constants.push(vreg);
             }
-        } else if THOROUGH && dies && self.unassigned != 0 {
-            value.bit = self.unassigned.trailing_zeros() as u8;
-            let mask = value.mask();
-            self.unassigned ^= mask;
-            self.live |= mask;
-            self.urgent |= mask;
-        } else if THOROUGH && value.mask() != 0 {
-            let mask = value.mask();
-            dies = self.live & mask == 0;
-            outlook.set(Outlook::CROSSES_CALL, self.crossing & mask != 0);
-            self.live |= mask;
-            self.urgent |= mask;
-        } else if value.last_use >= self.next_call {
-            outlook |= Outlook::CROSSES_CALL;
+        } else {
+            if next == NEVER {
+                (dies, value.def) = (true, self.position);
+                if THOROUGH {
+                    value.mask = self.unassigned & self.unassigned.wrapping_neg();
+                    self.unassigned ^= value.mask;
+                }
+            } else if THOROUGH {
+                dies = value.mask & !self.ahead.live != 0;
+                outlook.set(Outlook::CROSSES_CALL, value.mask & self.ahead.crossing != 0);
+            }
+            outlook.set(Outlook::DIES, dies);
+            if THOROUGH {
+                self.ahead.live |= value.mask;
+                self.ahead.urgent |= value.mask;
+            }
         }
-        if dies {
-            outlook |= Outlook::DIES;
-        }
-        self.tables.mentions[self.position as usize] = Mention { next, block: self.block, outlook, passed_in: None };
+        self.mentions[self.position as usize] = Mention::new(next, self.block, outlook);
         dies
     }
 
     #[inline(always)]
     fn define(&mut self, vreg: VReg) {
         self.position -= 1;
-        let value = &mut self.tables.values[vreg];
-        value.def = self.position;
-        let mut outlook = if value.next_use == NEVER { Outlook::DIES } else { Outlook::empty() };
-        let mask = value.mask();
+        let value = &mut self.values[vreg.index()];
+        let (last_use, mask) = (core::mem::replace(&mut value.def, self.position), value.mask);
+        let mut outlook = Outlook::empty();
         if THOROUGH && mask != 0 {
-            if (self.crossing | self.crossing_fixed) & mask != 0 {
-                outlook.set(Outlook::CROSSES_CALL, self.crossing & mask != 0);
-                value.traits.set(Traits::CROSSES_FIXED, self.crossing_fixed & mask != 0);
-                self.crossing &= !mask;
+            if (self.ahead.crossing | self.crossing_fixed) & mask != 0 {
+                outlook.set(Outlook::CROSSES_CALL, self.ahead.crossing & mask != 0);
+                outlook.set(Outlook::CROSSES_FIXED, self.crossing_fixed & mask != 0);
+                self.ahead.crossing &= !mask;
                 self.crossing_fixed &= !mask;
             }
             self.unassigned |= mask;
-            self.live &= !mask;
-            self.urgent &= !mask;
-        } else if value.last_use >= self.next_call {
-            outlook |= Outlook::CROSSES_CALL;
+            self.defined |= mask;
+            self.ahead.live &= !mask;
+            self.ahead.urgent &= !mask;
+        } else if last_use >= self.next_call {
+            outlook = Outlook::CROSSES_CALL;
         }
-        self.tables.mentions[self.position as usize] =
-            Mention { next: value.next_use, block: self.block, outlook, passed_in: None };
+        self.mentions[self.position as usize] = Mention::new(value.next_use, self.block, outlook);
+    }
+
+    /// Notes that a jump passes `arg` to `param`, which has not been seen if the jump goes backwards.
+    #[inline(always)]
+    fn pass_on(&mut self, arg: VReg, param: VReg, backwards: bool) {
+        let urgent = self.ahead.urgent;
+        let dies = self.read(arg, Outlook::ARGUMENT);
+        // Passing a value on is no more urgent than using what it becomes.
+        if THOROUGH && !self.values[param.index()].is(Traits::URGENT) {
+            self.ahead.urgent = urgent;
+        }
+        if !dies {
+        } else if !backwards {
+            self.follow(arg, param);
+        } else if self.values[arg.index()].leader == arg {
+            self.values[arg.index()].leader = self.values[param.index()].leader;
+        } else if self.values[param.index()].leader == param {
+            self.values[param.index()].leader = self.values[arg.index()].leader;
+        }
     }
 
     /// Makes `dying`, whose register is handed on to `heir`, want the register that `heir` wants.
     #[inline(always)]
     fn follow(&mut self, dying: VReg, heir: VReg) {
-        let Tables { values, mentions, .. } = &mut *self.tables;
-        let (leader, hint, heir_def) = (values[heir].leader, values[heir].hint, values[heir].def);
-        let value = &mut values[dying];
-        if value.is(Traits::CONSTANT) {
-            return;
+        let Value { leader, hint, def, .. } = self.values[heir.index()];
+        let value = &mut self.values[dying.index()];
+        if hint != NOWHERE {
+            value.hint = hint;
         }
-        value.hint = hint.or(value.hint);
         if value.leader == dying {
             value.leader = leader;
-        } else if heir_def == 0 && leader == heir {
-            // The parameter of a loop, met on the backward edge, joins the group that its argument is already in.
-            values[heir].leader = value.leader;
-            return;
         }
-        if THOROUGH && heir_def != 0 && mentions[heir_def as usize].outlook.contains(Outlook::CROSSES_CALL) {
-            self.crossing |= value.mask();
+        if THOROUGH && self.mentions[def as usize].outlook().contains(Outlook::CROSSES_CALL) {
+            self.ahead.crossing |= value.mask;
         }
     }
 }
 
-/// Whether an instruction overwrites most of the registers that a callee need not preserve.
-#[inline]
-fn is_call(code: &MachineCode, clobbers: RegSet) -> bool {
-    let volatile = code.allocatable - code.preserved;
-    (volatile & clobbers).len() > (volatile - clobbers).len()
+/// Adds an entry to the summary of its loop, and at the header adds that to the summary of the next loop out.
+fn enter_loop(entry: &mut BlockState, loops: &mut Loops, constants: u32) {
+    let inner = &mut loops.states[entry.around];
+    inner.live_in |= entry.ahead.live;
+    if !entry.is_header {
+        return;
+    }
+    entry.ahead.live = inner.live_in;
+    if inner.calls >= entry.frequency * LIKELY {
+        entry.ahead.crossing = inner.live_in;
+    }
+    inner.constants.len = constants - inner.constants.start;
+    let inner = *inner;
+    let outer = &mut loops.states[inner.parent];
+    outer.calls += inner.calls;
+    if outer.last == inner.last {
+        outer.constants.start = inner.constants.start;
+    }
+    if inner.first_entry < outer.header {
+        outer.live_in |= inner.live_in;
+    }
 }
 
-/// Two adjacent spans as one.
-fn joined(first: Span, second: Span) -> Span {
-    if first.len == 0 { second } else { Span { start: first.start, len: first.len + second.len } }
+/// Whether an instruction overwrites most of the registers that a callee need not preserve.
+#[inline(always)]
+fn is_call(code: &MachineCode, clobbers: RegSet) -> bool {
+    // Results aside, a call overwrites all of them; this spares counting.
+    let spared = (code.allocatable - code.preserved - clobbers).0;
+    spared & spared.wrapping_sub(1) == 0 || 2 * spared.count_ones() < (code.allocatable - code.preserved).len()
 }

@@ -4,9 +4,10 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir_core::machine::MachineCode;
-use ir_core::{Block, EntityVec, Span};
+use ir_core::{Block, Span};
 
-use super::tables::{Snapshot, ValueSet};
+use super::registers::Snapshot;
+use super::tables::{BlockState, ValueSet};
 
 /// A range of blocks.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -27,10 +28,14 @@ pub struct LoopState {
     /// An ancestor, chosen so that any ancestor is a logarithmic number of steps away.
     shortcut: Loop,
     depth: u32,
-    /// The first block before the loop that jumps into it past the header, or else the header.
-    pub side_entry: Block,
-    /// The values that are live where the loop is entered.
+    /// The first block that jumps into it.
+    pub first_entry: Block,
+    /// Whether it can be entered past the header.
+    pub has_side_entry: bool,
+    /// The values that are live where it is entered.
     pub live_in: ValueSet,
+    /// The bits of the values that its own blocks define, the header's parameters aside.
+    pub defined: ValueSet,
     /// The summed frequency of the calls in it.
     pub calls: f32,
     /// Its part of [`Tables::loop_constants`](super::tables::Tables::loop_constants).
@@ -45,68 +50,69 @@ pub struct LoopState {
 #[derive(Default)]
 pub struct Loops {
     pub states: PrimaryMap<Loop, LoopState>,
-    /// The innermost loop around each block.
-    pub around: EntityVec<Block, Loop>,
 }
 
 impl Loops {
-    pub fn find(&mut self, code: &MachineCode) {
+    /// Builds the tree, and tells each block where it is in it.
+    #[inline(never)]
+    pub fn find(&mut self, code: &MachineCode, blocks: &mut [BlockState]) {
         self.states.clear();
-        self.around.reset(code.blocks.len(), Loop::ROOT);
-        let mut current = self.states.push(LoopState { last: Block::from_u32(u32::MAX - 1), ..LoopState::default() });
-        for block in code.blocks.keys() {
-            while self.states[current].last < block {
-                let LoopState { parent, last, .. } = self.states[current];
-                self.states[parent].last = self.states[parent].last.max(last);
-                current = parent;
+        let mut last = Block::from_u32(code.blocks.len() as u32);
+        let mut current = self.states.push(LoopState { last, ..LoopState::default() });
+        for ((block, data), state) in code.blocks.iter().zip(blocks) {
+            while last < block {
+                current = self.close(current);
+                last = self.states[current].last;
             }
-            if let Some(&last) = code.predecessors(block).iter().max().filter(|&&last| last >= block) {
-                current = self.add(block, last, current);
+            (state.is_header, state.is_side_entry, state.copies) = Default::default();
+            if current != Loop::ROOT || data.predecessors.len > 1 {
+                let predecessors = code.edges[data.predecessors.range()].iter();
+                let (first, latch) =
+                    predecessors.fold((block, Block::ENTRY), |(min, max), &it| (it.min(min), it.max(max)));
+                let around = &mut self.states[current];
+                if first < around.header {
+                    (state.is_side_entry, around.has_side_entry) = (true, true);
+                    around.first_entry = around.first_entry.min(first);
+                }
+                if latch >= block {
+                    (current, last, state.is_header) = (self.open(block, latch, first, current), latch, true);
+                }
             }
-            self.around[block] = current;
+            (state.around, state.frequency) = (current, data.frequency.clamp(1e-9, 1e24));
         }
         while current != Loop::ROOT {
-            let LoopState { parent, last, .. } = self.states[current];
-            self.states[parent].last = self.states[parent].last.max(last);
-            current = parent;
+            current = self.close(current);
         }
     }
 
-    fn add(&mut self, header: Block, last: Block, parent: Loop) -> Loop {
+    fn open(&mut self, header: Block, last: Block, first_entry: Block, parent: Loop) -> Loop {
         // Skew-binary jumps: Myers, "An Applicative Random-Access Stack", 1983.
         let above = &self.states[parent];
         let jump = &self.states[above.shortcut];
         let even = above.depth - jump.depth == jump.depth - self.states[jump.shortcut].depth;
         let shortcut = if even { jump.shortcut } else { parent };
         let depth = above.depth + 1;
-        self.states.push(LoopState {
-            header,
-            last,
-            parent,
-            shortcut,
-            depth,
-            side_entry: header,
-            ..LoopState::default()
-        })
+        self.states.push(LoopState { header, last, parent, shortcut, depth, first_entry, ..LoopState::default() })
     }
 
-    /// The outermost loop around `inner` that starts after `outside`.
-    #[inline]
-    pub fn outermost(&self, inner: Block, outside: Block) -> Option<Loop> {
-        let excludes = |candidate: Loop| self.states[candidate].header > outside;
-        let mut found = Some(self.around[inner]).filter(|&innermost| excludes(innermost))?;
-        loop {
-            let state = &self.states[found];
-            match [state.shortcut, state.parent].into_iter().find(|&ancestor| excludes(ancestor)) {
-                Some(ancestor) => found = ancestor,
-                None => return Some(found),
-            }
+    /// Tells a loop's parent about it, and returns the parent.
+    fn close(&mut self, inner: Loop) -> Loop {
+        let LoopState { parent, last, first_entry, .. } = self.states[inner];
+        let outer = &mut self.states[parent];
+        outer.last = outer.last.max(last);
+        if first_entry < outer.header {
+            (outer.has_side_entry, outer.first_entry) = (true, outer.first_entry.min(first_entry));
         }
+        parent
     }
 
-    /// The loop that starts at a block.
-    #[inline]
-    pub fn headed_by(&self, block: Block) -> Option<Loop> {
-        Some(self.around[block]).filter(|&around| around != Loop::ROOT && self.states[around].header == block)
+    /// The outermost of `inner` and the loops around it that starts after `outside`.
+    pub fn outermost(&self, inner: Loop, outside: Block) -> Option<&LoopState> {
+        let excluding = |candidate: Loop| Some(&self.states[candidate]).filter(|state| state.header > outside);
+        let mut found = excluding(inner)?;
+        while let Some(ancestor) = excluding(found.shortcut).or_else(|| excluding(found.parent)) {
+            found = ancestor;
+        }
+        Some(found)
     }
 }

@@ -4,9 +4,10 @@
 //! Where the others disagree, a value gets a register if it will soon need one anyway, or if few edges must load it.
 
 use ir_core::Block;
-use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
+use ir_core::machine::{Inst, MachineBlock, MachineCode, Reg, RegSet, VReg};
 
-use super::tables::{NEVER, Position, Traits, Value, frequency};
+use super::registers::{NOWHERE, Snapshot};
+use super::tables::{LiveIn, NEVER, Traits, Value};
 use super::walk::Scan;
 
 /// The share of a block's entries on which a value may be loaded without being needed soon.
@@ -21,62 +22,67 @@ pub struct Arrival {
 }
 
 impl<const THOROUGH: bool> Scan<THOROUGH> {
-    pub fn merge(&mut self, code: &MachineCode, block: Block) {
-        let earlier = || code.predecessors(block).iter().copied().filter(|&predecessor| predecessor < block);
-        let Some(primary) = earlier().max_by(|&a, &b| frequency(code, a).total_cmp(&frequency(code, b))) else {
-            return self.regs.release(self.regs.occupied, &mut self.tables.values);
-        };
-        self.regs.restore(self.tables.blocks[primary].exit, &mut self.tables.values);
+    #[inline(never)]
+    pub fn merge(&mut self, code: &MachineCode, data: &MachineBlock) {
+        let (block, predecessors) = (self.block, &code.edges[data.predecessors.range()]);
+        let params = &code.edge_values[data.params.range()];
+        let (mut primary, mut hottest) = (block, -1.0);
+        for &predecessor in predecessors {
+            let frequency = self.tables.blocks[predecessor].frequency;
+            if predecessor < block && frequency >= hottest {
+                (primary, hottest) = (predecessor, frequency);
+            }
+        }
+        if primary == block {
+            return self.regs.release(self.regs.occupied);
+        }
+        self.regs.restore(&self.tables.blocks[primary].exit);
         // Until its definition is passed, a parameter's `def_reg` is the register that is planned for it.
-        for (&param, &arg) in code.params(block).iter().zip(code.args(primary)) {
-            self.tables.values[param].def_reg = self.tables.values[arg].reg;
+        if !params.is_empty() {
+            for (&param, &arg) in params.iter().zip(code.args(primary)) {
+                self.tables.values[param].def_reg = self.reg_of(arg).unwrap_or(NOWHERE);
+            }
         }
 
-        let headed = self.tables.loops.headed_by(block);
-        let live_before = match headed.map(|headed| &self.tables.loops.states[headed]) {
+        let state = &self.tables.blocks[block];
+        let is_header = state.is_header;
+        let mut live = LiveIn { set: if THOROUGH { state.ahead.live } else { 0 }, defined_before: self.loop_start };
+        if THOROUGH && is_header && !self.tables.loops.states[self.around].has_side_entry {
             // At the only entry of a loop the block's own set is exact, as far as that loop is concerned.
-            Some(state) if THOROUGH && state.side_entry == block => self.tables.start_of(state.parent),
-            _ => self.loop_start,
-        };
-        self.drop_dead(live_before);
-        match (THOROUGH, headed) {
-            (true, Some(_)) => self.settle_loop(code),
-            (true, None) => self.settle_merge(code, primary),
-            (false, _) => _ = self.plan_params(code),
+            live.defined_before = self.tables.start_of(self.tables.loops.states[self.around].parent);
+        }
+        self.drop_dead(live);
+        if THOROUGH && is_header {
+            self.settle_loop(code);
+        } else {
+            if THOROUGH {
+                self.poll(predecessors, primary, live);
+            }
+            let taken = if params.is_empty() { RegSet::EMPTY } else { self.plan_params(code, params) };
+            if THOROUGH && !self.arrivals.is_empty() {
+                self.admit_arrivals(taken);
+            }
         }
 
         let entry = self.regs.snapshot();
-        for predecessor in earlier() {
-            let exit = self.tables.blocks[predecessor].exit;
-            self.regs.restore(exit, &mut self.tables.values);
-            self.connect(code, predecessor, block, entry, live_before);
-        }
-        self.regs.restore(entry, &mut self.tables.values);
-        for &param in code.params(block) {
-            let value = &mut self.tables.values[param];
-            let reg = value.def_reg;
-            if reg.is_none() && value.next_use != NEVER {
-                value.traits |= Traits::SPILLED | Traits::MEMORY_PARAM;
+        for &predecessor in predecessors {
+            if predecessor < block {
+                self.connect(code, predecessor, params, &entry, live);
             }
-            self.define(param, reg, self.inst);
         }
-        if let Some(headed) = headed {
-            let state = &mut self.tables.loops.states[headed];
+        for &param in params {
+            let value = &mut self.tables.values[param];
+            let reg = Some(value.def_reg).filter(|&reg| reg != NOWHERE);
+            if reg.is_none() && value.next_use != NEVER {
+                value.traits |= Traits::MEMORY_PARAM;
+                self.tables.backing(param);
+            }
+            self.define(param, reg, Inst::from_u32(data.insts.start));
+        }
+        if is_header {
+            let state = &mut self.tables.loops.states[self.around];
             (state.entry, state.settled) = (entry, self.regs.snapshot());
             self.claim_homes();
-        }
-    }
-
-    fn settle_merge(&mut self, code: &MachineCode, primary: Block) {
-        self.poll_predecessors(code, primary);
-        let taken = self.plan_params(code);
-        for index in 0..self.arrivals.len() {
-            let Arrival { vreg, reg, dirty } = self.arrivals[index];
-            let value = &self.tables.values[vreg];
-            let reg = self.settled_home(value).unwrap_or(reg);
-            if value.reg.is_none() && !(self.regs.occupied | taken).contains(reg) {
-                self.regs.place(reg, vreg, &mut self.tables.values[vreg], dirty);
-            }
         }
     }
 
@@ -84,111 +90,126 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     #[inline]
     fn is_needed_soon(&self, value: &Value) -> bool {
         let state = &self.tables.blocks[self.block];
-        let urgent = if value.def >= state.start {
+        let is_urgent = if value.def >= state.start {
             value.is(Traits::URGENT)
         } else {
-            state.urgent & value.mask() != 0 && value.next_use != NEVER
+            state.ahead.urgent & value.mask != 0 && value.next_use != NEVER
         };
-        urgent || self.settled_home(value).is_some_and(|home| state.nears_latch || self.preserved.contains(home))
+        is_urgent
+            || self.settled_home(value).is_some_and(|home| state.ahead.nears_latch || self.preserved.contains(home))
     }
 
-    /// Drops the values that too many of the other predecessors would have to load, and lists what those have besides.
-    fn poll_predecessors(&mut self, code: &MachineCode, primary: Block) {
-        self.arrivals.clear();
-        let own = self.tables.blocks[primary].exit;
-        let mut missing_weight = [0.0f32; Reg::COUNT];
-        let (mut missing, mut moved, mut total) = (RegSet::EMPTY, RegSet::EMPTY, 0.0);
-        for &predecessor in code.predecessors(self.block) {
-            let weight = frequency(code, predecessor);
-            total += weight;
-            let exit = self.tables.blocks[predecessor].exit;
-            if (exit.start, exit.occupied) == (own.start, own.occupied) {
-                self.regs.dirty |= exit.dirty & self.regs.occupied;
+    /// Compares the registers with those of the other predecessors, and gives way where that is cheaper.
+    #[inline(always)]
+    fn poll(&mut self, predecessors: &[Block], primary: Block, live: LiveIn) {
+        let own = self.regs.snapshot();
+        let mut disputed = RegSet::EMPTY;
+        for &predecessor in predecessors {
+            if predecessor == primary {
                 continue;
             }
-            let (mut absent, mut dirty) = (self.regs.occupied, RegSet::EMPTY);
-            for (there, vreg) in self.regs.contents(exit) {
+            let exit = self.tables.blocks[predecessor].exit;
+            let agreed = self.regs.agreement(&own, &exit);
+            self.regs.dirty |= exit.dirty & agreed;
+            disputed |= own.occupied - agreed;
+            for reg in (exit.occupied - agreed).iter() {
+                let vreg = self.regs.holder_in(&exit, reg);
                 let value = &self.tables.values[vreg];
-                if let Some(here) = value.reg {
-                    absent = absent.without(here);
-                    if exit.dirty.contains(there) {
-                        dirty = dirty.with(here);
-                    }
-                    if here != there {
-                        moved = moved.with(here);
-                    }
-                } else if self.is_live_in(value, self.loop_start) && self.is_needed_soon(value) {
-                    self.arrivals.push(Arrival { vreg, reg: there, dirty: exit.dirty.contains(there) });
+                if live.contains(value) && self.is_needed_soon(value) {
+                    self.arrivals.push(Arrival { vreg, reg, dirty: exit.dirty.contains(reg) });
                 }
             }
-            self.regs.dirty |= dirty;
-            missing |= absent;
-            for reg in absent.iter() {
-                missing_weight[reg.index()] += weight;
-            }
         }
-        let too_costly = |&reg: &Reg| {
-            missing_weight[reg.index()] > TOLERATED_LOADS * total
-                && !self.is_needed_soon(&self.tables.values[self.regs.holder(reg)])
-        };
-        let dropped = missing.iter().filter(too_costly).collect();
-        self.regs.release(dropped, &mut self.tables.values);
+        for reg in disputed.iter() {
+            self.arbitrate(predecessors, &own, reg);
+        }
+    }
 
-        // Some edge has to move these anyway, so they may as well go where the loop's header will want them.
-        for reg in ((moved | missing) - dropped).iter() {
-            let home = self.settled_home(&self.tables.values[self.regs.holder(reg)]);
-            if let Some(home) = home.filter(|&home| !self.regs.occupied.contains(home)) {
-                self.regs.transfer(reg, home, &mut self.tables.values);
+    /// Keeps, moves or drops the value in a register about which the predecessors disagree.
+    fn arbitrate(&mut self, predecessors: &[Block], own: &Snapshot, reg: Reg) {
+        let vreg = self.regs.holder_in(own, reg);
+        let (mut loads, mut total, mut preserved) = (0.0, 0.0, NOWHERE);
+        for &predecessor in predecessors {
+            let state = &self.tables.blocks[predecessor];
+            total += state.frequency;
+            let Some(there) = self.regs.find_in(&state.exit, vreg, reg) else {
+                loads += state.frequency;
+                continue;
+            };
+            if state.exit.dirty.contains(there) {
+                self.regs.dirty = self.regs.dirty.with(reg);
+            }
+            if self.preserved.contains(there) {
+                preserved = there;
             }
         }
+        let value = &self.tables.values[vreg];
+        if loads > TOLERATED_LOADS * total && !self.is_needed_soon(value) {
+            return self.regs.release(RegSet::EMPTY.with(reg));
+        }
+        // Some edge has to move it anyway, so it may as well go where the loop's header or the next call will want it.
+        let crosses = self.tables.blocks[self.block].ahead.crossing & value.mask != 0 && !self.preserved.contains(reg);
+        let better = self.settled_home(value).unwrap_or(if crosses { preserved } else { NOWHERE });
+        if (self.allocatable() - self.regs.occupied).contains(better) {
+            self.regs.transfer(reg, better, &mut self.tables.values[vreg]);
+        }
+    }
+
+    fn admit_arrivals(&mut self, taken: RegSet) {
+        for index in 0..self.arrivals.len() {
+            let Arrival { vreg, reg, dirty } = self.arrivals[index];
+            let reg = self.settled_home(&self.tables.values[vreg]).unwrap_or(reg);
+            if !(self.regs.occupied | taken).contains(reg) && self.reg_of(vreg).is_none() {
+                self.regs.place(reg, vreg, &mut self.tables.values[vreg], dirty);
+            }
+        }
+        self.arrivals.clear();
     }
 
     /// Gives each parameter the register of its argument if that is free, or else another, or none. Returns them.
-    fn plan_params(&mut self, code: &MachineCode) -> RegSet {
-        let mut taken = self.regs.occupied;
+    #[inline(always)]
+    fn plan_params(&mut self, code: &MachineCode, params: &[VReg]) -> RegSet {
+        let mut free = self.allocatable() - self.regs.occupied;
         let mut unplaced = false;
-        for (index, &param) in (0..).zip(code.params(self.block)) {
+        for (index, &param) in params.iter().enumerate() {
             let value = &self.tables.values[param];
-            let reg = if value.next_use == NEVER || THOROUGH && self.belongs_in_memory(code, value, index) {
-                None
-            } else {
-                let home = if THOROUGH { self.settled_home(value) } else { None };
-                [home, value.def_reg].into_iter().flatten().find(|&reg| !taken.contains(reg))
-            };
+            let home = self.settled_home(value).filter(|&home| THOROUGH && free.contains(home));
+            let mut reg = home.unwrap_or(value.def_reg);
+            if !free.contains(reg) || value.next_use == NEVER || self.belongs_in_memory(code, value, index) {
+                (reg, unplaced) = (NOWHERE, true);
+            }
             self.tables.values[param].def_reg = reg;
-            match reg {
-                Some(reg) => taken = taken.with(reg),
-                None => unplaced = true,
-            }
+            free = free.without(reg);
         }
-        for (index, &param) in (0..).zip(if unplaced { code.params(self.block) } else { &[] }) {
+        for (index, &param) in params.iter().enumerate().filter(|_| unplaced) {
             let value = &self.tables.values[param];
-            if value.def_reg.is_none()
+            if value.def_reg == NOWHERE
                 && value.next_use != NEVER
-                && let Some(reg) = self.free_reg(param, self.tables.mentions[value.def as usize].outlook, taken)
-                && !(THOROUGH && self.belongs_in_memory(code, value, index))
+                && let Some(reg) =
+                    self.free_reg(param, self.tables.mention(value.def).outlook(), self.allocatable() - free)
+                && !self.belongs_in_memory(code, value, index)
             {
-                self.tables.values[param].def_reg = Some(reg);
-                taken = taken.with(reg);
+                self.tables.values[param].def_reg = reg;
+                free = free.without(reg);
             }
         }
-        taken
+        self.allocatable() - free
     }
 
     /// Whether a parameter is better left in the slot where enough of its arguments are already.
     #[inline]
-    fn belongs_in_memory(&self, code: &MachineCode, param: &Value, index: Position) -> bool {
-        if self.is_needed_soon(param) {
+    fn belongs_in_memory(&self, code: &MachineCode, param: &Value, index: usize) -> bool {
+        if !THOROUGH || self.is_needed_soon(param) {
             return false;
         }
         let (mut loads, mut total) = (0.0, 0.0);
         for &predecessor in code.predecessors(self.block) {
-            let args = code.args(predecessor);
-            let position = self.tables.blocks[predecessor].end - args.len() as Position + index;
-            let is_spilled = self.tables.mentions[position as usize].passed_in.is_none()
-                && !self.tables.values[args[index as usize]].is(Traits::CONSTANT);
-            total += frequency(code, predecessor);
-            loads += if is_spilled { frequency(code, predecessor) } else { 0.0 };
+            let (arg, state) = (code.args(predecessor)[index], &self.tables.blocks[predecessor]);
+            let value = &self.tables.values[arg];
+            total += state.frequency;
+            if !value.is(Traits::CONSTANT) && self.regs.find_in(&state.exit, arg, value.seen_in).is_none() {
+                loads += state.frequency;
+            }
         }
         loads > TOLERATED_LOADS * total
     }

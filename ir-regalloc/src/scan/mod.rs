@@ -5,9 +5,10 @@
 //!
 //! 1. [`loops`] finds the ranges of blocks that backward edges span.
 //! 2. [`liveness`] walks backwards once, to chain each value's uses, mark its deaths and collect hints.
-//! 3. [`walk`] gives each operand a location, with [`constrained`] for calls and the like and [`choice`] for which
-//!    register to take or to empty. A block with one predecessor inherits its registers. [`merge`] settles them for
-//!    the other blocks, [`header`] for loops, and [`edges`] notes the copies that make each predecessor agree.
+//! 3. [`walk`] gives each operand a location, through [`plain`] or, for calls and the like, [`constrained`];
+//!    [`choice`] says which register to take or to empty. A block with one predecessor inherits its [`registers`].
+//!    [`merge`] settles them for the other blocks, [`header`] for loops, and [`edges`] notes the copies that make
+//!    each predecessor agree.
 //! 4. [`slots`] decides where each spilled value is stored and packs the slots; [`webs`] lets a block parameter share
 //!    one with its arguments.
 //! 5. [`finish`] puts the edits in order.
@@ -24,6 +25,7 @@ mod header;
 mod liveness;
 mod loops;
 mod merge;
+mod plain;
 mod registers;
 mod slots;
 mod tables;
@@ -60,7 +62,6 @@ impl RegisterAllocator for Fast {
 impl<const THOROUGH: bool> Scan<THOROUGH> {
     fn allocate(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError> {
         self.tables.reset(code)?;
-        self.tables.loops.find(code);
         liveness::analyze::<THOROUGH>(code, &mut self.tables);
         mem::swap(&mut self.locations, &mut allocation.locations);
         let walked = self.walk(code);

@@ -7,11 +7,12 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use ir_core::machine::{CodegenError, MachineCode, SpillSlot, VReg};
-use ir_core::{Block, EntityVec};
+use ir_core::EntityVec;
+use ir_core::machine::{CodegenError, Edit, EditKind, Location, MachineCode, SpillSlot, VReg};
 
 use super::edges::EdgeCopy;
-use super::tables::{Position, Tables, Traits, frequency};
+use super::registers::NOWHERE;
+use super::tables::{Position, Tables, Traits};
 use super::walk::Departure;
 use super::webs::Webs;
 
@@ -39,13 +40,15 @@ pub struct Spill {
 #[derive(Default)]
 pub struct Slots {
     /// In the order of their definitions.
-    pub spills: Vec<Spill>,
+    spills: Vec<Spill>,
     /// The index in `spills` of each spilled value.
     indices: EntityVec<VReg, u32>,
     webs: Webs,
     by_start: Vec<(Position, u32)>,
     /// For each size, by its logarithm, the slots and the ends of their intervals.
     in_use: [BinaryHeap<Reverse<(Position, SpillSlot)>>; 8],
+    /// The stores that follow definitions, in order.
+    pub stores: Vec<Edit>,
     /// The size of the spill area so far.
     pub bytes: u32,
 }
@@ -60,15 +63,15 @@ impl Slots {
     ) -> Result<(), CodegenError> {
         self.spills.clear();
         self.bytes = 0;
-        for (vreg, value) in code.vregs.keys().zip(tables.values.as_slice()) {
-            if value.is(Traits::SPILLED) {
-                let (start, end) = (value.def, value.last_use);
-                self.spills.push(Spill { vreg, start, end, owner: 0, departure_cost: 0.0, slot: SpillSlot(0) });
-            }
-        }
-        if self.spills.is_empty() {
+        self.stores.clear();
+        if tables.spilled.is_empty() {
             return Ok(());
         }
+        self.spills.extend(tables.spilled.iter().map(|&vreg| {
+            let start = tables.values[vreg].def;
+            let end = tables.uses_from(start).last().map_or(start, |(position, _)| position);
+            Spill { vreg, start, end, owner: 0, departure_cost: 0.0, slot: SpillSlot(0) }
+        }));
         self.spills.sort_unstable_by_key(|spill| spill.start);
         self.indices.grow(code.vregs.len(), 0);
         for (index, spill) in (0..).zip(&mut self.spills) {
@@ -78,20 +81,28 @@ impl Slots {
         }
         // After a second return, a slot must hold what it held at the first: no other value, and nothing stale.
         let departures = departures.filter(|_| !code.returns_twice);
-        self.place_stores(code, tables, departures);
+        self.place_stores(tables, departures);
         if let Some(departures) = departures {
             self.webs.share(code, tables, &mut self.spills, &self.indices, departures, edge_copies);
         }
-        self.pack(tables, !code.returns_twice)
+        self.pack(tables, !code.returns_twice)?;
+        for spill in &self.spills {
+            let value = &tables.values[spill.vreg];
+            if value.is(Traits::STORED_AT_DEF) && value.def_reg != NOWHERE {
+                let (from, to) = (Location::Reg(value.def_reg), Location::Spill(self.of(spill.vreg)));
+                self.stores.push(Edit { before: value.after_def, kind: EditKind::Move { ty: value.ty, from, to } });
+            }
+        }
+        Ok(())
     }
 
-    fn place_stores(&mut self, code: &MachineCode, tables: &mut Tables, departures: Option<&[Departure]>) {
+    fn place_stores(&mut self, tables: &mut Tables, departures: Option<&[Departure]>) {
         for departure in departures.unwrap_or_default() {
             let value = &tables.values[departure.vreg];
             if value.is(Traits::SPILLED) {
-                let defined = frequency(code, tables.mentions[value.def as usize].block);
+                let defined = tables.blocks[tables.mention(value.def).block()].frequency;
                 let spill = &mut self.spills[self.indices[departure.vreg] as usize];
-                spill.departure_cost += frequency(code, departure.block) / defined + STORE_SIZE_COST;
+                spill.departure_cost += tables.blocks[departure.block].frequency / defined + STORE_SIZE_COST;
             }
         }
         for spill in &self.spills {
@@ -149,10 +160,10 @@ pub fn grow(bytes: &mut u32, size: u32) -> SpillSlot {
 
 /// Extends an interval over the loops that the value lives through, and the edges on which its slot is written.
 fn widen(spill: &mut Spill, code: &MachineCode, tables: &Tables) {
-    let block_at = |position: Position| -> Block { tables.mentions[position as usize].block };
-    let defined_in = block_at(spill.start);
-    if let Some(outermost) = tables.loops.outermost(block_at(spill.end), defined_in) {
-        spill.end = tables.blocks[tables.loops.states[outermost].last].end;
+    let defined_in = tables.mention(spill.start).block();
+    let last_used_in = &tables.blocks[tables.mention(spill.end).block()];
+    if let Some(outermost) = tables.loops.outermost(last_used_in.around, defined_in) {
+        spill.end = tables.blocks[outermost.last].end;
     }
     if tables.values[spill.vreg].is(Traits::MEMORY_PARAM) {
         for &predecessor in code.predecessors(defined_in) {

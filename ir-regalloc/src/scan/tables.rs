@@ -6,6 +6,7 @@ use ir_core::machine::{CodegenError, Inst, MachineCode, MoveSource, Reg, RegClas
 use ir_core::{Block, EntityVec, Span, Type};
 
 use super::loops::{Loop, Loops};
+use super::registers::{NOWHERE, Snapshot};
 
 /// A point in the code. Each mention of a value, as an operand, parameter or argument, has its own, in code order.
 pub type Position = u32;
@@ -13,25 +14,9 @@ pub type Position = u32;
 /// Later than every position.
 pub const NEVER: Position = u32::MAX;
 
-/// The frequency of a block, made positive and small enough to add up.
-#[inline]
-pub fn frequency(code: &MachineCode, block: Block) -> f32 {
-    code.blocks[block].frequency.clamp(1e-9, 1e24)
-}
-
 /// A set of values. A value holds one of the bits from its definition to its last use, if one is to be had; the
 /// others count as live throughout that interval.
 pub type ValueSet = u64;
-
-/// The numbers of the bits of a set.
-#[inline]
-pub fn bits(mut set: ValueSet) -> impl Iterator<Item = usize> {
-    core::iter::from_fn(move || {
-        let bit = (set != 0).then(|| set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        bit
-    })
-}
 
 bitflags::bitflags! {
     /// Facts about a value.
@@ -43,62 +28,78 @@ bitflags::bitflags! {
         const SPILLED = 1 << 1;
         /// It is stored where it is defined, rather than wherever it leaves a register.
         const STORED_AT_DEF = 1 << 2;
-        /// It is live across an instruction, other than a call, that takes fixed registers.
-        const CROSSES_FIXED = 1 << 3;
         /// It is a block parameter that its predecessors leave in its slot.
-        const MEMORY_PARAM = 1 << 4;
+        const MEMORY_PARAM = 1 << 3;
         /// It leads a group of which the header of the current loop keeps one in its home.
-        const SETTLED = 1 << 5;
+        const SETTLED = 1 << 4;
         /// It is a block parameter that is likely to be used before any call.
-        const URGENT = 1 << 6;
+        const URGENT = 1 << 5;
+        /// It is among the candidates of the loop that is being settled.
+        const CANDIDATE = 1 << 6;
     }
 
     /// Facts about what follows a mention.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Outlook: u8 {
+    pub struct Outlook: u32 {
         /// No path from here uses the value without going round an enclosing loop.
         const DIES = 1;
         /// The value is likely to live across a call.
         const CROSSES_CALL = 1 << 1;
+        /// The value lives across an instruction, other than a call, that takes fixed registers.
+        const CROSSES_FIXED = 1 << 2;
         /// The mention is an argument of a jump.
-        const ARGUMENT = 1 << 2;
+        const ARGUMENT = 1 << 3;
     }
 }
+
+const OUTLOOK_BITS: u32 = Outlook::all().bits().count_ones();
 
 /// One mention of a value.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mention {
     /// The value's next use in code order, or [`NEVER`].
     pub next: Position,
-    pub block: Block,
-    pub outlook: Outlook,
-    /// For an argument, the register that it is in at the end of its block.
-    pub passed_in: Option<Reg>,
+    block_and_outlook: u32,
 }
 
-/// The state of a virtual register.
+impl Mention {
+    #[inline(always)]
+    pub fn new(next: Position, block: Block, outlook: Outlook) -> Mention {
+        Mention { next, block_and_outlook: block.as_u32() << OUTLOOK_BITS | outlook.bits() }
+    }
+
+    #[inline(always)]
+    pub fn block(self) -> Block {
+        Block::from_u32(self.block_and_outlook >> OUTLOOK_BITS)
+    }
+
+    #[inline(always)]
+    pub fn outlook(self) -> Outlook {
+        Outlook::from_bits_truncate(self.block_and_outlook)
+    }
+}
+
+/// The state of a virtual register. Each of its registers may be [`NOWHERE`].
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
+    /// Its bit, if it has one. A constant has all, so that no set shows it to be live.
+    pub mask: ValueSet,
     /// Its first use, in code order, that the walk has not passed.
     pub next_use: Position,
-    /// Its definition; for a constant, where it was last put in a register.
+    /// Its definition; until the backward pass gets there, its last use; for a constant, where it was last made.
     pub def: Position,
-    /// Its last use in code order.
-    pub last_use: Position,
     /// The value that stands for all those that phis and two-address instructions would like in one register.
     pub leader: VReg,
     /// The first instruction after its definition.
     pub after_def: Inst,
-    /// The register that holds it now.
-    pub reg: Option<Reg>,
+    /// The register in which it was last seen, which is the first place to look for it.
+    pub seen_in: Reg,
     /// The register that it was defined in.
-    pub def_reg: Option<Reg>,
-    /// The register that its first constrained use asks for.
-    pub hint: Option<Reg>,
+    pub def_reg: Reg,
+    /// The register that its first fixed use asks for.
+    pub hint: Reg,
     /// In a leader, the register that its followers should take.
-    pub home: Option<Reg>,
-    /// The number of its bit in a [`ValueSet`], or [`NO_BIT`].
-    pub bit: u8,
+    pub home: Reg,
     pub ty: Type,
     pub class: RegClass,
     pub traits: Traits,
@@ -106,17 +107,8 @@ pub struct Value {
 
 const _: () = assert!(size_of::<Value>() == 32);
 
-/// Stands for the bit of a value that has none.
-pub const NO_BIT: u8 = u8::MAX;
-
 impl Value {
-    /// The set of this value alone, which is empty if it has no bit.
-    #[inline]
-    pub fn mask(&self) -> ValueSet {
-        ValueSet::checked_shl(1, self.bit.into()).unwrap_or(0)
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn is(&self, traits: Traits) -> bool {
         self.traits.intersects(traits)
     }
@@ -128,26 +120,39 @@ impl Value {
     }
 }
 
-/// The contents of the registers at some point, saved in a pool.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Snapshot {
-    pub occupied: RegSet,
-    pub dirty: RegSet,
-    /// Where the values of `occupied` start in the pool.
-    pub start: u32,
+/// The values that may be live at the start of a block.
+#[derive(Clone, Copy)]
+pub struct LiveIn {
+    pub set: ValueSet,
+    /// All that were defined before this position are, because a loop may come back to them.
+    pub defined_before: Position,
+}
+
+impl LiveIn {
+    #[inline(always)]
+    pub fn contains(self, value: &Value) -> bool {
+        value.mask & !self.set == 0 && value.next_use != NEVER || value.def < self.defined_before
+    }
+}
+
+/// What lies ahead of a point, on the paths that go round no enclosing loop.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Prospect {
+    /// The values that some path uses.
+    pub live: ValueSet,
+    /// Those of them that are likely to live across a call.
+    pub crossing: ValueSet,
+    /// Those of them that are likely to be used before any call.
+    pub urgent: ValueSet,
+    /// Whether a backward edge is likely to come before any call.
+    pub nears_latch: bool,
 }
 
 /// The state of a block.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BlockState {
-    /// The values that are used on some path from its start that goes round no enclosing loop, parameters aside.
-    pub live_in: ValueSet,
-    /// Those of them that are likely to live across a call.
-    pub crossing: ValueSet,
-    /// Those of them that are likely to be used before any call.
-    pub urgent: ValueSet,
-    /// Whether it is likely to reach a backward edge before any call.
-    pub nears_latch: bool,
+    /// What lies ahead of its start, parameters aside.
+    pub ahead: Prospect,
     /// The registers at its end.
     pub exit: Snapshot,
     /// The positions of its mentions.
@@ -155,6 +160,14 @@ pub struct BlockState {
     pub end: Position,
     /// The copies on its outgoing edge.
     pub copies: Span,
+    /// The innermost loop around it.
+    pub around: Loop,
+    /// Its frequency, made positive and small enough to add up.
+    pub frequency: f32,
+    /// Whether it is the header of that loop.
+    pub is_header: bool,
+    /// Whether some edge to it enters a loop past the header.
+    pub is_side_entry: bool,
 }
 
 /// Everything that the backward pass tells the walk.
@@ -163,13 +176,13 @@ pub struct Tables {
     pub values: EntityVec<VReg, Value>,
     pub mentions: Vec<Mention>,
     pub blocks: EntityVec<Block, BlockState>,
-    /// Whether each instruction needs more than plain uses and one definition.
-    pub constrained: EntityVec<Inst, bool>,
     pub loops: Loops,
     /// The uses of constants inside loops, last first.
     pub loop_constants: Vec<VReg>,
     /// The registers that instructions other than calls demand or overwrite.
     pub contested: RegSet,
+    /// The values that have become [`Traits::SPILLED`].
+    pub spilled: Vec<VReg>,
 }
 
 impl Tables {
@@ -179,31 +192,36 @@ impl Tables {
     pub fn reset(&mut self, code: &MachineCode) -> Result<(), CodegenError> {
         // Position 0 is before everything.
         let positions = code.operands.len() + code.edge_values.len() + 1;
-        if positions.max(code.vregs.len()) >= i32::MAX as usize {
-            return Err(CodegenError::TooLarge("it has over 2^31 operands"));
+        if positions.max(code.vregs.len()).max(code.blocks.len()) >> (32 - OUTLOOK_BITS) != 0 {
+            return Err(CodegenError::TooLarge("it has 2^28 operands or blocks"));
         }
-        self.values.fill_from(code.vregs.iter().map(|(vreg, data)| Value {
+        self.values.fill_from(code.vregs.values().enumerate().map(|(index, data)| Value {
+            mask: if data.is_constant { ValueSet::MAX } else { 0 },
             next_use: NEVER,
             def: 0,
-            last_use: 0,
-            leader: vreg,
+            leader: VReg::from_u32(index as u32),
             after_def: Inst::default(),
-            reg: None,
-            def_reg: None,
-            hint: None,
-            home: None,
-            bit: NO_BIT,
+            seen_in: NOWHERE,
+            def_reg: NOWHERE,
+            hint: NOWHERE,
+            home: NOWHERE,
             ty: data.ty,
             class: RegClass::of(data.ty),
             traits: if data.is_constant { Traits::CONSTANT } else { Traits::empty() },
         }));
-        // The backward pass writes every mention that the walk reads, so old ones may stay.
-        self.mentions.resize(positions, Mention::default());
-        self.blocks.reset(code.blocks.len(), BlockState::default());
-        self.constrained.reset(code.insts.len(), false);
+        // Every entry of these is written before it is read, so old ones may stay.
+        self.mentions.resize(positions.max(self.mentions.len()), Mention::default());
+        self.blocks.grow(code.blocks.len(), BlockState::default());
+        self.loops.find(code, self.blocks.as_mut_slice());
         self.loop_constants.clear();
+        self.spilled.clear();
         self.contested = RegSet::EMPTY;
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn mention(&self, position: Position) -> Mention {
+        self.mentions[position as usize]
     }
 
     /// The position before which every value is live throughout a loop.
@@ -225,15 +243,18 @@ impl Tables {
         if value.is(Traits::CONSTANT) {
             return MoveSource::Constant(vreg);
         }
-        value.traits |= Traits::SPILLED;
+        if !value.is(Traits::SPILLED) {
+            value.traits |= Traits::SPILLED;
+            self.spilled.push(vreg);
+        }
         MoveSource::Spill(Tables::slot_name(vreg), value.ty)
     }
 
     /// The uses of a value from `first` on, in code order.
     #[inline]
-    pub fn uses_from(&self, mut first: Position) -> impl Iterator<Item = (Position, &Mention)> {
+    pub fn uses_from(&self, mut first: Position) -> impl Iterator<Item = (Position, Mention)> {
         core::iter::from_fn(move || {
-            let mention = self.mentions.get(first as usize)?;
+            let mention = *self.mentions.get(first as usize)?;
             Some((core::mem::replace(&mut first, mention.next), mention))
         })
     }

@@ -1,11 +1,11 @@
-//! The forward walk over blocks, and over the instructions that ask for nothing special.
+//! The forward walk over blocks, and the state that it carries.
 
 use alloc::format;
 use alloc::vec::Vec;
 
 use ir_core::machine::{
-    CodegenError, Constraint, EditKind, Inst, Location, MachineCode, MoveSource, Operand, OperandRole, ParallelMoves,
-    Reg, RegSet, VReg,
+    CodegenError, Edit, EditKind, Inst, Location, MachineBlock, MachineCode, MoveScratch, ParallelMoves, Reg, RegClass,
+    RegSet, SpillSlot, VReg,
 };
 use ir_core::{Block, Type};
 
@@ -13,9 +13,9 @@ use super::edges::EdgeCopy;
 use super::header::Candidate;
 use super::loops::Loop;
 use super::merge::Arrival;
-use super::registers::Registers;
+use super::registers::{NOWHERE, Registers};
 use super::slots::Slots;
-use super::tables::{NEVER, Outlook, Position, Tables, Traits, Value, ValueSet};
+use super::tables::{LiveIn, NEVER, Outlook, Position, Tables, Traits, ValueSet};
 
 /// A place where a value leaves a register without having been stored. It becomes a store only if the value turns
 /// out to be read back, and is not better stored at its definition.
@@ -26,35 +26,25 @@ pub struct Departure {
     pub position: Position,
 }
 
-/// Something that must happen before an instruction.
-#[derive(Clone, Copy, Debug)]
-pub enum Step {
-    /// An edit, in which slots still bear the names of their values.
-    Edit(EditKind),
-    /// The departure of this value from this register.
-    Departure(VReg, Reg),
-}
-
 /// The state of the walk, and all the scratch memory of an allocator.
-#[derive(Default)]
 pub struct Scan<const THOROUGH: bool> {
     pub tables: Tables,
     pub regs: Registers,
     pub locations: Vec<Location>,
     pub commuted: Vec<Inst>,
-    pub steps: Vec<(Inst, Step)>,
+    /// The edits inside blocks. Slots still bear the names of their values, and each store is only a departure.
+    pub edits: Vec<Edit>,
     pub departures: Vec<Departure>,
     pub edge_copies: Vec<EdgeCopy>,
     /// The indices of the operands that were left in their slots.
     pub spilled_operands: Vec<u32>,
     pub moves: ParallelMoves,
+    pub move_scratch: MoveScratch,
     pub candidates: Vec<Candidate>,
     pub arrivals: Vec<Arrival>,
     pub slots: Slots,
-    /// The value that holds each bit of a [`ValueSet`] at this point.
-    pub bit_owners: Vec<VReg>,
-    /// For each file, the widest type in the function.
-    pub widest: Option<[Type; 2]>,
+    /// The value that holds each bit of a [`ValueSet`] at this point. The last is for values without a bit.
+    pub bit_owners: [VReg; ValueSet::BITS as usize + 1],
 
     pub block: Block,
     pub inst: Inst,
@@ -67,72 +57,156 @@ pub struct Scan<const THOROUGH: bool> {
     /// The registers that the current loop's header has handed out.
     pub reserved: RegSet,
 
-    pub allocatable: RegSet,
+    /// The allocatable registers of each file that the function has values in.
+    pub files: [RegSet; 2],
     pub preserved: RegSet,
     pub used: RegSet,
     /// The first instruction that wanted more registers than there are.
     pub starved: Option<Inst>,
 }
 
+impl<const THOROUGH: bool> Default for Scan<THOROUGH> {
+    fn default() -> Self {
+        let none = RegSet::EMPTY;
+        Scan {
+            tables: Tables::default(),
+            regs: Registers::default(),
+            locations: Vec::new(),
+            commuted: Vec::new(),
+            edits: Vec::new(),
+            departures: Vec::new(),
+            edge_copies: Vec::new(),
+            spilled_operands: Vec::new(),
+            moves: ParallelMoves::default(),
+            move_scratch: MoveScratch {
+                dead: none,
+                borrowable: none,
+                widest: [Type::Void; 2],
+                slots: Tables::SCRATCH_SLOTS,
+            },
+            candidates: Vec::new(),
+            arrivals: Vec::new(),
+            slots: Slots::default(),
+            bit_owners: [VReg::default(); _],
+            block: Block::ENTRY,
+            inst: Inst::default(),
+            position: 0,
+            around: Loop::ROOT,
+            loop_start: 0,
+            reserved: none,
+            files: [none; 2],
+            preserved: none,
+            used: none,
+            starved: None,
+        }
+    }
+}
+
 impl<const THOROUGH: bool> Scan<THOROUGH> {
+    #[inline(never)]
     pub fn walk(&mut self, code: &MachineCode) -> Result<(), CodegenError> {
-        self.regs.reset();
-        self.locations.clear();
-        self.locations.resize(code.operands.len(), Location::Reg(Reg::int(0)));
+        self.reset(code);
+        for (block, data) in &code.blocks {
+            let insts = &code.insts.as_values_slice()[data.insts.range()];
+            if !self.enter(
+                code,
+                block,
+                data,
+                matches!(insts, [jump] if jump.operands.len == 0 && jump.clobbers.is_empty()),
+            ) {
+                continue;
+            }
+            for (index, inst) in (data.insts.start..).zip(insts) {
+                self.inst = Inst::from_u32(index);
+                if !inst.clobbers.is_empty() || inst.operands.len > 0 && !self.plain_inst(code, inst.operands) {
+                    self.constrained_inst(code, inst);
+                }
+            }
+            self.tables.blocks[block].exit = self.regs.snapshot();
+            self.leave(code, data);
+        }
+        match self.starved {
+            Some(inst) => Err(CodegenError::Allocation(format!("{inst} needs more registers than there are"))),
+            None => Ok(()),
+        }
+    }
+
+    fn reset(&mut self, code: &MachineCode) {
+        let widest = code.widest_types();
+        self.files = [RegClass::Int, RegClass::Float].map(|class| match widest[class as usize] {
+            Type::Void => RegSet::EMPTY,
+            _ => (code.allocatable & class.regs()).without(NOWHERE),
+        });
+        (self.move_scratch.widest, self.move_scratch.borrowable) = (widest, self.allocatable());
+        self.regs.reset(self.allocatable());
+        self.locations.resize(code.operands.len(), Location::Spill(SpillSlot(0)));
         self.commuted.clear();
-        self.steps.clear();
+        self.edits.clear();
         self.departures.clear();
         self.edge_copies.clear();
         self.spilled_operands.clear();
-        self.bit_owners.resize(ValueSet::BITS as usize, VReg::default());
-        (self.allocatable, self.preserved) = (code.allocatable, code.preserved);
-        (self.used, self.starved, self.widest, self.around, self.loop_start, self.reserved) = Default::default();
-
-        for block in code.blocks.keys() {
-            self.enter(code, block);
-            for inst in code.insts(block) {
-                self.inst = inst;
-                if self.tables.constrained[inst] {
-                    self.constrained_inst(code);
-                } else {
-                    let span = code.insts[inst].operands;
-                    self.plain_inst(code, span.start as usize, &code.operands[span.range()]);
-                }
-            }
-            if let Some(inst) = self.starved {
-                return Err(CodegenError::Allocation(format!("{inst} needs more registers than there are")));
-            }
-            self.leave(code, block);
-        }
-        Ok(())
+        self.preserved = code.preserved;
+        (self.used, self.starved, self.around, self.loop_start, self.reserved) = Default::default();
     }
 
     #[inline(always)]
-    fn enter(&mut self, code: &MachineCode, block: Block) {
-        let data = &code.blocks[block];
-        self.block = block;
-        self.inst = Inst::from_u32(data.insts.start);
-        self.position = self.tables.blocks[block].start;
-        let around = self.tables.loops.around[block];
-        if around != self.around {
-            self.switch_loop(around);
+    pub fn allocatable(&self) -> RegSet {
+        self.files[0] | self.files[1]
+    }
+
+    /// The registers that can be written without making the prologue save another.
+    #[inline(always)]
+    pub fn cheap(&self) -> RegSet {
+        self.allocatable() - (self.preserved - self.used)
+    }
+
+    /// Sets the registers up for a block, or deals with all of it and returns false.
+    #[inline(always)]
+    fn enter(&mut self, code: &MachineCode, block: Block, data: &MachineBlock, only_jumps: bool) -> bool {
+        let state = &self.tables.blocks[block];
+        let live = state.ahead.live;
+        (self.block, self.position) = (block, state.start);
+        if state.around != self.around {
+            self.switch_loop(state.around);
         }
-        match code.predecessors(block) {
-            &[only] if data.params.len == 0 && only < block => {
-                self.regs.restore(self.tables.blocks[only].exit, &mut self.tables.values);
-                self.drop_dead(self.loop_start);
+        if data.predecessors.len != 1 || data.params.len > 0 {
+            self.merge(code, data);
+            return true;
+        }
+        let exit = self.tables.blocks[code.edges[data.predecessors.start as usize]].exit;
+        if only_jumps {
+            // About a third of all blocks just split an edge. What is dead in them can wait for the merge.
+            self.tables.blocks[block].exit = exit;
+            self.leave(code, data);
+            return false;
+        }
+        self.regs.restore(&exit);
+        self.drop_dead(LiveIn { set: if THOROUGH { live } else { 0 }, defined_before: self.loop_start });
+        true
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, code: &MachineCode, data: &MachineBlock) {
+        if data.args.len > 0 {
+            for &arg in &code.edge_values[data.args.range()] {
+                self.pass_use(arg);
             }
-            _ => self.merge(code, block),
+        }
+        if self.around != Loop::ROOT
+            && let [header] = code.edges[data.successors.range()]
+            && header <= self.block
+        {
+            self.close_loop(code, header);
         }
     }
 
     /// Makes a loop the current one, with the homes that its header has settled, if it has been passed.
+    #[inline(never)]
     fn switch_loop(&mut self, around: Loop) {
-        if THOROUGH {
-            for (_, vreg) in self.regs.contents(self.tables.loops.states[self.around].settled) {
-                let leader = self.tables.values[vreg].leader;
-                self.tables.values[leader].traits -= Traits::SETTLED;
-            }
+        let settled = self.tables.loops.states[self.around].settled;
+        for reg in settled.occupied.iter() {
+            let leader = self.tables.values[self.regs.holder_in(&settled, reg)].leader;
+            self.tables.values[leader].traits -= Traits::SETTLED;
         }
         self.around = around;
         self.loop_start = self.tables.start_of(around);
@@ -143,103 +217,65 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     pub fn claim_homes(&mut self) {
         let settled = self.tables.loops.states[self.around].settled;
         self.reserved = settled.occupied;
-        for (reg, vreg) in self.regs.contents(settled) {
-            let leader = self.tables.values[vreg].leader;
+        for reg in settled.occupied.iter() {
+            let leader = self.tables.values[self.regs.holder_in(&settled, reg)].leader;
             let leader = &mut self.tables.values[leader];
-            leader.home = Some(reg);
+            leader.home = reg;
             leader.traits |= Traits::SETTLED;
         }
     }
 
-    /// Whether a value may be live at the start of the current block, given that all from before `loop_start` are.
-    #[inline]
-    pub fn is_live_in(&self, value: &Value, loop_start: Position) -> bool {
-        let mask = value.mask();
-        let used_ahead = if THOROUGH && mask != 0 {
-            self.tables.blocks[self.block].live_in & mask != 0
-        } else {
-            !value.is(Traits::CONSTANT)
-        };
-        used_ahead && value.next_use != NEVER || value.def < loop_start
-    }
-
-    /// Frees the registers of the values that are not live at the start of the current block.
-    #[inline]
-    pub fn drop_dead(&mut self, loop_start: Position) {
-        let is_dead = |&reg: &Reg| !self.is_live_in(&self.tables.values[self.regs.holder(reg)], loop_start);
-        let dead = self.regs.occupied.iter().filter(is_dead).collect();
-        self.regs.release(dead, &mut self.tables.values);
-    }
-
+    /// Frees the registers of the values that are not live.
     #[inline(always)]
-    fn leave(&mut self, code: &MachineCode, block: Block) {
-        for &arg in code.args(block) {
-            self.tables.mentions[self.position as usize].passed_in = self.tables.values[arg].reg;
-            self.pass_use(arg);
+    pub fn drop_dead(&mut self, live: LiveIn) {
+        let mut dead = RegSet::EMPTY;
+        for reg in self.regs.occupied.iter() {
+            if !live.contains(&self.tables.values[self.regs.holder(reg)]) {
+                dead = dead.with(reg);
+            }
         }
-        match code.successors(block) {
-            [] => {}
-            &[header] if header <= block => self.close_loop(code, header),
-            _ => self.tables.blocks[block].exit = self.regs.snapshot(),
-        }
+        self.regs.release(dead);
+    }
+
+    /// The register that holds a value.
+    #[inline(always)]
+    pub fn reg_of(&mut self, vreg: VReg) -> Option<Reg> {
+        self.regs.find(vreg, &mut self.tables.values[vreg])
     }
 
     /// Steps over a use, and says whether the value is dead after it.
     #[inline(always)]
     pub fn pass_use(&mut self, vreg: VReg) -> bool {
-        let mention = self.tables.mentions[self.position as usize];
+        let mention = self.tables.mention(self.position);
         self.position += 1;
         let value = &mut self.tables.values[vreg];
         value.next_use = mention.next;
-        mention.outlook.contains(Outlook::DIES) && value.def >= self.loop_start
+        mention.outlook().contains(Outlook::DIES) && value.def >= self.loop_start
     }
 
-    /// An instruction with a few uses that may be in any register, and at most one definition.
+    /// Steps over the definition of a value, which is in `reg`, or else in its slot, before the instruction `next`.
     #[inline(always)]
-    fn plain_inst(&mut self, code: &MachineCode, first: usize, operands: &[Operand]) {
-        let (mut read, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
-        for (index, operand) in (first..).zip(operands) {
-            if operand.role == OperandRole::Def {
-                return self.plain_def(code, first, index, read, dying);
-            }
-            let reg = match self.tables.values[operand.vreg].reg {
-                Some(reg) => reg,
-                None => match self.fetch(code, index, read) {
-                    Some(reg) => reg,
-                    None => {
-                        self.pass_use(operand.vreg);
-                        continue;
-                    }
-                },
-            };
-            self.locations[index] = Location::Reg(reg);
-            read = read.with(reg);
-            if self.pass_use(operand.vreg) {
-                dying = dying.with(reg);
+    pub fn define(&mut self, vreg: VReg, reg: Option<Reg>, next: Inst) {
+        self.position += 1;
+        let value = &mut self.tables.values[vreg];
+        (value.def_reg, value.after_def) = (reg.unwrap_or(NOWHERE), next);
+        if THOROUGH {
+            self.bit_owners[value.mask.trailing_zeros() as usize] = vreg;
+        }
+        let Some(reg) = reg else { return };
+        self.used = self.used.with(reg);
+        if value.next_use != NEVER {
+            self.regs.place(reg, vreg, value, THOROUGH);
+            let leader = value.leader;
+            let leader = &mut self.tables.values[leader];
+            if leader.home == NOWHERE {
+                leader.home = reg;
             }
         }
-        self.regs.release(dying, &mut self.tables.values);
-    }
-
-    /// Brings the value of a use into a register outside `blocked`, or leaves the operand in its slot.
-    #[inline(never)]
-    fn fetch(&mut self, code: &MachineCode, index: usize, blocked: RegSet) -> Option<Reg> {
-        let Operand { vreg, constraint, .. } = code.operands[index];
-        let from = self.tables.backing(vreg);
-        if constraint == Constraint::RegOrSpill && from != MoveSource::Constant(vreg) && !self.worth_loading(vreg) {
-            self.leave_in_slot(index, vreg);
-            return None;
-        }
-        let outlook = self.tables.mentions[self.position as usize].outlook;
-        let reg = self.choose(code, vreg, outlook, blocked);
-        self.evict(reg);
-        self.emit(from.to_reg(self.tables.values[vreg].ty, reg));
-        self.adopt(vreg, reg);
-        Some(reg)
     }
 
     /// Records that a value has been reloaded or rematerialized.
-    #[inline]
+    #[inline(always)]
     pub fn adopt(&mut self, vreg: VReg, reg: Reg) {
         let value = &mut self.tables.values[vreg];
         if value.is(Traits::CONSTANT) {
@@ -249,123 +285,27 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         self.used = self.used.with(reg);
     }
 
+    /// Makes an operand read a value from its slot.
     pub fn leave_in_slot(&mut self, index: usize, vreg: VReg) {
-        self.tables.values[vreg].traits |= Traits::SPILLED;
-        self.locations[index] = Location::Spill(Tables::slot_name(vreg));
+        self.tables.backing(vreg);
         self.spilled_operands.push(index as u32);
+        self.locations[index] = Location::Spill(Tables::slot_name(vreg));
     }
 
-    #[inline(always)]
-    fn plain_def(&mut self, code: &MachineCode, first: usize, index: usize, read: RegSet, dying: RegSet) {
-        let Operand { vreg, constraint, .. } = code.operands[index];
-        let outlook = self.tables.mentions[self.position as usize].outlook;
-        let input = match constraint {
-            Constraint::Reuse(offset) => Some(first + usize::from(offset)),
-            Constraint::ReuseCommutative => {
-                if self.should_commute(vreg, first, dying) {
-                    self.commute(first);
-                }
-                Some(first)
-            }
-            _ => None,
-        };
-        let reg = match input.map(|input| (input, self.locations[input])) {
-            Some((_, Location::Reg(reg))) if dying.contains(reg) => {
-                self.regs.release(dying, &mut self.tables.values);
-                reg
-            }
-            Some((input, Location::Reg(from))) => {
-                let reg = self.copy_input(code, vreg, outlook, from, read);
-                self.locations[input] = Location::Reg(reg);
-                self.regs.release(dying, &mut self.tables.values);
-                reg
-            }
-            _ => {
-                self.regs.release(dying, &mut self.tables.values);
-                let reg = self.choose(code, vreg, outlook, RegSet::EMPTY);
-                self.evict(reg);
-                reg
-            }
-        };
-        self.locations[index] = Location::Reg(reg);
-        self.define(vreg, Some(reg), Inst::from_u32(self.inst.as_u32() + 1));
-    }
-
-    /// Whether the second of two commuting uses is the better one to overwrite.
+    /// Empties an occupied register, whose value is in `origin` until the pending parallel move.
     #[inline]
-    fn should_commute(&self, def: VReg, first: usize, dying: RegSet) -> bool {
-        let [Location::Reg(left), Location::Reg(right)] = self.locations[first..first + 2] else { return false };
-        dying.contains(right) && (!dying.contains(left) || self.wish(def) == Some(right))
-    }
-
-    #[inline]
-    fn commute(&mut self, first: usize) {
-        self.locations.swap(first, first + 1);
-        self.commuted.push(self.inst);
-    }
-
-    /// Frees a register for a result that overwrites a value which lives on in `from`, and copies the value there.
-    #[inline(never)]
-    fn copy_input(&mut self, code: &MachineCode, def: VReg, outlook: Outlook, from: Reg, read: RegSet) -> Reg {
-        let input = self.regs.holder(from);
-        let ty = self.tables.values[input].ty;
-        let copy = |to| EditKind::Move { ty, from: Location::Reg(from), to: Location::Reg(to) };
-        if self.wish(def) == Some(from) {
-            // The result belongs here, so it is the old value that moves.
-            let outlook = self.outlook_of(input);
-            if let Some(to) = self.free_reg(input, outlook, read) {
-                self.emit(copy(to));
-                self.used = self.used.with(to);
-                self.regs.transfer(from, to, &mut self.tables.values);
-                return from;
-            }
-        }
-        let reg = self.choose(code, def, outlook, read.without(from));
-        self.evict(reg);
-        if reg != from {
-            self.emit(copy(reg));
-        }
-        reg
-    }
-
-    /// Steps over the definition of a value, which is in `reg` or else in its slot, and is there before `next`.
-    #[inline(always)]
-    pub fn define(&mut self, vreg: VReg, reg: Option<Reg>, next: Inst) {
-        self.position += 1;
-        let value = &mut self.tables.values[vreg];
-        (value.def_reg, value.after_def) = (reg, next);
-        if THOROUGH && let Some(owner) = self.bit_owners.get_mut(usize::from(value.bit)) {
-            *owner = vreg;
-        }
-        let Some(reg) = reg else { return };
-        self.used = self.used.with(reg);
-        if value.next_use != NEVER {
-            self.regs.place(reg, vreg, value, THOROUGH);
-            let leader = value.leader;
-            self.tables.values[leader].home.get_or_insert(reg);
-        }
-    }
-
-    /// Empties a register, if need be, before the current instruction.
-    #[inline(always)]
-    pub fn evict(&mut self, reg: Reg) {
-        if self.regs.occupied.contains(reg) {
-            self.evict_from(reg, reg);
-        }
-    }
-
-    /// Empties an occupied register whose value, until the pending parallel move, is in `origin`.
-    pub fn evict_from(&mut self, reg: Reg, origin: Reg) {
+    pub fn evict(&mut self, reg: Reg, origin: Reg) {
         if THOROUGH && self.regs.dirty.contains(reg) {
             let vreg = self.regs.holder(reg);
             self.departures.push(Departure { vreg, block: self.block, position: self.position });
-            self.steps.push((self.inst, Step::Departure(vreg, origin)));
+            let (ty, to) = (self.tables.values[vreg].ty, Location::Spill(Tables::slot_name(vreg)));
+            self.emit(EditKind::Move { ty, from: Location::Reg(origin), to });
         }
-        self.regs.release(RegSet::EMPTY.with(reg), &mut self.tables.values);
+        self.regs.release(RegSet::EMPTY.with(reg));
     }
 
-    #[inline]
-    pub fn emit(&mut self, edit: EditKind) {
-        self.steps.push((self.inst, Step::Edit(edit)));
+    #[inline(always)]
+    pub fn emit(&mut self, kind: EditKind) {
+        self.edits.push(Edit { before: self.inst, kind });
     }
 }

@@ -10,6 +10,7 @@ use ir_core::machine::{MachineCode, VReg};
 use ir_core::{Block, EntityVec};
 
 use super::edges::EdgeCopy;
+use super::registers::NOWHERE;
 use super::slots::Spill;
 use super::tables::{Position, Tables, Traits};
 use super::walk::Departure;
@@ -101,11 +102,12 @@ impl Webs {
         self.parents.extend(0..spills.len() as u32);
         let mut joined = false;
         for copy in copies {
-            if let EdgeCopy::Copy { source, target, to: None, .. } = *copy {
+            if let EdgeCopy::Copy { source, target, to: NOWHERE, .. } = *copy {
                 let (arg, param) = (&tables.values[source], &tables.values[target]);
-                let outlives_edge = tables.blocks[tables.mentions[param.def as usize].block].live_in & arg.mask() != 0
-                    && arg.last_use > param.def
-                    && arg.def < param.def;
+                let outlives_edge = tables.blocks[tables.mention(param.def).block()].ahead.live & arg.mask != 0
+                    && arg.is(Traits::SPILLED)
+                    && arg.def < param.def
+                    && spills[indices[source] as usize].end > param.def;
                 if arg.is(Traits::SPILLED) && arg.ty == param.ty && !outlives_edge {
                     let (a, b) = (self.root(indices[source]), self.root(indices[target]));
                     self.parents[a.max(b) as usize] = a.min(b);
@@ -136,19 +138,19 @@ impl Webs {
     /// Appends the segments of a member. Fails if the budget runs out, or if a store lies outside its live range.
     fn trace(&mut self, code: &MachineCode, tables: &Tables, index: u32, vreg: VReg) -> bool {
         let value = &tables.values[vreg];
-        let def = &tables.mentions[value.def as usize];
+        let def = tables.mention(value.def);
         let start_of = |block: Block| 2 * tables.blocks[block].start - 1;
         let end_of = |block: Block| 2 * tables.blocks[block].end - 1;
         // All the parameters of a block are written at once.
-        let born = if value.is(Traits::MEMORY_PARAM) { start_of(def.block) } else { 2 * value.def };
+        let born = if value.is(Traits::MEMORY_PARAM) { start_of(def.block()) } else { 2 * value.def };
 
         self.pending.clear();
-        self.pending.push((def.block, 2 * value.def));
-        self.pending.extend(tables.uses_from(def.next).map(|(position, mention)| (mention.block, 2 * position)));
+        self.pending.push((def.block(), 2 * value.def));
+        self.pending.extend(tables.uses_from(def.next).map(|(position, mention)| (mention.block(), 2 * position)));
         let stores = self.stores[self.stores.partition_point(|store| store.0 < index)..].iter();
         self.pending.extend(stores.take_while(|store| store.0 == index).map(|store| (store.1, 2 * store.2)));
         while let Some((block, to)) = self.pending.pop() {
-            if block < def.block || self.budget == 0 {
+            if block < def.block() || self.budget == 0 {
                 return false;
             }
             self.budget -= 1;
@@ -159,9 +161,9 @@ impl Webs {
                 continue;
             }
             marks.traced = Some(self.segments.len() as u32);
-            let from = if block == def.block { born } else { start_of(block) };
+            let from = if block == def.block() { born } else { start_of(block) };
             self.segments.push(Segment { block, from, to, previous: marks.accepted });
-            if block != def.block {
+            if block != def.block() {
                 self.pending.extend(code.predecessors(block).iter().map(|&earlier| (earlier, end_of(earlier))));
             }
         }

@@ -123,9 +123,16 @@ impl ParallelMoves {
         self.copies.push(Transfer { ty, from, to, readers: 0, overwriter: None, done: false });
     }
 
-    /// Passes `emit` a sequence of edits with the effect of the copies, and forgets them.
+    /// Whether nothing has been added since the last [`resolve`](Self::resolve).
     #[inline]
-    pub fn resolve(&mut self, scratch: &MoveScratch, mut emit: impl FnMut(EditKind)) {
+    pub fn is_empty(&self) -> bool {
+        self.copies.is_empty() && self.kept.is_empty()
+    }
+
+    /// Passes `emit` a sequence of edits with the effect of the copies, and forgets them. Returns the registers written.
+    #[inline]
+    pub fn resolve(&mut self, scratch: &MoveScratch, mut emit: impl FnMut(EditKind)) -> RegSet {
+        let mut written = self.written;
         if self.slot_writers.is_empty() && (self.read & self.written).is_empty() {
             for copy in &self.copies {
                 if let Location::Reg(to) = copy.to {
@@ -133,16 +140,18 @@ impl ParallelMoves {
                 }
             }
         } else {
-            self.resolve_dependent(scratch, &mut emit);
+            written |= self.resolve_dependent(scratch, &mut emit);
         }
         self.copies.clear();
         (self.written, self.read, self.kept) = Default::default();
+        written
     }
 
-    fn resolve_dependent(&mut self, scratch: &MoveScratch, emit: &mut dyn FnMut(EditKind)) {
+    /// Returns the registers that held a value in passing.
+    fn resolve_dependent(&mut self, scratch: &MoveScratch, emit: &mut dyn FnMut(EditKind)) -> RegSet {
         self.link();
         let idle = (scratch.dead | self.written) - self.read - self.kept;
-        let mut out = Output { scratch, emit, idle, borrowed: None };
+        let mut out = Output { scratch, emit, idle, borrowed: None, carriers: RegSet::EMPTY };
         // Stores go first, while the registers that will be filled can still carry values between slots.
         for position in 0..self.slot_writers.len() {
             self.emit_chain(self.slot_writers[position].1, &mut out);
@@ -170,6 +179,7 @@ impl ParallelMoves {
         }
         out.give_back();
         self.slot_writers.clear();
+        out.carriers
     }
 
     /// Finds the copy that overwrites each source, and counts the readers of each destination.
@@ -215,6 +225,8 @@ struct Output<'a> {
     idle: RegSet,
     /// The register whose contents are in the second scratch slot. It stays borrowed through a run of copies.
     borrowed: Option<Reg>,
+    /// The registers that have held a value in passing.
+    carriers: RegSet,
 }
 
 impl Output<'_> {
@@ -231,6 +243,7 @@ impl Output<'_> {
             _ => {
                 let class = RegClass::of(ty);
                 let carrier = (self.idle & class.regs()).first().unwrap_or_else(|| self.borrow(class));
+                self.carriers = self.carriers.with(carrier);
                 (self.emit)(from.to_reg(ty, carrier));
                 (self.emit)(EditKind::Move { ty, from: Location::Reg(carrier), to });
             }
@@ -241,7 +254,10 @@ impl Output<'_> {
     fn park(&mut self, ty: Type, from: MoveSource) -> MoveSource {
         let slot = self.scratch.slots[0];
         let (to, parked) = match (self.idle & RegClass::of(ty).regs()).first() {
-            Some(reg) => (Location::Reg(reg), MoveSource::Reg(reg)),
+            Some(reg) => {
+                self.carriers = self.carriers.with(reg);
+                (Location::Reg(reg), MoveSource::Reg(reg))
+            }
             None => (Location::Spill(slot), MoveSource::Spill(slot, ty)),
         };
         self.copy(ty, from, to);
