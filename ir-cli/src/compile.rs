@@ -30,8 +30,6 @@ pub fn options(arguments: &Arguments, machine: &Machine) -> Result<Options, Fail
             }
             ("inline", _) => options.inline = Some(is_on),
             ("syntax-only", _) if is_on => {}
-            // A switch of dstogov/ir. Only the calls that the input marks are tail calls here.
-            ("tail-calls", _) => {}
             _ => {
                 let passes = Passes::all().names().collect::<Vec<_>>().join(", ");
                 return Err(Failure::usage(format!("unknown switch -f{switch}; the passes are inline, {passes}")));

@@ -1,8 +1,6 @@
 //! Prints functions between passes, for `--save-ir-after`.
 
-use std::fmt::Write;
-
-use ir_compile::{Observer, Pass, Stage};
+use ir_compile::{Observer, Pass, Stage, dump};
 use ir_core::{Module, Symbol};
 
 use crate::failure::Failure;
@@ -30,28 +28,9 @@ impl Observer for Recorder<'_> {
         if !self.seen.contains(&pass.name()) {
             self.seen.push(pass.name());
         }
-        let is_sweep = matches!(pass, Pass::Optimize(_));
-        if !self
-            .wanted
-            .iter()
-            .any(|name| name == pass.name() || name == "each-pass" || (name == "optimize" && is_sweep))
-        {
-            return;
+        if self.wanted.iter().any(|name| dump::is_named(pass, name)) {
+            self.texts.push((stage.symbol, dump::print(pass, stage)));
         }
-        let mut text = format!("// {} after {pass}\n", stage.module[stage.symbol].name().escape_debug());
-        match (stage.artifact, stage.code) {
-            (Some(artifact), _) => {
-                for line in artifact.bytes.chunks(16) {
-                    _ = writeln!(text, "//{}", line.iter().map(|byte| format!(" {byte:02x}")).collect::<String>());
-                }
-            }
-            (None, Some(code)) => {
-                let listing = ir_regalloc::Listing(code, stage.allocation.unwrap_or(&Default::default())).to_string();
-                listing.lines().for_each(|line| _ = writeln!(text, "// {line}"));
-            }
-            (None, None) => text += &ir_text::print_body(stage.module, stage.symbol, stage.body),
-        }
-        self.texts.push((stage.symbol, text));
     }
 }
 

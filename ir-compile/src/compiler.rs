@@ -3,6 +3,7 @@
 use ir_core::machine::{Artifact, CodeOptions, CodegenError, RegisterAllocator, Target};
 use ir_core::{Module, Symbol};
 use ir_opt::{InlinePlan, Passes};
+use target_lexicon::Triple;
 
 use crate::pipeline::{Checkers, Pipeline, Watch};
 use crate::{Cause, CompileError, Observer, Options, Pass};
@@ -27,6 +28,9 @@ pub struct Compiler<T: Target, A = Box<dyn RegisterAllocator + Send>> {
     pipeline: Pipeline<T, A>,
     checkers: Option<Box<Checkers>>,
     plan: Plan,
+    triple: Triple,
+    #[cfg(feature = "dump")]
+    dumps: Option<crate::dump::Request>,
 }
 
 impl<T: Target> Compiler<T> {
@@ -41,7 +45,14 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
     /// A compiler with any allocator.
     pub fn with_allocator(target: T, options: Options, allocator: A) -> Self {
         let checkers = options.verify.then(Box::default);
-        Compiler { pipeline: Pipeline::new(target, options, allocator), checkers, plan: Plan::default() }
+        Compiler {
+            triple: target.triple().clone(),
+            pipeline: Pipeline::new(target, options, allocator),
+            checkers,
+            plan: Plan::default(),
+            #[cfg(feature = "dump")]
+            dumps: crate::dump::Request::from_environment(),
+        }
     }
 
     /// The target.
@@ -68,7 +79,13 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
         symbol: Symbol,
         observer: &mut dyn Observer,
     ) -> Result<Artifact, CompileError> {
-        let mut watch = Watch { module, symbol, observer, checkers: self.checkers.as_deref_mut() };
+        #[cfg(feature = "dump")]
+        let observer: &mut dyn Observer = match &mut self.dumps {
+            Some(dumps) => &mut (observer, dumps),
+            None => observer,
+        };
+        let mut watch =
+            Watch { triple: &self.triple, module, symbol, observer, checkers: self.checkers.as_deref_mut() };
         let pipeline = &mut self.pipeline;
         let artifact = match (module.pointer(), pipeline.target.pointer()) {
             (theirs, ours) if theirs != ours => Err(Cause::ForeignModule(theirs, ours)),
@@ -102,7 +119,13 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
         self.with_plan(module, |compiler, plan| {
             let mut optimized = module.clone();
             for (symbol, _) in module.functions() {
-                let mut watch = Watch { module, symbol, observer: &mut (), checkers: compiler.checkers.as_deref_mut() };
+                let mut watch = Watch {
+                    triple: &compiler.triple,
+                    module,
+                    symbol,
+                    observer: &mut (),
+                    checkers: compiler.checkers.as_deref_mut(),
+                };
                 let replaced = compiler.pipeline.optimize(&plan.0, false, &mut watch).and_then(|()| {
                     let body = compiler.pipeline.body.clone();
                     optimized.replace_body(symbol, body).map_err(|error| Cause::Invalid(Pass::Optimize("last"), error))

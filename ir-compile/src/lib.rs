@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 mod compiler;
+#[cfg(feature = "dump")]
+pub mod dump;
 mod error;
 mod observer;
 mod options;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use ir_core::machine::{Allocation, Artifact, MachineCode, Schedule};
 use ir_core::{Body, Module, Symbol};
+use target_lexicon::Triple;
 
 /// A step of the pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,6 +52,8 @@ impl fmt::Display for Pass {
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Stage<'a> {
+    /// The platform that it is compiled for.
+    pub triple: &'a Triple,
     /// The module that the function belongs to.
     pub module: &'a Module,
     /// The function.
@@ -78,6 +81,16 @@ pub trait Observer {
 }
 
 impl Observer for () {}
+
+impl<O: Observer + ?Sized> Observer for &mut O {
+    fn before(&mut self) {
+        (**self).before();
+    }
+
+    fn after(&mut self, pass: Pass, stage: &Stage<'_>) {
+        (**self).after(pass, stage);
+    }
+}
 
 impl<O: Observer> Observer for Option<O> {
     fn before(&mut self) {

@@ -6,6 +6,7 @@ use ir_core::machine::{
 };
 use ir_core::{Body, Module, Sweep, Symbol, Verifier};
 use ir_opt::{InlinePlan, Inliner, Legalized, Legalizer, Optimizer, Passes, Scheduler};
+use target_lexicon::Triple;
 
 use crate::{Cause, Level, Observer, Options, Pass, Stage};
 
@@ -122,6 +123,7 @@ fn restrict(code: &mut MachineCode, allowed: RegSet) {
 
 /// What happens between the passes over one function: the observer looks, and in verify mode so do the checkers.
 pub(crate) struct Watch<'a> {
+    pub triple: &'a Triple,
     pub module: &'a Module,
     pub symbol: Symbol,
     pub observer: &'a mut dyn Observer,
@@ -140,6 +142,7 @@ impl<'a> Watch<'a> {
         'a: 'b,
     {
         Stage {
+            triple: self.triple,
             module: self.module,
             symbol: self.symbol,
             body,

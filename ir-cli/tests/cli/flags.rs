@@ -17,6 +17,7 @@ pub fn tests() -> Vec<Trial> {
         threads_give_the_same_bytes_and_dumps,
         what_is_saved_runs_the_same,
         every_dump_flag_of_the_reference_prints_something,
+        the_environment_can_ask_for_dumps,
         each_pass_has_a_time,
         help_version_and_target_go_to_standard_output,
     ]
@@ -124,6 +125,14 @@ fn every_dump_flag_of_the_reference_prints_something() {
     for flag in flags.chain(others.split(' ').map(|name| format!("--save-{name}"))) {
         assert!(stdout(&mut on_example(&[&flag])).contains("escape_time"), "{flag}");
     }
+}
+
+fn the_environment_can_ask_for_dumps() {
+    let mut lazily = on_example(&["-O1", "--lazy", "--run"]);
+    let dumps = outcome(lazily.env("IR_DUMP", "schedule, emit").env("IR_DUMP_FUNCTION", "draw_row")).stderr;
+    let headings: Vec<_> = dumps.lines().filter(|line| line.contains(" after ")).collect();
+    assert_eq!(headings, ["// draw_row after schedule", "// draw_row after emit"]);
+    assert!(dumps.contains("CALL") && dumps.contains("putchar\n"), "{dumps}");
 }
 
 fn each_pass_has_a_time() {

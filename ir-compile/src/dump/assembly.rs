@@ -1,0 +1,174 @@
+//! Disassembles artifacts.
+//!
+//! Capstone decodes the instructions. Their numeric targets are then replaced: by the symbol where a relocation
+//! fills the field, and otherwise by a label.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+use std::ops::Range;
+
+use capstone::arch::{self, BuildsCapstone, BuildsCapstoneSyntax};
+use capstone::{Capstone, CsResult, Insn, InsnGroupType};
+use ir_core::machine::{Artifact, RelocKind, RelocTarget, Relocation};
+use ir_core::{EntityRef, Module, Symbol};
+use target_lexicon::{Architecture, Triple};
+
+/// Capstone has failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot disassemble: {0}")]
+pub struct DisassemblyError(String);
+
+/// The assembly of some functions, with symbols and labels. Where a source location is the number of a line of
+/// `source`, that line is shown.
+pub fn assembly<'a>(
+    module: &Module,
+    triple: &Triple,
+    functions: impl IntoIterator<Item = (Symbol, &'a Artifact)>,
+    source: &[u8],
+) -> Result<String, DisassemblyError> {
+    let failure = |error: capstone::Error| DisassemblyError(error.to_string());
+    let lines = source.split_inclusive(|&byte| byte == b'\n').collect();
+    let listing = Listing { module, decoder: decoder(triple.architecture).map_err(failure)?, lines };
+    let mut text = String::new();
+    for (symbol, artifact) in functions {
+        let code = listing.decoder.disasm_all(&artifact.bytes[..artifact.code_size as usize], 0).map_err(failure)?;
+        _ = listing.function(&mut text, symbol, artifact, &code);
+    }
+    Ok(text)
+}
+
+fn decoder(architecture: Architecture) -> CsResult<Capstone> {
+    let x86 = |mode| Capstone::new().x86().mode(mode).syntax(arch::x86::ArchSyntax::Att).detail(true).build();
+    match architecture {
+        Architecture::X86_64 => x86(arch::x86::ArchMode::Mode64),
+        Architecture::X86_32(_) => x86(arch::x86::ArchMode::Mode32),
+        _ => Capstone::new().arm64().mode(arch::arm64::ArchMode::Arm).detail(true).build(),
+    }
+}
+
+struct Listing<'a> {
+    module: &'a Module,
+    decoder: Capstone,
+    lines: Vec<&'a [u8]>,
+}
+
+/// An address among an instruction's operands.
+struct AddressOperand {
+    /// Where it is in their text.
+    text: Range<usize>,
+    /// Its offset from the start of the function.
+    offset: u64,
+}
+
+impl Listing<'_> {
+    fn function(&self, out: &mut String, symbol: Symbol, artifact: &Artifact, code: &[Insn<'_>]) -> fmt::Result {
+        let relocations: BTreeMap<u64, _> = artifact.relocations.iter().map(|it| (it.offset.into(), it)).collect();
+        let relocation_in = |insn: &Insn<'_>| relocations.range(insn.address()..end(insn)).next().map(|(_, it)| *it);
+
+        let targets = code.iter().filter(|insn| relocation_in(insn).is_none()).filter_map(|insn| self.address_in(insn));
+        let mut labels: BTreeMap<u64, String> = targets.map(|target| (target.offset, String::new())).collect();
+        for (number, name) in labels.values_mut().enumerate() {
+            *name = format!(".L{}", number + 1);
+        }
+        labels.extend(artifact.entries.iter().map(|&(number, offset)| (offset.into(), format!(".Lentry{number}"))));
+        labels.extend(artifact.labels.iter().map(|&(label, offset)| (offset.into(), self.name(label).into())));
+
+        writeln!(out, "{}:", self.name(symbol))?;
+        let mut locations = artifact.locations.iter().peekable();
+        for insn in code {
+            if let Some(label) = labels.get(&insn.address()) {
+                writeln!(out, "{label}:")?;
+            }
+            while let Some((_, location)) = locations.next_if(|(offset, _)| u64::from(*offset) <= insn.address()) {
+                let number = location.map_or(0, |location| location.index());
+                if let Some(line) = self.lines.get(number.wrapping_sub(1)) {
+                    writeln!(
+                        out,
+                        "\t# {number}: {}",
+                        String::from_utf8_lossy(line).trim().replace(char::is_control, " ")
+                    )?;
+                }
+            }
+            let mut operands = insn.op_str().unwrap_or_default().to_owned();
+            match (self.address_in(insn), relocation_in(insn)) {
+                (Some(address), Some(relocation)) => {
+                    operands.replace_range(address.text, &self.target(relocation, insn))
+                }
+                (Some(address), None) => operands.replace_range(address.text, &labels[&address.offset]),
+                (None, Some(relocation)) => write!(operands, "\t# {}", self.target(relocation, insn))?,
+                (None, None) => {}
+            }
+            writeln!(out, "\t{}", format!("{} {operands}", insn.mnemonic().unwrap_or_default()).trim_end())?;
+        }
+
+        // Constants, jump tables, and whatever Capstone could not decode.
+        let mut offset = code.last().map_or(0, end);
+        while let rest @ [_, ..] = &artifact.bytes[offset as usize..] {
+            if let Some(label) = labels.get(&offset) {
+                writeln!(out, "{label}:")?;
+            }
+            let until_label = labels.range(offset + 1..).next().map_or(u64::MAX, |(next, _)| next - offset);
+            let row = &rest[..rest.len().min(until_label.min(16) as usize)];
+            writeln!(out, "\t.byte {}", row.iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(", "))?;
+            offset += row.len() as u64;
+        }
+        writeln!(out)
+    }
+
+    /// The operand of a direct branch, or one that is relative to the instruction pointer.
+    fn address_in(&self, insn: &Insn<'_>) -> Option<AddressOperand> {
+        let operands = insn.op_str()?;
+        let last_word = |end: usize| operands[..end].rfind([' ', '*', ':']).map_or(0, |separator| separator + 1)..end;
+        if let Some(base) = operands.find("(%rip)") {
+            let text = last_word(base);
+            let displacement = if text.is_empty() { 0 } else { number(&operands[text.clone()])? };
+            return Some(AddressOperand { text, offset: end(insn).wrapping_add(displacement) });
+        }
+        let groups = self.decoder.insn_detail(insn).ok()?;
+        let is_branch = groups.groups().iter().any(|group| u32::from(group.0) == InsnGroupType::CS_GRP_BRANCH_RELATIVE);
+        let text = last_word(operands.len());
+        let offset = number(operands[text.clone()].trim_start_matches('#'))?;
+        (is_branch || insn.mnemonic() == Some("adr")).then_some(AddressOperand { text, offset })
+    }
+
+    fn target(&self, relocation: &Relocation, insn: &Insn<'_>) -> String {
+        let name = match relocation.target {
+            RelocTarget::Symbol(symbol) => self.name(symbol),
+            RelocTarget::Routine(routine) => routine.name().into(),
+            RelocTarget::Address(address) => format!("{address:#x}").into(),
+        };
+        // An x86 distance counts from the end of the instruction, which the addend allows for.
+        let to_end = end(insn) as i64 - i64::from(relocation.offset);
+        let (suffix, bias) = match relocation.kind {
+            RelocKind::X86Branch | RelocKind::X86Relative => ("", to_end),
+            RelocKind::X86GotRelative => ("@GOTPCREL", to_end),
+            RelocKind::X86TlsDescriptor => ("@TLSGD", to_end),
+            _ => ("", 0),
+        };
+        match i64::from(relocation.addend) + bias {
+            0 => format!("{name}{suffix}"),
+            addend => format!("{name}{suffix}{addend:+}"),
+        }
+    }
+
+    /// A symbol's name, quoted unless it is a plain word.
+    fn name(&self, symbol: Symbol) -> Cow<'_, str> {
+        let name = self.module[symbol].name();
+        let is_plain = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.$".contains(c));
+        if is_plain { name.into() } else { format!("{name:?}").into() }
+    }
+}
+
+fn end(insn: &Insn<'_>) -> u64 {
+    insn.address() + insn.len() as u64
+}
+
+/// Reads a number as Capstone prints it, wrapping a negative one.
+fn number(text: &str) -> Option<u64> {
+    match (text.strip_prefix('-'), text.strip_prefix("0x")) {
+        (Some(magnitude), _) => number(magnitude).map(u64::wrapping_neg),
+        (None, Some(digits)) => u64::from_str_radix(digits, 16).ok(),
+        (None, None) => text.parse().ok(),
+    }
+}
