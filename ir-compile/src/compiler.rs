@@ -1,7 +1,7 @@
 //! The reusable compiler.
 
 use ir_core::machine::{Artifact, CodeOptions, CodegenError, RegisterAllocator, Target};
-use ir_core::{Module, Symbol};
+use ir_core::{Body, Module, Symbol};
 use ir_opt::{InlinePlan, Passes};
 use target_lexicon::Triple;
 
@@ -19,6 +19,11 @@ impl Plan {
         let mut plan = Plan::default();
         plan.0.compute(module, options.inline_policy());
         plan
+    }
+
+    /// The functions that need code: all but the local ones that are inlined wherever they are used.
+    pub fn functions<'a>(&'a self, module: &'a Module) -> impl Iterator<Item = (Symbol, &'a Body)> {
+        module.functions().filter(|&(function, _)| !self.0.is_absorbed(function))
     }
 }
 
@@ -94,7 +99,7 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
         artifact.map_err(|cause| self.error(module, symbol, cause))
     }
 
-    /// Compiles every function of a module, in the order of their symbols.
+    /// Compiles the [functions that need code](Plan::functions), in the order of their symbols.
     pub fn compile_module(&mut self, module: &Module) -> Result<Vec<(Symbol, Artifact)>, CompileError> {
         self.compile_module_observed(module, &mut ())
     }
@@ -107,7 +112,7 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
     ) -> Result<Vec<(Symbol, Artifact)>, CompileError> {
         self.with_plan(module, |compiler, plan| {
             let mut artifacts = Vec::with_capacity(module.functions().count());
-            for (symbol, _) in module.functions() {
+            for (symbol, _) in plan.functions(module) {
                 artifacts.push((symbol, compiler.compile_observed(module, plan, symbol, observer)?));
             }
             Ok(artifacts)

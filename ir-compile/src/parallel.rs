@@ -20,7 +20,8 @@ pub fn compile_in_parallel<T: Target + Clone + Sync, O: Observer + Send>(
     new_observer: impl Fn() -> O + Sync,
 ) -> (Result<Vec<(Symbol, Artifact)>, CompileError>, Vec<O>) {
     let plan = Plan::new(module, options);
-    let mut queue: Vec<_> = module.functions().map(|(symbol, body)| (Reverse(body.nodes().len()), symbol)).collect();
+    let mut queue: Vec<_> =
+        plan.functions(module).map(|(symbol, body)| (Reverse(body.nodes().len()), symbol)).collect();
     queue.sort_unstable();
     let taken = AtomicUsize::new(0);
 

@@ -33,7 +33,8 @@ impl LoadedModule {
     pub(crate) fn new(module: &Module, image: Arc<Image>, addresses: &[usize]) -> LoadedModule {
         let mut exports = HashMap::with_capacity_and_hasher(addresses.len(), FxBuildHasher);
         for (symbol, entry) in module.symbols() {
-            if !matches!(entry.definition(), Definition::External) && !entry.is_thread_local {
+            let is_absorbed = module.body(symbol).is_some() && addresses[symbol.index()] == 0;
+            if !matches!(entry.definition(), Definition::External) && !entry.is_thread_local && !is_absorbed {
                 let signature = module[module.resolve(symbol)].sig.map(|sig| module[sig].clone());
                 let is_local = entry.linkage == Linkage::Local;
                 exports.insert(entry.name().into(), Export { address: addresses[symbol.index()], signature, is_local });
@@ -48,7 +49,7 @@ impl LoadedModule {
         LoadedModule { image, exports, constructors, destructors, lazy: None }
     }
 
-    /// A function of the module.
+    /// A function of the module. A local one that was inlined wherever it is used no longer exists.
     pub fn function(&self, name: &str) -> Result<Code, Error> {
         let (name, export) = self.exports.get_key_value(name).ok_or_else(|| Error::Undefined(name.into()))?;
         let not_a_function = || Error::WrongKind { name: name.to_string(), expected: "a function" };

@@ -149,6 +149,8 @@ impl<'a> Linker<'a> {
             }
             self.places[symbol.index()] = match entry.definition() {
                 Definition::External | Definition::Alias(_) => continue,
+                // A local function that was inlined everywhere has no code.
+                Definition::Function(_) if self.stubs.is_none() && entry.linkage == Linkage::Local => continue,
                 Definition::Function(_) => {
                     let stubs = self.stubs.as_mut().ok_or_else(|| Error::NotCompiled(entry.name().into()))?;
                     stubs.functions.push(symbol);
@@ -226,7 +228,9 @@ impl<'a> Linker<'a> {
 
     fn import(&mut self, symbol: Symbol) -> Result<Option<Place>, Error> {
         let entry = &self.module[symbol];
-        if entry.is_thread_local {
+        if self.module.body(symbol).is_some() {
+            return Err(Error::NotCompiled(entry.name().into()));
+        } else if entry.is_thread_local {
             let find = match self.resolver.resolve_thread_local(entry.name()) {
                 Some(find) => find,
                 None if entry.linkage == Linkage::Weak => Arc::new(|| 0),

@@ -1,6 +1,6 @@
 //! Whether one call is worth inlining. Weights are estimated machine instructions.
 
-use ir_core::{Body, CallFlags, Inlining, Linkage, SymbolData};
+use ir_core::{Body, CallFlags, Inlining, SymbolData};
 
 use super::summary::{Heat, Site, Size, Summary};
 
@@ -28,11 +28,18 @@ pub enum InlinePolicy {
     Aggressive,
 }
 
+/// Whether a call with these flags, of a function that is marked so, asks to be inlined.
+pub(super) fn is_requested(flags: CallFlags, callee: Inlining) -> bool {
+    flags.contains(CallFlags::INLINE) || (callee == Inlining::Always && !flags.contains(CallFlags::NO_INLINE))
+}
+
 /// One call, with what is known of both ends.
 pub(super) struct Candidate<'a> {
     pub site: &'a Site,
     pub callee: &'a Summary,
     pub callee_symbol: &'a SymbolData,
+    /// Whether nothing else refers to the callee, so that it need not be compiled by itself.
+    pub is_only_use: bool,
     /// The caller as it is in the module.
     pub original: Size,
     /// The caller with the calls chosen so far.
@@ -42,10 +49,9 @@ pub(super) struct Candidate<'a> {
 impl Candidate<'_> {
     pub fn is_inlined(&self, policy: InlinePolicy) -> bool {
         let (flags, inlining) = (self.site.flags, self.callee_symbol.inlining);
-        let is_forbidden = flags.contains(CallFlags::NO_INLINE) || inlining == Inlining::Never;
-        let is_requested = flags.contains(CallFlags::INLINE) || (inlining == Inlining::Always && !is_forbidden);
-        self.is_possible()
-            && (is_requested || (!is_forbidden && policy != InlinePolicy::OnRequest && self.pays(policy)))
+        let is_allowed = !flags.contains(CallFlags::NO_INLINE) && inlining != Inlining::Never;
+        let is_by_cost = policy != InlinePolicy::OnRequest && is_allowed && self.pays(policy);
+        self.is_possible() && (is_requested(flags, inlining) || is_by_cost)
     }
 
     fn is_possible(&self) -> bool {
@@ -71,7 +77,7 @@ impl Candidate<'_> {
             return true;
         } else if site.heat == Heat::Cold || total.weight > 3 * self.original.weight + GROWTH_ALLOWANCE {
             return false;
-        } else if self.callee_symbol.linkage == Linkage::Local && callee.calls == 1 && callee.mentions == 1 {
+        } else if self.is_only_use {
             return growth <= SINGLE_CALL_LIMIT;
         }
         let base = if self.callee_symbol.inlining == Inlining::Preferred { PREFERRED_ALLOWANCE } else { ALLOWANCE };

@@ -71,37 +71,63 @@ pub(super) struct Summary {
     pub needs_own_frame: bool,
     pub has_alloca: bool,
     pub has_tail_call: bool,
-    /// How many sites call it.
-    pub calls: u32,
-    /// How many functions, data objects and aliases name it.
-    pub mentions: u32,
 }
 
-/// The summaries of all functions of a module.
+/// What refers to a symbol.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Uses {
+    /// How many operands are its address, and how many of those belong to calls that are inlined.
+    pub operands: u32,
+    pub inlined: u32,
+    /// Whether anything else may: data, an alias, a label, the loader or another module.
+    pub is_named_elsewhere: bool,
+}
+
+/// The summaries of those functions of a module that have been looked at.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Summaries {
     pub functions: EntityVec<Symbol, Summary>,
     pub sites: Vec<Site>,
+    /// Empty unless they have been counted.
+    pub uses: EntityVec<Symbol, Uses>,
     /// For each block, the last block that jumps back to it.
     loop_ends: EntityVec<Block, Option<Block>>,
 }
 
 impl Summaries {
-    pub fn compute(&mut self, module: &Module) {
-        self.functions.reset(module.symbols().len(), Summary::default());
+    /// Forgets every function.
+    pub fn reset(&mut self, symbols: usize) {
+        self.functions.reset(symbols, Summary::default());
+        self.uses.reset(0, Uses::default());
         self.sites.clear();
+    }
+
+    pub fn count_uses(&mut self, module: &Module) {
+        let uses = &mut self.uses;
+        uses.reset(module.symbols().len(), Uses::default());
         for (symbol, data) in module.symbols() {
+            uses[symbol].is_named_elsewhere |= data.linkage != Linkage::Local;
             match data.definition() {
-                Definition::Function(body) => self.add_function(module, symbol, body),
-                Definition::Data(data) => data.addresses.iter().for_each(|to| self.functions[to.target].mentions += 1),
-                Definition::Alias(target) => self.functions[*target].mentions += 1,
-                Definition::Label(function) => self.functions[*function].needs_own_frame = true,
+                Definition::Function(body) => {
+                    let operands = body.nodes().iter().flat_map(|node| body.operands(node)).map(|&value| &body[value]);
+                    operands
+                        .filter(|node| node.op == Op::SymbolAddr)
+                        .for_each(|node| uses[node.symbol()].operands += 1);
+                }
+                Definition::Data(data) => {
+                    data.addresses.iter().for_each(|to| uses[to.target].is_named_elsewhere = true)
+                }
+                Definition::Alias(other) | Definition::Label(other) => uses[*other].is_named_elsewhere = true,
                 Definition::External => {}
             }
         }
+        for initializer in module.constructors.iter().chain(&module.destructors) {
+            uses[initializer.function].is_named_elsewhere = true;
+        }
     }
 
-    fn add_function(&mut self, module: &Module, symbol: Symbol, body: &Body) {
+    pub fn add_function(&mut self, module: &Module, symbol: Symbol) {
+        let Some(body) = module.body(symbol) else { return };
         self.find_loops(body);
         let first_site = self.sites.len();
         let mut size = size_of_frame(&module[body.sig()], body);
@@ -114,7 +140,6 @@ impl Summaries {
                 let node = &body[value];
                 size.weight += u64::from(weight(body, node));
                 match node.op {
-                    Op::SymbolAddr => self.functions[node.symbol()].mentions += 1,
                     Op::Call | Op::TailCall => {
                         let signature = &module[node.sig()];
                         needs_own_frame |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
@@ -137,9 +162,7 @@ impl Summaries {
             }
         }
         let sites = Span::between(first_site, self.sites.len());
-        let summary = &mut self.functions[symbol];
-        needs_own_frame |= summary.needs_own_frame;
-        *summary = Summary { size, sites, needs_own_frame, has_alloca, has_tail_call, ..*summary };
+        self.functions[symbol] = Summary { size, sites, needs_own_frame, has_alloca, has_tail_call };
     }
 
     /// Takes the blocks between the ends of a backward edge for a loop, which is right for the orders that front
@@ -168,7 +191,6 @@ impl Summaries {
             Definition::Alias(target) => Some(*target),
             _ => None,
         });
-        self.functions[callee].calls += 1;
         self.sites.push(Site {
             call,
             callee,

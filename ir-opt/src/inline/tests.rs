@@ -102,6 +102,33 @@ fn requests_and_costs() {
 }
 
 #[test]
+fn a_function_is_absorbed_only_if_nothing_else_can_reach_it() {
+    let other_uses: [fn(&mut Module, Symbol); 6] = [
+        |_, _| {},
+        |module, callee| module[callee].linkage = Linkage::Global,
+        |module, callee| _ = define(module, "takes_address", |f, _| f.address_of(callee)),
+        |module, callee| {
+            _ = define(module, "calls", |f, x| f.call_with(callee, &[x], CallFlags::NO_INLINE).as_slice()[0])
+        },
+        |module, function| module.constructors.push(ir_core::Initializer { priority: 0, function }),
+        |module, callee| {
+            let alias = module.declare("alias");
+            module.define(alias, ir_core::Definition::Alias(callee)).unwrap();
+        },
+    ];
+    let is_absorbed = |other_use: fn(&mut Module, Symbol)| {
+        let (mut module, mut plan) = (Module::default(), InlinePlan::default());
+        let callee = define_chain(&mut module, "callee", 1);
+        module[callee].linkage = Linkage::Local;
+        define(&mut module, "caller", |f, x| call(f, callee, x));
+        other_use(&mut module, callee);
+        plan.compute(&module, InlinePolicy::ByCost);
+        plan.is_absorbed(callee)
+    };
+    assert_eq!(other_uses.map(is_absorbed), [true, false, false, false, false, false]);
+}
+
+#[test]
 fn functions_that_need_their_own_frame() {
     let obstacles: [fn(&mut Function<'_>); 3] = [
         |f| {
