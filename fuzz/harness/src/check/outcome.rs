@@ -3,10 +3,10 @@
 use ir_compile::Compiler;
 use ir_core::{Body, Definition, Linkage, Module, Signature, Symbol};
 use ir_interp::{Cause, Error, Interpreter, Options};
-use ir_jit::{Config, Jit};
+use ir_jit::{Config, Host, Jit, Resolver};
 
 use super::Verdict;
-use crate::generate::MAIN;
+use crate::generate::{MAIN, is_library_function};
 
 /// Enough for any generated program. One that has been through a pass gets more.
 const FUEL: u64 = 1_000_000;
@@ -58,7 +58,11 @@ impl Outcome {
             |&main: &Symbol| module.body(main).is_some_and(|body| module[body.sig()] == Signature::of::<Main>());
         let main = module.find(MAIN).filter(is_main).ok_or_else(|| Cause::NotAFunction(MAIN.into()))?;
         let stack_size = if fuel == FUEL { 100 << 10 } else { 1 << 20 };
-        let mut interpreter = Interpreter::confined(module, Options { fuel, stack_size, ..Options::default() })?;
+        let library =
+            |name: &str| Host.resolve(name).filter(|_| is_library_function(name)).map(|it| it.as_ptr() as usize);
+        let options = Options { fuel, stack_size, reaches_host_memory: false };
+        // SAFETY: the program stays within its own memory, and calls a few harmless functions by their signatures.
+        let mut interpreter = unsafe { Interpreter::new(module, &library, options) }?;
         if let Some((function, body)) = replaced {
             interpreter.replace_body(function, body);
         }

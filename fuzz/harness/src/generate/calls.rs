@@ -282,6 +282,15 @@ impl Function<'_, '_> {
         let is_fit = |callee: &Callee| callee.signature.results == own.results && !has_struct_result(&callee.signature);
         let Some(callee) = self.callee(is_fit).filter(|_| !has_struct_result(&own)) else { return false };
         let operands = self.operands(&callee, Lifetime::Caller);
+        if own.results.len() <= 1 && self.one_in(2) {
+            // The optimizer may find this one itself.
+            let sig = self.program.module.intern(&callee.signature);
+            let node = self.list_node(Op::Call, own.result_type(), operands).with_sig(sig);
+            let result = self.push(node);
+            let node = self.list_node(Op::Return, Type::Void, own.results.first().map(|_| result));
+            self.terminate(node, &[]);
+            return true;
+        }
         // Some conventions pass these as the address of a copy, which would not outlive this frame.
         let is_plain = |param: &Param| !matches!(param.passing, Passing::Struct(_)) && param.ty != Type::I128;
         let can_be_guaranteed =

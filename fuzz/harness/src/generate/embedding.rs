@@ -60,7 +60,7 @@ impl Function<'_, '_> {
         let never = self.always(false);
         self.when(never, |f| {
             f.statements();
-            match f.below(9) {
+            match f.below(10) {
                 0 => f.terminate(Node::new(Op::Unreachable, Type::Void, &[]), &[]),
                 1 => _ = f.node(Op::Trap, Type::Void, &[]),
                 2 => f.endless_loop(),
@@ -85,6 +85,7 @@ impl Function<'_, '_> {
                     let number = f.node(Op::ExitCall, Type::I32, &[handler]);
                     f.observe(number);
                 }
+                8 => f.give_up(),
                 _ => f.extra_entry(),
             }
         });

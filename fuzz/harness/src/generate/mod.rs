@@ -17,6 +17,7 @@ mod expression;
 mod flow;
 mod function;
 mod idiom;
+mod library;
 mod loops;
 mod memory;
 mod statement;
@@ -25,6 +26,7 @@ use ir_core::{AliasClass, Data, Definition, Linkage, Module, Op, Symbol, Type};
 
 use self::calls::Callee;
 use self::choices::Choices;
+pub use self::library::is_library_function;
 use self::statement::Statement;
 
 /// The name of the function that runs a program. It takes nothing and returns an `I32`.

@@ -58,6 +58,7 @@ statements! {
     Array 2 array_loop,
     While 1 while_loop,
     Call 4 call,
+    Library 1 library_call,
     Guard 1 guard,
     Unexecuted 1 unexecuted,
 }
