@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use memchr::{memchr, memchr3, memrchr2};
+use memchr::{memchr, memchr2_iter, memchr3, memrchr2};
 
 use crate::error::{Error, Result, error, quote};
 
@@ -216,6 +216,16 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// What follows `@llvm.`, if that comes next. Intrinsics need no declaration.
+    #[inline]
+    pub fn intrinsic_name(&mut self) -> Option<&'a [u8]> {
+        const PREFIX: &[u8] = b"@llvm.";
+        self.rest().starts_with(PREFIX).then(|| {
+            self.offset += PREFIX.len();
+            self.word()
+        })
+    }
+
     /// The name of the block that starts here, if one does.
     #[inline]
     pub fn label(&mut self) -> Result<Option<Name<'a>>> {
@@ -225,6 +235,17 @@ impl<'a> Cursor<'a> {
         let name = self.bare_name()?;
         self.expect(b':')?;
         Ok(Some(name))
+    }
+
+    /// Whether the `%` name that comes next is seen again soon, before an empty line. LLVM prints one after each block.
+    pub fn recurs_in_paragraph(&self) -> bool {
+        const HORIZON: usize = 2000;
+        let name_at = |distance: usize| Cursor { offset: self.offset + distance + 1, ..*self }.peek_word();
+        let (name, ahead) = (name_at(0), &self.rest()[..self.rest().len().min(HORIZON)]);
+        let is_empty_line =
+            |distance: usize| ahead[distance] == b'\n' && matches!(self.byte_at(distance + 1), b'\n' | b'\r');
+        let mut marks = memchr2_iter(b'%', b'\n', ahead).skip(1).take_while(|&distance| !is_empty_line(distance));
+        marks.any(|distance| ahead[distance] == b'%' && name_at(distance) == name)
     }
 
     /// Steps over a word, a string, one other byte, or brackets with all that they hold.

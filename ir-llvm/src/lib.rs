@@ -1,15 +1,5 @@
-//! Reads the LLVM text that clang and rustc write, and writes such text, without linking LLVM.
-//!
-//! ```
-//! let mut module = ir_core::Module::default();
-//! let text = "define i32 @twice(i32 %x) {
-//!                 %sum = add nsw i32 %x, %x
-//!                 ret i32 %sum
-//!             }";
-//! ir_llvm::read(&mut module, "twice.ll", text.as_bytes())?;
-//! assert!(module.find("twice").is_some());
-//! # Ok::<(), ir_llvm::SourceError>(())
-//! ```
+=======
+>>>>>>> ee61cbc (Import lifetime starts, sqrt calls and undeclared intrinsics)
 //!
 //! There is no syntax tree. `file` skims the text for its definitions and reads everything outside function bodies;
 //! `function` turns each instruction into nodes as it parses it; `lower` expresses what the IR lacks, such as odd

@@ -13,7 +13,7 @@ use crate::data_layout::DataLayout;
 use crate::lower::Kind;
 
 /// How deeply types, constants and metadata can nest.
-pub const MAX_DEPTH: u32 = 100;
+pub const MAX_DEPTH: u32 = 64;
 /// The most parts that a value can have.
 const MAX_PARTS: u32 = 1024;
 const MAX_INTEGER_BITS: u32 = 4096;

@@ -19,6 +19,8 @@ pub struct FunctionAttributes {
     will_return: bool,
     pub inlining: Inlining,
     pub is_naked: bool,
+    /// Whether a name from the C library may mean something else here.
+    pub is_no_builtin: bool,
 }
 
 impl FunctionAttributes {
@@ -29,6 +31,7 @@ impl FunctionAttributes {
             will_return: self.will_return | other.will_return,
             inlining: if self.inlining == Inlining::ByCost { other.inlining } else { self.inlining },
             is_naked: self.is_naked | other.is_naked,
+            is_no_builtin: self.is_no_builtin | other.is_no_builtin,
         }
     }
 
@@ -55,6 +58,7 @@ impl FunctionAttributes {
             b"alwaysinline" => self.inlining = Inlining::Always,
             b"inlinehint" if self.inlining == Inlining::ByCost => self.inlining = Inlining::Preferred,
             b"naked" => self.is_naked = true,
+            b"nobuiltin" | b"no-builtins" => self.is_no_builtin = true,
             b"personality" => (0..3).try_for_each(|_| text.skip_item())?,
             b"prefix" | b"prologue" | b"gc" | b"addrspace" => return Err(unsupported(start.offset(), quote(word))),
             _ => {}

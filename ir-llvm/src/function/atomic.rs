@@ -137,8 +137,7 @@ impl<'a> FunctionReader<'a> {
         let operands = [pointer, old_bits, lower.as_integer(new)];
         let [_, has_succeeded] = compare_and_swap(lower, operands, ordering);
         self.terminate(Op::Branch, &[has_succeeded.value], [done, attempt]);
-        self.lower.emitter.start(done);
-        self.blocks[self.block].tail = Some(done);
+        self.continue_in(done);
         old
     }
 }

@@ -22,11 +22,11 @@ impl<'a> FunctionReader<'a> {
         if text.eat_word("asm") {
             return self.assembly(text, ty);
         }
+        if let Some(name) = text.intrinsic_name() {
+            return self.intrinsic(text, name, ty);
+        }
         let global = if text.peek() == b'@' { Some(self.file.global(text)?) } else { None };
         let callee = match global {
-            Some(global) if let Some(name) = self.file.globals[global].reserved_name() => {
-                return self.intrinsic(text, name, ty);
-            }
             Some(global) => {
                 let symbol = self.file.callee(global)?;
                 self.materialize(self.lower.pointer, Constant::Address { symbol, addend: 0 })
@@ -43,7 +43,14 @@ impl<'a> FunctionReader<'a> {
             return Err(unsupported(text.offset(), "operand bundles"));
         }
         let of_callee = global.map_or(FunctionAttributes::default(), |global| self.file.globals[global].attributes);
-        let sig = self.file.finish_signature(signature, at_call.and(of_callee).callee_flags());
+        let attributes = at_call.and(of_callee);
+        if !is_tail_call
+            && !attributes.is_no_builtin
+            && global.is_some_and(|global| self.is_square_root(global, &signature))
+        {
+            return Ok(self.square_root(signature, ty));
+        }
+        let sig = self.file.finish_signature(signature, attributes.callee_flags());
         let flags = match at_call.inlining {
             Inlining::Always => CallFlags::INLINE,
             Inlining::Never => CallFlags::NO_INLINE,

@@ -12,7 +12,7 @@ use crate::types::Ty;
 /// How an LLVM block maps to blocks of the IR, where that is not one to one.
 #[derive(Clone, Copy, Default)]
 pub struct BlockInfo {
-    /// The block that holds its terminator, if an instruction became a loop.
+    /// The block that holds its terminator, if an instruction took several.
     pub tail: Option<BlockRef>,
     pub landing: Option<Landing>,
     /// The latest block whose `switch` goes here, and this block's position among that one's successors.
@@ -29,6 +29,12 @@ pub struct Landing {
 impl<'a> FunctionReader<'a> {
     pub(super) fn terminate(&mut self, op: Op, operands: &[Value], successors: impl IntoIterator<Item = BlockRef>) {
         self.lower.emitter.terminate(Node::new(op, Type::Void, operands), successors);
+    }
+
+    /// Goes on with the current LLVM block in a new block.
+    pub(super) fn continue_in(&mut self, block: BlockRef) {
+        self.lower.emitter.start(block);
+        self.blocks[self.block].tail = Some(block);
     }
 
     #[inline]

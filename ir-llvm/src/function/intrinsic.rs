@@ -27,6 +27,9 @@ fn is_hint(name: &[u8]) -> bool {
 impl<'a> FunctionReader<'a> {
     /// Parses the call from its arguments on. `name` is without `llvm.`, and `ty` is the type of the result.
     pub(super) fn intrinsic(&mut self, text: &mut Cursor<'a>, name: &[u8], ty: Ty) -> Result<Operand> {
+        if name.starts_with(b"lifetime.start") {
+            self.start_lifetime(*text)?;
+        }
         if is_hint(name) {
             text.skip_arguments()?;
             self.file.function_attributes(text)?;

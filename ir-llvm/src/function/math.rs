@@ -1,12 +1,11 @@
 //! The intrinsics that do arithmetic.
 
-use ir_core::{CallFlags, FloatCond, IntCond, MemFlags, Op, Signature, Type};
+use ir_core::{FloatCond, IntCond, MemFlags, Op};
 
 use super::FunctionReader;
 use super::intrinsic::first_word;
 use super::operand::{Class, Operand};
 use crate::error::Result;
-use crate::file::Constant;
 use crate::lower::{Kind, Lowering, Scalar};
 use crate::types::{Shape, Ty};
 
@@ -165,27 +164,5 @@ impl FunctionReader<'_> {
             (_, &[a, b]) if let Some(name) = library_function() => self.call_math_library(name, ty, [a, b])?,
             _ => return Ok(None),
         }))
-    }
-
-    /// Calls a function for each lane: the one with an `f` after its name, if the first operand is a `float`.
-    pub(super) fn call_math_library<const N: usize>(
-        &mut self,
-        name: &str,
-        ty: Ty,
-        operands: [Operand; N],
-    ) -> Result<Operand> {
-        self.require(operands[0].ty, Class::Float)?;
-        let suffix = if self.part(operands[0], 0).kind.ty == Type::F32 { "f" } else { "" };
-        let symbol = self.file.module.declare(&format!("{name}{suffix}"));
-        let callee = self.materialize(self.lower.pointer, Constant::Address { symbol, addend: 0 });
-        self.check_lanes(ty, &operands)?;
-        self.build(ty, |reader, lane, part| {
-            let lanes = operands.map(|operand| reader.part(operand, lane));
-            let sig = reader.file.module.intern(&Signature::new(lanes.map(|lane| lane.kind.ty), [part.kind.ty]));
-            reader.file.module[symbol].sig.get_or_insert(sig);
-            reader.arguments.clear();
-            reader.arguments.extend([callee].iter().chain(&lanes).map(|operand| operand.value));
-            Scalar { value: reader.emit_call(sig, CallFlags::empty()), kind: part.kind }
-        })
     }
 }

@@ -37,7 +37,10 @@ impl<'a> FunctionReader<'a> {
         let known_count = count.map_or(Some(1), |count| self.lower.known(count.value));
         let address = if let Some(count) = known_count.filter(|_| self.lower.emitter.current() == Block::ENTRY) {
             // The verifier refuses a frame that is too large.
-            self.slot(size.saturating_mul(count).try_into().unwrap_or(u32::MAX), align)
+            let address = self.slot(size.saturating_mul(count).try_into().unwrap_or(u32::MAX), align);
+            let slot = self.lower.emitter.body()[address.value].slot();
+            self.slot_kinds[slot] = self.file.types[ty].scalar.filter(|_| count == 1);
+            address
         } else {
             let pointer = self.lower.pointer;
             let mut bytes = self.lower.constant(pointer, size);
@@ -48,6 +51,26 @@ impl<'a> FunctionReader<'a> {
             self.lower.push(Node::new(Op::Alloca, pointer.ty, &[bytes.value]).with_align(align), pointer)
         };
         Ok(self.single(Ty::POINTER, address))
+    }
+
+    /// `llvm.lifetime.start`, from its arguments on. A variable that is declared in a loop, and written on only some
+    /// paths, would seem to carry its value from one round to the next. A store cuts that off. It is never needed
+    /// for the meaning, so a glance at the text may leave it out where the variable is about to be used anyway.
+    pub(super) fn start_lifetime(&mut self, mut text: Cursor<'a>) -> Result<()> {
+        text.expect(b'(')?;
+        while !matches!(text.peek(), b'%' | b')') {
+            text.skip_item()?;
+        }
+        if text.peek() != b'%' || text.recurs_in_paragraph() {
+            return Ok(());
+        }
+        let variable = self.operand(&mut text, Ty::POINTER).map(|variable| self.part(variable, 0))?;
+        let slot = self.lower.node(variable.value).filter(|node| node.op == Op::SlotAddr).map(Node::slot);
+        if let Some(kind) = slot.and_then(|slot| self.slot_kinds[slot]) {
+            let anything = self.lower.constant(kind, 0);
+            self.lower.store(anything, self.lower.address(variable), MemFlags::default());
+        }
+        Ok(())
     }
 
     pub(super) fn load(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {

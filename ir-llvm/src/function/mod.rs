@@ -8,6 +8,7 @@ mod call;
 mod cast;
 mod control;
 mod intrinsic;
+mod library;
 mod locals;
 mod math;
 mod memory;
@@ -17,7 +18,8 @@ mod vector;
 
 use cranelift_entity::SecondaryMap;
 use ir_core::{
-    BlockRef, Body, DefineError, Definition, Emitter, EntityRef, Node, Op, Place, Span, Value, Verifier, VerifyError,
+    BlockRef, Body, DefineError, Definition, Emitter, EntityRef, Node, Op, Place, Slot, Span, Value, Verifier,
+    VerifyError,
 };
 
 use self::control::BlockInfo;
@@ -54,6 +56,8 @@ pub struct FunctionReader<'a> {
     expectation: Option<(Value, u128)>,
     arguments: Vec<Value>,
     terms: Vec<memory::Term>,
+    /// What each slot holds, if that is one scalar.
+    slot_kinds: SecondaryMap<Slot, Option<Kind>>,
 }
 
 impl<'a> FunctionReader<'a> {
@@ -75,6 +79,7 @@ impl<'a> FunctionReader<'a> {
             expectation: None,
             arguments: Vec::new(),
             terms: Vec::new(),
+            slot_kinds: SecondaryMap::new(),
         }
     }
 
@@ -135,6 +140,7 @@ impl<'a> FunctionReader<'a> {
         self.locals.clear(body_len);
         self.parts.clear();
         self.blocks.clear();
+        self.slot_kinds.clear();
         self.origins.clear();
         self.expectation = None;
         self.read_parameters(header)?;
