@@ -43,7 +43,8 @@ impl Form {
         }
     }
 
-    fn flags(self) -> &'static [&'static str] {
+    /// What makes clang write this form.
+    pub fn flags(self) -> &'static [&'static str] {
         match self {
             Form::Unoptimized => &["-S", "-emit-llvm", "-O1", "-Xclang", "-disable-llvm-passes"],
             Form::Optimized => &["-S", "-emit-llvm", "-O2"],

@@ -1,7 +1,9 @@
 //! Tests of the `ir` binary. Each module gives a list of trials.
 
+mod corpus;
 mod flags;
 mod foreign;
+mod import;
 mod objects;
 mod platform;
 mod reduce;
@@ -12,8 +14,10 @@ mod tools;
 
 fn main() -> std::process::ExitCode {
     let modules = [
+        corpus::tests(),
         flags::tests(),
         foreign::tests(),
+        import::tests(),
         objects::tests(),
         reduce::tests(),
         running::tests(),

@@ -1,0 +1,96 @@
+//! The LLVM import, feature by feature, against what clang makes of the same input.
+
+mod operations;
+
+use std::path::Path;
+use std::process::Command;
+
+use ir_corpus::{CLANG, Form};
+use libtest_mimic::Trial;
+
+use crate::support::{Need, Scratch, in_workspace, ir, stdout, test, tests};
+
+const NEEDS: [Need; 1] = [Need::Tool(CLANG)];
+
+pub fn tests() -> Vec<Trial> {
+    let mut tests =
+        tests![odd_integers[NEEDS[0]], floats[NEEDS[0]], vectors[NEEDS[0]], rust[NEEDS[0], Need::Tool("rustc")]];
+    for entry in in_workspace("ir-cli/tests/cli/import/files").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let name = format!("import::{}", path.file_name().unwrap().display());
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("c") => tests.push(test(name, &NEEDS, move || c_file(&path))),
+            Some("ll") => tests.push(test(name, &NEEDS, move || check(&path, &native_output(&[&path])))),
+            _ => {}
+        }
+    }
+    tests
+}
+
+/// What a program prints when clang compiles it.
+fn native_output(inputs: &[&Path]) -> String {
+    let scratch = Scratch::new();
+    let program = scratch.path("program.exe");
+    stdout(Command::new(CLANG).args(["-w", "-lm", "-o"]).arg(&program).args(inputs));
+    let output = stdout(&mut Command::new(program));
+    assert_ne!(output, "");
+    output
+}
+
+fn check_files(files: &[&Path], expected: &str) {
+    for level in ["-O0", "-O2"] {
+        let found = stdout(ir().args(files).args([level, "--verify", "--run"]));
+        let differences: Vec<_> =
+            found.lines().zip(expected.lines()).filter(|(found, expected)| found != expected).collect();
+        assert!(found == expected, "{files:?} at {level}, as (found, expected): {differences:#?}");
+    }
+}
+
+fn check(file: &Path, expected: &str) {
+    check_files(&[file], expected);
+}
+
+fn translate(source: &Path, flags: &[&str], into: &Path) {
+    stdout(Command::new(CLANG).args(["-w", "-S", "-emit-llvm"]).args(flags).arg(source).arg("-o").arg(into));
+}
+
+fn c_file(source: &Path) {
+    let (scratch, expected) = (Scratch::new(), native_output(&[source]));
+    let others: [&[&str]; 2] = [&["-O0", "-g"], &["-O3", "-g", "-fno-discard-value-names", "-fno-math-errno"]];
+    for flags in Form::ALL.map(Form::flags).into_iter().chain(others) {
+        let file = scratch.path(&format!("program{}.ll", flags.concat()));
+        translate(source, flags, &file);
+        check(&file, &expected);
+    }
+}
+
+fn generated(text: String) {
+    let scratch = Scratch::new();
+    let file = scratch.file("program.ll", text);
+    check(&file, &native_output(&[&file]));
+}
+
+fn odd_integers() {
+    generated(operations::integers());
+}
+
+fn floats() {
+    generated(operations::floats());
+}
+
+fn vectors() {
+    generated(operations::vectors());
+}
+
+fn rust() {
+    let (scratch, source) = (Scratch::new(), in_workspace("ir-cli/tests/cli/import/files/library.rs"));
+    let compile = |kind: &str, name: &str| {
+        let flags = ["-O", "-Cpanic=abort", "--edition=2024", "--crate-type=lib", "--emit", kind, "-o"];
+        stdout(Command::new("rustc").args(flags).arg(scratch.path(name)).arg(&source));
+        scratch.path(name)
+    };
+    let main = scratch.file("main.c", "void report(void); int main(void) { report(); }");
+    let expected = native_output(&[&main, &compile("obj", "library.o")]);
+    translate(&main, &[], &scratch.path("main.ll"));
+    check_files(&[&scratch.path("main.ll"), &compile("llvm-ir", "library.ll")], &expected);
+}

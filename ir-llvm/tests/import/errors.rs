@@ -1,0 +1,128 @@
+//! Bad and unsupported input.
+
+use ir_core::{Module, Type};
+
+use crate::{import, read_all};
+
+const SAMPLE: &str = include_str!("sample.ll");
+
+#[track_caller]
+fn assert_refused(text: &str, line: usize, message: &str) {
+    let error = read_all(&[text]).expect_err(text);
+    assert!(error.line() == line && error.message().contains(message), "{error}");
+}
+
+#[test]
+fn instructions_are_refused_by_name_and_line() {
+    for (instruction, message) in [
+        ("%r = fpext double 1.0 to x86_fp80", "not supported: values of the type `x86_fp80`"),
+        ("%r = load half, ptr %p", "not supported: values of the type `half`"),
+        ("invoke void @g() to label %a unwind label %b", "not supported: exceptions (`invoke`)"),
+        ("call void asm \"nop\", \"\"()", "not supported: assembly text"),
+        ("%r = call i64 @llvm.readcyclecounter()", "not supported: the intrinsic `llvm.readcyclecounter`"),
+        ("call swiftcc void @g()", "not supported: the calling convention `swiftcc`"),
+        ("call void @g(<4 x float> zeroinitializer)", "not supported: passing `<4 x float>`"),
+        ("%r = load atomic i128, ptr %p seq_cst, align 16", "not supported: atomic access to the type `i128`"),
+        ("%r = udiv i200 1, 2", "not supported: division of integers of more than 128 bits"),
+        ("%r = load i8, i8* %p", "not supported: typed pointers"),
+        ("%r = add i32 %p, 1", "expected the type `i32`, found `ptr`"),
+        ("%r = add i8 300, 1", "expected a value of the type `i8`, found `300`"),
+        ("%r = fadd i32 1, 1", "needs a float, not `i32`"),
+        ("%r = add i32 %nowhere, 1", "`%nowhere` is not defined"),
+        ("%p = add i32 1, 1", "`%p` is defined twice"),
+        ("%r = add i32 %r, 1", "not computed on every path"),
+        ("%r = phi i32 [1, %0]", "phis start their block"),
+        ("call void @h()", "`@h` is not declared"),
+        ("%r = getelementptr { i8 }, ptr %p, i32 0, i32 1", "not the number of a member"),
+        ("%r = load i32, ptr %p, !tbaa !7", "`!7` is not defined"),
+        ("ret i32 0", "expected the type `void`, found `i32`"),
+        ("frobnicate", "expected an instruction, found `frobnicate`"),
+    ] {
+        let text = format!(
+            "declare void @g()\ndeclare i64 @llvm.readcyclecounter()\ndefine void @f(ptr %p) {{\n{instruction}\nret void\n}}"
+        );
+        assert_refused(&text, 4, message);
+    }
+}
+
+#[test]
+fn definitions_are_refused_by_name_and_line() {
+    for (definition, message) in [
+        ("module asm \"nop\"", "not supported: assembly text"),
+        ("@x = ifunc void (), ptr @y", "not supported: `ifunc`"),
+        ("@x = global x86_fp80 0xK3FFF8000000000000000", "not supported: values of the type `x86_fp80`"),
+        ("@x = global ptr @y, section \".init_array\"", "not supported: data in the section `.init_array`"),
+        ("@x = global i32 ptrtoint (ptr @y to i32)", "not supported: data that is computed from addresses"),
+        ("target datalayout = \"E-p:64:64\"", "not supported: big-endian"),
+        ("target datalayout = \"e-p:32:32\"", "this file has 32-bit pointers"),
+        ("@x = global [3000000000 x i8] zeroinitializer", "at most 2 GiB"),
+        ("@x = global [2 x i8] c\"abc\"", "this string has 3 bytes"),
+        ("@x = global ptr blockaddress(@f, %none)\ndefine void @f() { ret void }", "`%none` is not defined"),
+        ("@x = alias i8, ptr @x", "leads to itself"),
+        ("%t = type { %t }\n@x = global %t undef", "contains itself"),
+        ("@y = global i8 1", "`@y` is declared twice"),
+        ("define void @f() {", "no closing `}`"),
+    ] {
+        assert_refused(&format!("@y = global i8 0\n{definition}\n"), 2, message);
+    }
+}
+
+#[test]
+fn a_message_shows_the_place() {
+    let error = read_all(&["define i32 @f() {\n  ret i32 %größe\n}\n"]).unwrap_err();
+    let shown = error.to_string();
+    assert!(shown.contains("test.ll:2:") && shown.contains("  ret i32 %größe"), "{shown}");
+}
+
+#[test]
+fn deep_nesting_does_not_overflow_a_small_stack() {
+    let nest =
+        |open: &str, inner: &str, close: &str| [open.repeat(50_000), inner.into(), close.repeat(50_000)].concat();
+    let chain: String = (0..5_000).map(|number| format!("%t{number} = type {{ %t{} }}\n", number + 1)).collect();
+    let texts = [
+        format!("@x = global {} undef", nest("[1 x ", "i8", "]")),
+        format!("@x = global i64 {}", nest("add (i64 1, i64 ", "1", ")")),
+        format!("@x = global ptr {}", nest("getelementptr (i8, ptr ", "@x", ", i64 1)")),
+        format!("{chain}@x = global %t0 undef"),
+    ];
+    let check =
+        move || texts.iter().for_each(|text| assert!(read_all(&[text]).unwrap_err().message().contains("deep")));
+    std::thread::Builder::new().stack_size(256 << 10).spawn(check).unwrap().join().unwrap();
+}
+
+#[test]
+fn windows_files_read_like_clean_ones() {
+    let clean = ir_text::print(&import(&[SAMPLE]));
+    assert_eq!(ir_text::print(&import(&[&format!("\u{feff}{}", SAMPLE.trim_end().replace('\n', "\r\n"))])), clean);
+}
+
+/// Whatever comes of it, it must not be a panic.
+fn is_accepted(text: &[u8]) -> bool {
+    ir_llvm::read(&mut Module::new(Type::I64), "test.ll", text).is_ok()
+}
+
+#[test]
+fn no_truncation_panics() {
+    let refused = (0..SAMPLE.len()).filter(|&len| !is_accepted(&SAMPLE.as_bytes()[..len])).count();
+    assert!(refused > SAMPLE.len() / 2);
+}
+
+#[test]
+fn no_exchange_of_words_panics() {
+    let rounds = std::env::var("MUTATIONS").map_or(2_000, |rounds| rounds.parse().unwrap());
+    let words: Vec<_> = SAMPLE.split_inclusive([' ', '\n', '(', ',']).map(str::as_bytes).collect();
+    let extremes =
+        ["0 ", "-1 ", "4294967296 ", "i1 ", "i129 ", "i4096 ", "{} ", "void ", "half ", "<1 x i1> ", "[0 x i8] ", "\0"];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut accepted = 0;
+    for _ in 0..rounds {
+        let mut mutated = words.clone();
+        let (at, other) = (random.usize(..words.len()), *random.choice(&words).unwrap());
+        let new = if random.u8(..4) == 0 { random.choice(extremes).unwrap().as_bytes() } else { other };
+        // Replacing a type wherever it stands nearby keeps more of the text well typed.
+        let reach = if random.bool() { 1 } else { random.usize(..200) };
+        mutated[at..].iter_mut().take(reach).filter(|word| **word == words[at]).for_each(|word| *word = new);
+        accepted += usize::from(is_accepted(&mutated.concat()));
+    }
+    assert!(accepted > 0 && accepted < rounds);
+}
