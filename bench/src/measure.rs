@@ -1,0 +1,78 @@
+//! Clocks and counters. Times are in seconds.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Output, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::resource::{UsageWho, getrusage};
+
+fn user_time_so_far(who: UsageWho) -> f64 {
+    let time = getrusage(who).expect("getrusage fails only for a bad argument").user_time();
+    time.tv_sec() as f64 + time.tv_usec() as f64 * 1e-6
+}
+
+/// Runs a command, which must succeed, and returns its output and its user CPU time.
+pub fn run(command: &mut Command) -> Result<(Output, f64)> {
+    let before = user_time_so_far(UsageWho::RUSAGE_CHILDREN);
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    Ok((output, user_time_so_far(UsageWho::RUSAGE_CHILDREN) - before))
+}
+
+/// The user CPU time of some work in this process.
+#[cfg(feature = "cranelift")]
+pub fn user_time<R>(work: impl FnOnce() -> R) -> (R, f64) {
+    let before = user_time_so_far(UsageWho::RUSAGE_SELF);
+    (work(), user_time_so_far(UsageWho::RUSAGE_SELF) - before)
+}
+
+/// The wall time of some work.
+pub fn wall_time<R>(work: impl FnOnce() -> R) -> (R, f64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_secs_f64())
+}
+
+/// The mean of the middle half of some samples. The kernel splits CPU time into user and system time by sampling,
+/// so the fastest run of a short command says less than an average does.
+pub fn typical(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    let middle = &samples[samples.len() / 4..samples.len() - samples.len() / 4];
+    middle.iter().sum::<f64>() / middle.len() as f64
+}
+
+/// The typical result of each of `count` measurements. They take turns, so that a slow spell of the machine hits all.
+pub fn interleaved(rounds: usize, count: usize, mut measure: impl FnMut(usize) -> Result<f64>) -> Result<Vec<f64>> {
+    let mut samples = vec![Vec::new(); count];
+    for _ in 0..rounds {
+        for (index, samples) in samples.iter_mut().enumerate() {
+            samples.push(measure(index)?);
+        }
+    }
+    Ok(samples.into_iter().map(typical).collect())
+}
+
+/// Ends one stretch of the work that [`count_instructions`] counts.
+#[inline(never)]
+pub fn end_stretch() {
+    std::hint::black_box(());
+}
+
+/// Runs this program with `arguments` under callgrind. Returns what it prints, and the instructions that it
+/// executes up to each call of [`end_stretch`], from the one before.
+pub fn count_instructions(arguments: &[&str]) -> Result<(String, Vec<u64>)> {
+    let profile = tempfile::NamedTempFile::new()?;
+    let mut command = Command::new("valgrind");
+    command.args(["--tool=callgrind", "--dump-before=*::end_stretch*", "--combine-dumps=yes", "--dump-line=no"]);
+    command.arg(format!("--callgrind-out-file={}", profile.path().display()));
+    let (output, _) = run(command.arg(std::env::current_exe()?).args(arguments))?;
+
+    let mut stretches = Vec::new();
+    for line in BufReader::new(File::open(profile.path())?).lines() {
+        stretches.extend(line?.strip_prefix("totals: ").map(str::parse::<u64>).transpose()?);
+    }
+    // The last part runs up to the exit.
+    stretches.pop();
+    Ok((String::from_utf8(output.stdout)?, stretches))
+}
