@@ -1,5 +1,4 @@
-=======
->>>>>>> ee61cbc (Import lifetime starts, sqrt calls and undeclared intrinsics)
+#![doc = include_str!("../README.md")]
 //!
 //! There is no syntax tree. `file` skims the text for its definitions and reads everything outside function bodies;
 //! `function` turns each instruction into nodes as it parses it; `lower` expresses what the IR lacks, such as odd
