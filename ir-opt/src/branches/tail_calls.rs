@@ -45,12 +45,7 @@ impl TailCalls {
         match values.find(|&value| !body[value].op.is_leaf() && body[value].op != Op::Phi) {
             Some(last) if body[last].op == Op::Call && result.is_none_or(|result| result == last) => {
                 let (caller, callee) = (&module[body.sig()], &module[body[last].sig()]);
-                // A float may come back on a register stack, which the caller has to pop.
-                let can_ignore = result.is_none()
-                    && callee.results.len() == 1
-                    && (1..=64).contains(&body.ty(last).bits())
-                    && !body.ty(last).is_float();
-                let returns_alike = callee.results == caller.results || can_ignore;
+                let returns_alike = callee.results == caller.results;
                 let is_plain = !callee.flags.intersects(CalleeFlags::NO_RETURN) && !passes_structs(callee);
                 if returns_alike && is_plain && caller.convention == callee.convention {
                     self.found.push((block, last));
