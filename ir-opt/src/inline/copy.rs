@@ -8,6 +8,7 @@ use ir_core::{
 };
 
 use super::InlinePlan;
+use super::summary::Site;
 
 /// A value of one copy of a function: an index into [`Inliner::values`].
 #[derive(Clone, Copy)]
@@ -113,7 +114,9 @@ impl Inliner {
     /// Copies nodes up to the end of the body, or up to a call that is inlined, whose callee it returns.
     fn copy_until_call(&mut self, module: &Module, plan: &InlinePlan, frame: &mut Frame) -> Option<Symbol> {
         let (body, sites) = (body_of(module, frame.function), plan.sites(frame.function));
-        frame.next_site += sites[frame.next_site..].iter().take_while(|site| !site.is_inlined).count();
+        let is_own_copy = self.callers.last().is_some_and(|caller| caller.function == frame.function);
+        let stays = |site: &&Site| !site.is_inlined || (is_own_copy && site.callee == frame.function);
+        frame.next_site += sites[frame.next_site..].iter().take_while(stays).count();
         let site = sites.get(frame.next_site);
         let end = site.map_or(body.nodes().len(), |site| site.call.index() + 1);
         for value in (frame.next.index()..end).map(Value::new) {

@@ -2,14 +2,15 @@
 
 use alloc::vec::Vec;
 
-use ir_core::{Body, EntityRef, EntityVec, Module, Op, Symbol};
+use ir_core::{Body, CallFlags, EntityRef, EntityVec, Module, Op, Symbol};
 
 use super::policy::{Candidate, InlinePolicy, is_requested};
-use super::summary::{Heat, Site, Summaries, Summary};
+use super::summary::{Heat, Site, Size, Summaries, Summary};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Visit {
-    Pending,
+    Unseen,
+    Summarized,
     /// Its callees are being visited, so a call of it closes a cycle.
     Open,
     Done,
@@ -27,29 +28,23 @@ pub struct InlinePlan {
 impl InlinePlan {
     /// Replaces the plan with one for `module`, which must not change while the plan is in use.
     pub fn compute(&mut self, module: &Module, policy: InlinePolicy) {
-        if module.functions().nth(1).is_none() {
-            return self.summaries.reset(0);
-        }
         self.summaries.reset(module.symbols().len());
-        self.visits.reset(module.symbols().len(), Visit::Pending);
-        // On request, only the few functions that take part are looked at closely.
+        self.visits.reset(module.symbols().len(), Visit::Unseen);
+        // A function by itself can only call itself.
+        let is_alone = module.functions().nth(1).is_none();
         let is_by_cost = policy != InlinePolicy::OnRequest;
-        if is_by_cost {
+        if is_by_cost && !is_alone {
             self.summaries.count_uses(module);
         }
-        for (root, _) in module.functions().filter(|(_, body)| is_by_cost || has_request(module, body)) {
-            self.open(module, root);
-            while let Some((caller, followed)) = self.stack.pop() {
-                let Some(&Site { callee, flags, .. }) = self.sites(caller).get(followed) else {
-                    self.choose(module, policy, caller);
-                    self.visits[caller] = Visit::Done;
-                    continue;
-                };
-                self.stack.push((caller, followed + 1));
-                if is_by_cost || is_requested(flags, module[callee].inlining) {
-                    self.open(module, callee);
-                }
-            }
+        // Only the functions that can take part are looked at closely.
+        let takes_part = |&(function, body): &(Symbol, &Body)| match (is_alone, is_by_cost) {
+            (true, true) => calls(module, body).any(|(callee, _)| callee == function),
+            (true, false) => false,
+            (false, true) => true,
+            (false, false) => calls(module, body).any(|(callee, flags)| is_requested(flags, module[callee].inlining)),
+        };
+        for (root, _) in module.functions().filter(takes_part) {
+            self.walk_from(module, policy, root);
         }
     }
 
@@ -59,34 +54,77 @@ impl InlinePlan {
         uses.is_some_and(|uses| !uses.is_named_elsewhere && uses.inlined > 0 && uses.inlined == uses.operands)
     }
 
-    fn open(&mut self, module: &Module, function: Symbol) {
-        if self.visits[function] == Visit::Pending {
-            self.visits[function] = Visit::Open;
+    /// Follows only the calls that stand a chance, so that a cycle through a large function does not count as one.
+    fn walk_from(&mut self, module: &Module, policy: InlinePolicy, root: Symbol) {
+        self.open(module, root);
+        while let Some((caller, followed)) = self.stack.pop() {
+            let Some(&site) = self.sites(caller).get(followed) else {
+                self.choose(module, policy, caller);
+                self.visits[caller] = Visit::Done;
+                continue;
+            };
+            self.stack.push((caller, followed + 1));
+            if policy != InlinePolicy::OnRequest || is_requested(site.flags, module[site.callee].inlining) {
+                self.summarize(module, site.callee);
+                let size = self.summaries.functions[caller].size;
+                if self.candidate(module, &site, size, size).is_inlined(policy) {
+                    self.open(module, site.callee);
+                }
+            }
+        }
+    }
+
+    fn summarize(&mut self, module: &Module, function: Symbol) {
+        if self.visits[function] == Visit::Unseen {
+            self.visits[function] = Visit::Summarized;
             self.summaries.add_function(module, function);
+        }
+    }
+
+    fn open(&mut self, module: &Module, function: Symbol) {
+        self.summarize(module, function);
+        if self.visits[function] < Visit::Open {
+            self.visits[function] = Visit::Open;
             self.stack.push((function, 0));
         }
     }
 
-    /// Decides on the calls of one function. Those in loops have the first claim on its room to grow.
+    fn candidate<'a>(&'a self, module: &'a Module, site: &'a Site, original: Size, grown: Size) -> Candidate<'a> {
+        let uses = self.summaries.uses.as_slice().get(site.callee.index());
+        let is_only_use = uses.is_some_and(|uses| uses.operands == 1 && !uses.is_named_elsewhere);
+        let (callee, callee_symbol) = (&self.summaries.functions[site.callee], &module[site.callee]);
+        Candidate { site, callee, callee_symbol, is_only_use, original, grown }
+    }
+
+    /// Decides on the calls of one function. Those in loops have the first claim on its room to grow. Calls of itself
+    /// come last, as each takes a copy of all the rest.
     fn choose(&mut self, module: &Module, policy: InlinePolicy, caller: Symbol) {
-        let Summaries { functions, sites, uses, .. } = &mut self.summaries;
-        let Summary { size: original, sites: own_sites, .. } = functions[caller];
+        let Summary { size: original, sites, .. } = self.summaries.functions[caller];
         let mut grown = original;
-        for in_loop in [true, false] {
-            for site in sites[own_sites.range()].iter_mut().filter(|site| (site.heat == Heat::InLoop) == in_loop) {
-                let (callee, callee_symbol) = (&functions[site.callee], &module[site.callee]);
-                let uses = uses.as_mut_slice().get_mut(site.callee.index());
-                let is_only_use = uses.as_ref().is_some_and(|uses| uses.operands == 1 && !uses.is_named_elsewhere);
-                let candidate = Candidate { site, callee, callee_symbol, is_only_use, original, grown };
-                if self.visits[site.callee] == Visit::Done && candidate.is_inlined(policy) {
-                    site.is_inlined = true;
-                    uses.into_iter().for_each(|uses| uses.inlined += 1);
-                    grown = grown + callee.size;
+        for turn in 0..3 {
+            self.summaries.functions[caller].size = grown;
+            for index in sites.range() {
+                let site = self.summaries.sites[index];
+                let is_recursive = site.callee == caller;
+                if turn != if is_recursive { 2 } else { u8::from(site.heat != Heat::InLoop) } {
+                    continue;
+                }
+                let candidate = self.candidate(module, &site, original, grown);
+                let is_inlined = match is_recursive {
+                    true => candidate.is_unrolled(policy),
+                    false => self.visits[site.callee] == Visit::Done && candidate.is_inlined(policy),
+                };
+                if is_inlined {
+                    grown = grown + candidate.callee.size;
                     grown.weight -= u64::from(site.weight);
+                    self.summaries.sites[index].is_inlined = true;
+                    if let Some(uses) = self.summaries.uses.as_mut_slice().get_mut(site.callee.index()) {
+                        uses.inlined += u32::from(!is_recursive);
+                    }
                 }
             }
         }
-        functions[caller].size = grown;
+        self.summaries.functions[caller].size = grown;
     }
 
     pub(super) fn summary(&self, function: Symbol) -> Option<&Summary> {
@@ -98,9 +136,10 @@ impl InlinePlan {
     }
 }
 
-fn has_request(module: &Module, body: &Body) -> bool {
-    body.nodes().iter().filter(|node| matches!(node.op, Op::Call | Op::TailCall)).any(|call| {
+/// The callee and the flags of each direct call.
+fn calls<'a>(module: &'a Module, body: &'a Body) -> impl Iterator<Item = (Symbol, CallFlags)> {
+    body.nodes().iter().filter(|node| matches!(node.op, Op::Call | Op::TailCall)).filter_map(|call| {
         let target = &body[body.operands(call)[0]];
-        target.op == Op::SymbolAddr && is_requested(call.call_flags(), module[module.resolve(target.symbol())].inlining)
+        (target.op == Op::SymbolAddr).then(|| (module.resolve(target.symbol()), call.call_flags()))
     })
 }

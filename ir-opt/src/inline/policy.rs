@@ -12,6 +12,8 @@ const PREFERRED_ALLOWANCE: u64 = 80;
 const KNOWN_ARGUMENT_BONUS: u64 = 6;
 /// The most that a local function may weigh to be moved into its only caller.
 const SINGLE_CALL_LIMIT: u64 = 1500;
+/// The most that a function may weigh with copies of itself.
+const UNROLLED_LIMIT: u64 = 120;
 /// How much any function may grow. A large one may triple.
 const GROWTH_ALLOWANCE: u64 = 2000;
 /// How much a function's frame may grow. A deep recursion multiplies it.
@@ -48,10 +50,24 @@ pub(super) struct Candidate<'a> {
 
 impl Candidate<'_> {
     pub fn is_inlined(&self, policy: InlinePolicy) -> bool {
-        let (flags, inlining) = (self.site.flags, self.callee_symbol.inlining);
-        let is_allowed = !flags.contains(CallFlags::NO_INLINE) && inlining != Inlining::Never;
-        let is_by_cost = policy != InlinePolicy::OnRequest && is_allowed && self.pays(policy);
-        self.is_possible() && (is_requested(flags, inlining) || is_by_cost)
+        let is_by_cost = self.may_go_by_cost(policy) && self.pays(policy);
+        self.is_possible() && (is_requested(self.site.flags, self.callee_symbol.inlining) || is_by_cost)
+    }
+
+    /// Whether a function's call of itself is replaced with a copy that keeps its own. That halves the calls made.
+    pub fn is_unrolled(&self, policy: InlinePolicy) -> bool {
+        let total = self.grown + self.callee.size;
+        self.is_possible()
+            && self.may_go_by_cost(policy)
+            && self.site.heat != Heat::Cold
+            && total.frame_bytes == 0
+            && cost(total) <= UNROLLED_LIMIT << u32::from(policy == InlinePolicy::Aggressive)
+    }
+
+    fn may_go_by_cost(&self, policy: InlinePolicy) -> bool {
+        let is_forbidden =
+            self.site.flags.contains(CallFlags::NO_INLINE) || self.callee_symbol.inlining == Inlining::Never;
+        policy != InlinePolicy::OnRequest && !is_forbidden && !self.site.is_replaceable && !self.callee.has_alloca
     }
 
     fn is_possible(&self) -> bool {
@@ -68,11 +84,10 @@ impl Candidate<'_> {
     fn pays(&self, policy: InlinePolicy) -> bool {
         let (site, callee) = (self.site, self.callee);
         let total = self.grown + callee.size;
-        if site.is_replaceable || callee.has_alloca || total.frame_bytes > self.original.frame_bytes + FRAME_ALLOWANCE {
+        if total.frame_bytes > self.original.frame_bytes + FRAME_ALLOWANCE {
             return false;
         }
-        // Nodes that weigh nothing still take time to compile.
-        let growth = callee.size.weight.max(callee.size.nodes / 16).saturating_sub(site.weight.into());
+        let growth = cost(callee.size).saturating_sub(site.weight.into());
         if growth == 0 {
             return true;
         } else if site.heat == Heat::Cold || total.weight > 3 * self.original.weight + GROWTH_ALLOWANCE {
@@ -84,4 +99,9 @@ impl Candidate<'_> {
         let doublings = u32::from(site.heat == Heat::InLoop) + u32::from(policy == InlinePolicy::Aggressive);
         growth <= (base + KNOWN_ARGUMENT_BONUS * u64::from(site.known_arguments)) << doublings
     }
+}
+
+/// Nodes that weigh nothing still take time to compile.
+fn cost(size: Size) -> u64 {
+    size.weight.max(size.nodes / 16)
 }

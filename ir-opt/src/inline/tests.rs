@@ -269,7 +269,7 @@ fn a_chain_of_tail_calls_keeps_to_one_frame() {
 }
 
 #[test]
-fn recursion_is_not_unrolled() {
+fn mutual_recursion_is_not_unrolled() {
     let mut module = Module::default();
     let [even, odd] = ["even", "odd"].map(|name| module.declare_function(name, &unary()));
     for (name, other, at_zero) in [("even", odd, 1), ("odd", even, 0)] {
@@ -287,6 +287,23 @@ fn recursion_is_not_unrolled() {
     }
     let bodies = [even, odd].map(|function| inlined(&module, function, InlinePolicy::Aggressive));
     assert_eq!(bodies.each_ref().map(|body| (count(body, Op::Call), count(body, Op::Branch))), [(1, 2), (1, 1)]);
+}
+
+#[test]
+fn a_small_function_takes_one_copy_of_itself_for_each_call() {
+    let mut module = Module::default();
+    let itself = module.declare_function("fibonacci", &unary());
+    define(&mut module, "fibonacci", |f, x| {
+        let (is_small, stop, go_on) = (f.icmp(IntCond::Ult, x, 2), f.block(), f.block());
+        f.branch(is_small, stop, go_on);
+        f.switch_to(stop);
+        f.ret(&[x]);
+        f.switch_to(go_on);
+        let [a, b] = [1, 2].map(|back| f.sub(x, back)).map(|earlier| call(f, itself, earlier));
+        f.add(a, b)
+    });
+    let calls = |policy| count(&inlined(&module, itself, policy), Op::Call);
+    assert_eq!([InlinePolicy::OnRequest, InlinePolicy::ByCost].map(calls), [2, 4]);
 }
 
 /// Each function calls the one before `fan_out` times. The last is returned.
