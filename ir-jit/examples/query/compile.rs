@@ -64,7 +64,9 @@ pub fn compile<'a>(jit: &Jit, query: &Query, table: &'a Table) -> Result<Compile
     }
     for (expr, &[sum, count]) in query.sums.iter().zip(&totals) {
         let next_sum = compiler.f.block();
-        let (number, so_far) = (compiler.expr(expr, next_sum), Number { value: compiler.f.get(sum), bits: 128 });
+        let number = compiler.expr(expr, next_sum);
+        let bits = (number.bits + table.rows.next_power_of_two().ilog2()).clamp(65, 128);
+        let so_far = Number { value: compiler.f.get(sum), bits };
         let total = compiler.binary(Operator::Add, [so_far, number]);
         let f = &mut compiler.f;
         let counted = f.get(count);

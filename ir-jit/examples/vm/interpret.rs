@@ -7,7 +7,7 @@ use ir_jit::{Error, Jit, Typed};
 use crate::compile::{self, HotLoop};
 use crate::heap::{self, Cell, FLOAT, Heap, NIL, Word};
 
-pub const REGISTERS: usize = 12;
+pub const REGISTERS: usize = 11;
 /// How often a loop runs before it is compiled.
 const HOT: u32 = 50;
 
