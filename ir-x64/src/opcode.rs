@@ -70,6 +70,12 @@ impl Opcode {
         self.0 & flags != 0
     }
 
+    /// Whether the opcode is one byte, with no prefix but what REX its operands need by their numbers and size.
+    pub const fn is_bare(self) -> bool {
+        const PREFIXES: u32 = Opcode::BYTE_REG | Opcode::BYTE_RM | Opcode::VEX | Opcode::LOCK | Opcode::FS | Opcode::GS;
+        !self.has(3 << MAP_SHIFT | 3 << PREFIX_SHIFT | PREFIXES)
+    }
+
     /// The form for 64 bits if `ty` has them, and otherwise that for 32.
     #[inline]
     pub const fn wide(self, ty: Type) -> Opcode {
@@ -308,6 +314,7 @@ pub(crate) const INT_TO_FLOAT: Opcode = escaped(0x2a);
 pub(crate) const FLOAT_TO_INT: Opcode = escaped(0x2c);
 pub(crate) const SQRT: Opcode = escaped(0x51);
 pub(crate) const ANDPS: Opcode = escaped(0x54);
+pub(crate) const ANDNPS: Opcode = escaped(0x55);
 pub(crate) const ORPS: Opcode = escaped(0x56);
 pub(crate) const XORPS: Opcode = escaped(0x57);
 pub(crate) const FADD: Opcode = escaped(0x58);
@@ -317,6 +324,7 @@ pub(crate) const FSUB: Opcode = escaped(0x5c);
 pub(crate) const FMIN: Opcode = escaped(0x5d);
 pub(crate) const FDIV: Opcode = escaped(0x5e);
 pub(crate) const FMAX: Opcode = escaped(0x5f);
+pub(crate) const COMPARE_TO_MASK: Opcode = escaped(0xc2).immediate(1);
 
 // Without a ModRM byte. Those that take a register add its number to the opcode.
 pub(crate) const PUSH: Opcode = primary(0x50);

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use crate::insn::Cc;
 use crate::opcode::{self, Opcode};
-use crate::regs::{RBP, RSP};
+use crate::regs::{RAX, RBP, RSP};
 
 /// The operand in the r/m field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,42 @@ impl Operand {
     pub fn at(base: Reg, disp: i32) -> Operand {
         Operand::Memory { base: Some(base), index: RSP, shift: 0, disp }
     }
+
+    #[inline(always)]
+    pub fn encoded(self) -> RmBits {
+        match self {
+            Operand::Reg(reg) => {
+                let rex = extension(reg, REX_B) | if reg.number() >= 4 { Opcode::BYTE_RM } else { 0 };
+                RmBits { modrm: DIRECT | low(reg), len: 1, rex, disp: 0, disp_len: 0 }
+            }
+            Operand::Memory { base, index, shift, disp } => {
+                let (mode, disp, disp_len) = match base {
+                    None => (NO_DISP, disp as u32, 4),
+                    Some(base) if disp == 0 && low(base) != NO_BASE => (NO_DISP, 0, 0),
+                    Some(_) if i8::try_from(disp).is_ok() => (DISP_8, disp as u32 & 0xff, 1),
+                    Some(_) => (DISP_32, disp as u32, 4),
+                };
+                let (base_bits, rex) = base.map_or((NO_BASE, 0), |base| (low(base), extension(base, REX_B)));
+                if index == RSP && base.is_some() && base_bits != HAS_SIB {
+                    return RmBits { modrm: mode | base_bits, len: 1, rex, disp, disp_len };
+                }
+                let sib = u32::from(shift) << 6 | low(index) << 3 | base_bits;
+                RmBits { modrm: mode | HAS_SIB | sib << 8, len: 2, rex: rex | extension(index, REX_X), disp, disp_len }
+            }
+        }
+    }
+}
+
+/// What the r/m operand adds to an instruction.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RmBits {
+    /// ModRM without its register field, and SIB if `len` is 2.
+    modrm: u32,
+    len: u32,
+    /// The bits of REX, and [`Opcode::BYTE_RM`] if this is a register whose low byte has no name without REX.
+    rex: u32,
+    disp: u32,
+    disp_len: u32,
 }
 
 /// The values of the fields other than r/m.
@@ -36,6 +72,14 @@ pub(super) struct Fields {
     pub reg: Reg,
     pub source: Reg,
     pub immediate: i32,
+}
+
+impl Fields {
+    /// The fields of an instruction without a third register or an immediate.
+    #[inline]
+    pub fn new(opcode: Opcode, reg: Reg) -> Fields {
+        Fields { opcode, reg, source: RAX, immediate: 0 }
+    }
 }
 
 /// Some bytes, lowest first.
@@ -80,17 +124,17 @@ fn extension(reg: Reg, bit: u32) -> u32 {
     (u32::from(reg.number()) >> 3 & 1) * bit
 }
 
-/// Without a REX prefix, the byte registers 4 to 7 are `ah` to `bh`.
-#[inline(always)]
-fn byte_prefix(opcode: Opcode, flag: u32, reg: Reg) -> u32 {
-    if opcode.has(flag) && reg.number() >= 4 { REX } else { 0 }
-}
-
 /// Puts the opcode and its prefixes before `tail`.
 #[inline(always)]
-fn with_opcode(mut tail: Bytes, opcode: Opcode, source: Reg, mut rex: u32) -> Bytes {
+fn with_opcode(mut tail: Bytes, Fields { opcode, reg, source, .. }: Fields, rm_rex: u32) -> Bytes {
     tail.prepend(opcode.byte(), 1);
-    rex |= u32::from(opcode.has(Opcode::W)) * REX_W;
+    let mut rex = rm_rex & (REX_X | REX_B) | extension(reg, REX_R) | (u32::from(opcode.has(Opcode::W)) * REX_W);
+    if opcode.is_bare() {
+        if rex != 0 {
+            tail.prepend(REX | rex, 1);
+        }
+        return tail;
+    }
     if opcode.has(Opcode::VEX) {
         let last = (!u32::from(source.number()) & 15) << 3 | opcode.prefix();
         if rex & !REX_R == 0 && opcode.map() == 1 {
@@ -100,10 +144,14 @@ fn with_opcode(mut tail: Bytes, opcode: Opcode, source: Reg, mut rex: u32) -> By
         }
         return tail;
     }
-    match opcode.map() {
-        0 => {}
-        1 => tail.prepend(0x0f, 1),
-        map => tail.prepend(if map == 2 { 0x380f } else { 0x3a0f }, 2),
+    if opcode.map() == 1 {
+        tail.prepend(0x0f, 1);
+    } else if opcode.map() != 0 {
+        tail.prepend(if opcode.map() == 2 { 0x380f } else { 0x3a0f }, 2);
+    }
+    // Without a REX prefix, the byte registers 4 to 7 are `ah` to `bh`.
+    if opcode.has(rm_rex & Opcode::BYTE_RM) || (opcode.has(Opcode::BYTE_REG) && reg.number() >= 4) {
+        rex |= REX;
     }
     if rex != 0 {
         tail.prepend(REX | rex, 1);
@@ -118,67 +166,41 @@ fn with_opcode(mut tail: Bytes, opcode: Opcode, source: Reg, mut rex: u32) -> By
     tail
 }
 
-/// Writes all that comes before the displacement, given ModRM and SIB without the register field.
+/// All that comes before the displacement.
 #[inline(always)]
-fn head(buffer: &mut CodeBuffer<Cc>, Fields { opcode, reg, source, .. }: Fields, mut modrm: Bytes, rex: u32) {
-    modrm.bits |= u64::from(low(reg) | opcode.extension()) << 3;
-    let rex = rex | extension(reg, REX_R) | byte_prefix(opcode, Opcode::BYTE_REG, reg);
-    let bytes = with_opcode(modrm, opcode, source, rex);
-    buffer.put(bytes.bits, bytes.len);
+fn head(fields: Fields, rm: RmBits) -> Bytes {
+    let modrm = rm.modrm | (low(fields.reg) | fields.opcode.extension()) << 3;
+    with_opcode(Bytes { bits: modrm.into(), len: rm.len }, fields, rm.rex)
 }
 
 /// Writes an instruction with a ModRM byte.
 #[inline(always)]
-pub(super) fn write(buffer: &mut CodeBuffer<Cc>, fields: Fields, rm: Operand) {
-    let (modrm, rex, disp, disp_len) = match rm {
-        Operand::Reg(rm) => {
-            let rex = extension(rm, REX_B) | byte_prefix(fields.opcode, Opcode::BYTE_RM, rm);
-            (Bytes { bits: (DIRECT | low(rm)).into(), len: 1 }, rex, 0, 0)
-        }
-        Operand::Memory { base, index, shift, disp } => {
-            let (mode, disp_len) = match base {
-                None => (NO_DISP, 4),
-                Some(base) if disp == 0 && low(base) != NO_BASE => (NO_DISP, 0),
-                Some(_) if i8::try_from(disp).is_ok() => (DISP_8, 1),
-                Some(_) => (DISP_32, 4),
-            };
-            let base_bits = base.map_or(NO_BASE, low);
-            let modrm = if index == RSP && base.is_some() && base_bits != HAS_SIB {
-                Bytes { bits: (mode | base_bits).into(), len: 1 }
-            } else {
-                let sib = u32::from(shift) << 6 | low(index) << 3 | base_bits;
-                Bytes { bits: (mode | HAS_SIB | sib << 8).into(), len: 2 }
-            };
-            (modrm, extension(index, REX_X) | base.map_or(0, |base| extension(base, REX_B)), disp, disp_len)
-        }
-    };
-    head(buffer, fields, modrm, rex);
-    let len = disp_len + fields.opcode.immediate_bytes();
-    if len != 0 {
-        let disp = u64::from(disp as u32) & ((1 << (8 * disp_len)) - 1);
-        buffer.put(disp | u64::from(fields.immediate as u32) << (8 * disp_len), len);
-    }
+pub(super) fn write(buffer: &mut CodeBuffer<Cc>, fields: Fields, rm: RmBits) {
+    let (head, tail) = (head(fields, rm), u64::from(rm.disp) | u64::from(fields.immediate as u32) << (8 * rm.disp_len));
+    buffer.put_two(head.bits, head.len, tail, rm.disp_len + fields.opcode.immediate_bytes());
 }
 
 /// Writes an instruction whose operand is a 32-bit field that is filled in later: relative to the next instruction in
 /// 64-bit mode, and absolute in 32-bit mode. `note` gets the buffer at the field, and the bytes from there to the end.
 pub(super) fn write_linked(buffer: &mut CodeBuffer<Cc>, fields: Fields, note: impl FnOnce(&mut CodeBuffer<Cc>, i32)) {
-    head(buffer, fields, Bytes { bits: (NO_DISP | NO_BASE).into(), len: 1 }, 0);
+    let head = head(fields, RmBits { modrm: NO_DISP | NO_BASE, len: 1, rex: 0, disp: 0, disp_len: 4 });
+    buffer.put(head.bits, head.len);
     let len = 4 + fields.opcode.immediate_bytes();
     note(buffer, len as i32);
     buffer.put(u64::from(fields.immediate as u32) << 32, len);
 }
 
 /// Writes an opcode without a ModRM byte, with the number of `reg` added to it.
-#[inline]
+#[inline(always)]
 pub(super) fn write_plain(buffer: &mut CodeBuffer<Cc>, opcode: Opcode, reg: Reg) {
-    let Bytes { bits, len } = with_opcode(Bytes { bits: 0, len: 0 }, opcode, reg, extension(reg, REX_B));
+    let Bytes { bits, len } = with_opcode(Bytes { bits: 0, len: 0 }, Fields::new(opcode, RAX), extension(reg, REX_B));
     buffer.put(bits | u64::from(low(reg)) << (8 * (len - 1)), len);
 }
 
 /// Writes a call or a jump to a place that the linker knows.
+#[inline(always)]
 pub(super) fn write_transfer(buffer: &mut CodeBuffer<Cc>, opcode: Opcode, target: RelocTarget) {
-    write_plain(buffer, opcode, Reg::int(0));
+    write_plain(buffer, opcode, RAX);
     buffer.relocate(RelocKind::X86Branch, target, -4);
     buffer.put(0, 4);
 }

@@ -88,7 +88,7 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
         self.buffer.align(LOOP_ALIGN, MAX_LOOP_PADDING);
     }
 
-    #[inline]
+    #[inline(always)]
     fn edit(&mut self, edit: EditKind) {
         match edit {
             EditKind::Move { ty, from, to: Location::Reg(to) } => self.copy(ty, to, from),
@@ -101,28 +101,29 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(&mut self, insn: &Insn) {
         match *insn {
             Insn::Op { opcode, reg, source, ref rm, immediate } => {
                 let source = if opcode.has(Opcode::VEX) { self.reg(source) } else { RAX };
-                self.write(Fields { opcode, reg: self.reg(reg), source, immediate }, rm);
+                let fields = Fields { opcode, reg: self.reg(reg), source, immediate };
+                if opcode.has(Opcode::BYTE_REG | Opcode::BYTE_RM) && self.word == Type::I32 {
+                    return self.write_with_byte_registers(fields, rm);
+                }
+                self.write(fields, rm, |reg| reg);
             }
-            Insn::Branch { cc, taken, other } => {
-                let is_inverted = self.falls_to(taken) || (!self.falls_to(other) && self.is_hotter(other, taken));
-                let (cc, taken, other) = if is_inverted { (cc.negated(), other, taken) } else { (cc, taken, other) };
-                bytes::write_jump(self.buffer, cc, taken);
-                self.goto(other);
-            }
+            Insn::Branch { cc, taken, other } => self.branch(cc, taken, other),
+            Insn::Call(target) => bytes::write_transfer(self.buffer, opcode::CALL, target),
             _ => self.encode_rare(insn),
         }
     }
 }
 
 impl X64Encoder<'_> {
+    #[inline(never)]
     fn encode_rare(&mut self, insn: &Insn) {
         match *insn {
-            Insn::Op { .. } | Insn::Branch { .. } => unreachable!("these are not rare"),
+            Insn::Op { .. } | Insn::Branch { .. } | Insn::Call(_) => unreachable!("these are not rare"),
             Insn::Plain { opcode, reg } => self.plain(opcode, self.reg(reg)),
             Insn::Set { to, bits } => self.set(self.reg(to), bits),
             Insn::Copy { ty, to, from } => {
@@ -134,7 +135,6 @@ impl X64Encoder<'_> {
             Insn::Bind(label) => self.buffer.bind(label),
             Insn::Jump { cc, to } => bytes::write_jump(self.buffer, cc, to),
             Insn::Goto(to) => self.goto(to),
-            Insn::Call(target) => bytes::write_transfer(self.buffer, opcode::CALL, target),
             Insn::JumpOut { cc: Cc::Always, to } => bytes::write_transfer(self.buffer, opcode::JUMP, to),
             Insn::JumpOut { cc, to } => bytes::write_transfer(self.buffer, opcode::JUMP_IF.when(cc), to),
             Insn::Exit(exit) => {
@@ -146,7 +146,7 @@ impl X64Encoder<'_> {
             Insn::Return => self.ret(),
             Insn::ThreadAddress(symbol) => self.thread_address(RelocTarget::Symbol(symbol)),
             Insn::AddThreadOffset { symbol, to } => {
-                let add = fields(Alu::Add.to_reg(), self.reg(to));
+                let add = Fields::new(Alu::Add.to_reg(), self.reg(to));
                 bytes::write_linked(self.buffer, add, |buffer, _| {
                     buffer.relocate(RelocKind::X86AbsoluteTlsOffset, RelocTarget::Symbol(symbol), 0)
                 });
@@ -159,7 +159,20 @@ impl X64Encoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn branch(&mut self, cc: Cc, taken: Label, other: Label) {
+        if self.falls_to(other) {
+            bytes::write_jump(self.buffer, cc, taken);
+        } else if self.falls_to(taken) {
+            bytes::write_jump(self.buffer, cc.negated(), other);
+        } else {
+            let (cc, first, second) =
+                if self.is_hotter(other, taken) { (cc.negated(), other, taken) } else { (cc, taken, other) };
+            bytes::write_jump(self.buffer, cc, first);
+            self.buffer.branch(Cc::Always, second);
+        }
+    }
+
     fn goto(&mut self, to: Label) {
         if !self.falls_to(to) {
             self.buffer.branch(Cc::Always, to);
@@ -171,48 +184,51 @@ impl X64Encoder<'_> {
         self.frame.operand(FrameArea::Spills, slot.0 as i32)
     }
 
-    /// Encodes an instruction with a ModRM byte, whose r/m operand may still name operands of the bundle.
-    #[inline]
-    fn write(&mut self, fields: Fields, rm: &Rm) {
-        let operand = match *rm {
+    /// Encodes an instruction with a ModRM byte. `rename` applies to each register of its r/m operand.
+    #[inline(always)]
+    fn write(&mut self, fields: Fields, rm: &Rm, rename: impl Fn(Reg) -> Reg) {
+        let memory = |this: &Self, base: Option<Reg>, index, shift, disp| Operand::Memory {
+            base: base.map(&rename),
+            index: rename(this.reg(index)),
+            shift,
+            disp,
+        };
+        let bits = match *rm {
+            Rm::Based { base, index, shift, disp } => memory(self, Some(self.reg(base)), index, shift, disp).encoded(),
             Rm::Direct(reg) => match self.location(reg) {
-                Location::Reg(reg) => Operand::Reg(reg),
-                Location::Spill(slot) => self.spill(slot),
+                Location::Reg(reg) => Operand::Reg(rename(reg)).encoded(),
+                Location::Spill(slot) => {
+                    let (base, start) = self.frame.locate(FrameArea::Spills);
+                    Operand::at(rename(base), start + slot.0 as i32).encoded()
+                }
             },
-            Rm::Based { base, index, shift, disp } => {
-                Operand::Memory { base: Some(self.reg(base)), index: self.reg(index), shift, disp }
-            }
             Rm::Frame { area, index, shift, disp } => {
                 let (base, start) = self.frame.locate(area);
-                Operand::Memory { base: Some(base), index: self.reg(index), shift, disp: start.wrapping_add(disp) }
+                memory(self, Some(base), index, shift, start.wrapping_add(disp)).encoded()
             }
-            Rm::Absolute { index, shift, disp } => Operand::Memory { base: None, index: self.reg(index), shift, disp },
+            Rm::Absolute { index, shift, disp } => memory(self, None, index, shift, disp).encoded(),
             Rm::Symbol { symbol, disp } => return self.write_at_symbol(fields, symbol, disp),
             Rm::Label(label) => return self.write_at_label(fields, label),
-            Rm::Literal(index) => {
-                let literal = self.selected.literal(index);
-                return self.write_at_literal(fields, literal);
-            }
+            Rm::Literal(index) => return self.write_at_literal(fields, self.selected.literal(index)),
         };
-        if fields.opcode.has(Opcode::BYTE_REG | Opcode::BYTE_RM) && self.word == Type::I32 {
-            return self
-                .with_byte_registers(fields, operand, |this, fields, operand| this.write_resolved(fields, operand));
-        }
-        bytes::write(self.buffer, fields, operand);
+        bytes::write(self.buffer, fields, bits);
     }
 
     #[inline(never)]
     fn write_resolved(&mut self, fields: Fields, operand: Operand) {
-        bytes::write(self.buffer, fields, operand);
+        bytes::write(self.buffer, fields, operand.encoded());
     }
 
     /// In 32-bit mode only the first four registers have a low byte. Any other byte operand changes places with one
     /// of those around the instruction, which leaves the flags alone. No byte instruction uses these two implicitly.
     #[inline(never)]
-    fn with_byte_registers(&mut self, fields: Fields, rm: Operand, write: impl FnOnce(&mut Self, Fields, Operand)) {
-        let in_rm = if let Operand::Reg(reg) = rm { Some(reg) } else { None };
+    fn write_with_byte_registers(&mut self, fields: Fields, rm: &Rm) {
         let first = Some(fields.reg).filter(|_| fields.opcode.has(Opcode::BYTE_REG));
-        let second = in_rm.filter(|&reg| fields.opcode.has(Opcode::BYTE_RM) && first != Some(reg));
+        let second = match *rm {
+            Rm::Direct(reg) if let Location::Reg(reg) = self.location(reg) => Some(reg),
+            _ => None,
+        };
+        let second = second.filter(|&reg| fields.opcode.has(Opcode::BYTE_RM) && first != Some(reg));
         let mut spare = [RBX, RDX].into_iter().filter(|&reg| first != Some(reg) && second != Some(reg));
         let swaps =
             [first, second].map(|reg| reg.filter(|reg| reg.number() >= 4).and_then(|reg| Some((reg, spare.next()?))));
@@ -222,27 +238,20 @@ impl X64Encoder<'_> {
         };
         let exchange =
             |this: &mut Self| swaps.iter().flatten().for_each(|&(a, b)| this.op(opcode::XCHG, a, Operand::Reg(b)));
-        let rm = match rm {
-            Operand::Reg(reg) => Operand::Reg(renamed(reg)),
-            Operand::Memory { base, index, shift, disp } => {
-                Operand::Memory { base: base.map(renamed), index: renamed(index), shift, disp }
-            }
-        };
         exchange(self);
-        write(self, Fields { reg: renamed(fields.reg), ..fields }, rm);
+        self.write(Fields { reg: renamed(fields.reg), ..fields }, rm, renamed);
         exchange(self);
     }
 
     #[inline(never)]
     fn write_at_symbol(&mut self, fields: Fields, symbol: Symbol, disp: i32) {
-        let target = RelocTarget::Symbol(symbol);
-        if self.target.is_64_bit() {
-            return bytes::write_linked(self.buffer, fields, |buffer, rest| {
-                buffer.relocate(RelocKind::X86Relative, target, disp - rest)
-            });
-        }
-        self.with_byte_registers(fields, Operand::at(RSP, 0), |this, fields, _| {
-            bytes::write_linked(this.buffer, fields, |buffer, _| buffer.relocate(RelocKind::X86Absolute, target, disp));
+        let (target, is_relative) = (RelocTarget::Symbol(symbol), self.target.is_64_bit());
+        bytes::write_linked(self.buffer, fields, |buffer, rest| {
+            if is_relative {
+                buffer.relocate(RelocKind::X86Relative, target, disp - rest);
+            } else {
+                buffer.relocate(RelocKind::X86Absolute, target, disp);
+            }
         });
     }
 
@@ -258,6 +267,7 @@ impl X64Encoder<'_> {
         });
     }
 
+    #[inline(never)]
     fn write_at_literal(&mut self, fields: Fields, literal: Literal) {
         let label = self.buffer.literal(literal);
         self.write_at_label(fields, label);
@@ -265,9 +275,10 @@ impl X64Encoder<'_> {
 
     #[inline]
     fn op(&mut self, opcode: Opcode, reg: Reg, rm: Operand) {
-        self.write_resolved(fields(opcode, reg), rm);
+        self.write_resolved(Fields::new(opcode, reg), rm);
     }
 
+    #[inline(always)]
     fn plain(&mut self, opcode: Opcode, reg: Reg) {
         bytes::write_plain(self.buffer, opcode, reg);
     }
@@ -275,14 +286,17 @@ impl X64Encoder<'_> {
     /// `reg op= immediate`, on a whole register.
     fn alu(&mut self, op: Alu, reg: Reg, immediate: i32) {
         self.write_resolved(
-            Fields { immediate, ..fields(op.with_immediate(self.word, immediate), RAX) },
+            Fields { immediate, ..Fields::new(op.with_immediate(self.word, immediate), RAX) },
             Operand::Reg(reg),
         );
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy(&mut self, ty: Type, to: Reg, from: Location) {
         let (float_opcode, from) = match from {
+            Location::Reg(from) if !ty.is_float() => {
+                return bytes::write(self.buffer, Fields::new(opcode::MOV.wide(ty), to), Operand::Reg(from).encoded());
+            }
             // This does not wait for the upper part of its target, as `movsd` would.
             Location::Reg(from) => (opcode::MOVAPS, Operand::Reg(from)),
             Location::Spill(slot) => (opcode::load(ty), self.spill(slot)),
@@ -297,13 +311,14 @@ impl X64Encoder<'_> {
             self.buffer.put(bits, 4);
         } else if let Ok(immediate) = i32::try_from(bits as i64) {
             let opcode = opcode::MOV_IMMEDIATE.sized_with_immediate(Type::I64);
-            self.write_resolved(Fields { immediate, ..fields(opcode, RAX) }, Operand::Reg(to));
+            self.write_resolved(Fields { immediate, ..Fields::new(opcode, RAX) }, Operand::Reg(to));
         } else {
             self.plain(opcode::MOV_TO_REG.wide(Type::I64), to);
             self.buffer.put(bits, 8);
         }
     }
 
+    #[inline(never)]
     fn materialize(&mut self, vreg: VReg, to: Reg) {
         let lea = opcode::LEA.wide(self.word);
         match (self.selected.constant(vreg), to.class()) {
@@ -311,20 +326,20 @@ impl X64Encoder<'_> {
             (Constant::Bits(bits), RegClass::Int) => self.set(to, bits),
             (Constant::Bits(0), RegClass::Float) => {
                 self.write_resolved(
-                    Fields { source: to, ..fields(self.target.sse(opcode::XORPS), to) },
+                    Fields { source: to, ..Fields::new(self.target.sse(opcode::XORPS), to) },
                     Operand::Reg(to),
                 );
             }
             (Constant::Bits(bits), RegClass::Float) => {
                 let ty = self.code.vregs[vreg].ty;
                 let literal = Literal { bits: bits.into(), size: ty.bytes() as u8 };
-                self.write_at_literal(fields(self.target.sse(opcode::load(ty)), to), literal);
+                self.write_at_literal(Fields::new(self.target.sse(opcode::load(ty)), to), literal);
             }
             (Constant::Symbol(symbol), _) if self.target.reaches(&self.unit, symbol) => {
-                self.write_at_symbol(fields(lea, to), symbol, 0);
+                self.write_at_symbol(Fields::new(lea, to), symbol, 0);
             }
             (Constant::Symbol(symbol), _) => {
-                bytes::write_linked(self.emission.buffer, fields(opcode::load(self.word), to), |buffer, rest| {
+                bytes::write_linked(self.emission.buffer, Fields::new(opcode::load(self.word), to), |buffer, rest| {
                     buffer.relocate(RelocKind::X86GotRelative, RelocTarget::Symbol(symbol), -rest);
                 });
             }
@@ -342,12 +357,16 @@ impl X64Encoder<'_> {
         if let Some(&argument) = self.target.c_rules().args[0].first() {
             // The prefixes do nothing, but a linker expects these sixteen bytes, which it may replace.
             self.buffer.put_bytes(&[0x66]);
-            bytes::write_linked(self.emission.buffer, fields(opcode::LEA.wide(self.word), argument), |buffer, rest| {
-                buffer.relocate(RelocKind::X86TlsDescriptor, symbol, -rest);
-            });
+            bytes::write_linked(
+                self.emission.buffer,
+                Fields::new(opcode::LEA.wide(self.word), argument),
+                |buffer, rest| {
+                    buffer.relocate(RelocKind::X86TlsDescriptor, symbol, -rest);
+                },
+            );
             self.buffer.put_bytes(&[0x66, 0x66]);
         } else {
-            bytes::write_linked(self.buffer, fields(opcode::LEA, RAX), |buffer, _| {
+            bytes::write_linked(self.buffer, Fields::new(opcode::LEA, RAX), |buffer, _| {
                 buffer.relocate(RelocKind::X86AbsoluteTlsDescriptor, symbol, 0);
             });
             self.op(opcode::store(self.word), RAX, Operand::at(RSP, 0));
@@ -358,10 +377,4 @@ impl X64Encoder<'_> {
             RelocTarget::Routine(Routine::TlsGetAddr),
         );
     }
-}
-
-/// The fields of an instruction without a third register or an immediate.
-#[inline]
-fn fields(opcode: Opcode, reg: Reg) -> Fields {
-    Fields { opcode, reg, source: RAX, immediate: 0 }
 }

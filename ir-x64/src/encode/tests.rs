@@ -169,6 +169,7 @@ fn float_forms(ty: Type) -> Vec<(Opcode, String)> {
         (round(ty), "rounds$ x y z# i"),
         (SQRT.scalar(ty), "sqrts$ x y z#"),
         (ANDPS, "andps x y z16"),
+        (ANDNPS, "andnps x y z16"),
         (ORPS, "orps x y z16"),
         (XORPS, "xorps x y z16"),
         (FADD.scalar(ty), "adds$ x y z#"),
@@ -213,7 +214,7 @@ fn check(decoder: &Capstone, word: u32, opcode: Opcode, pattern: &str, operands:
         let pick = |is_used: bool, number: usize| if is_used { Reg::int((number % count) as u8) } else { RAX };
         let (reg, source) = (pick(uses(["r", "x"]), 7 * step + step / count), pick(uses(["s", "y"]), 5 * step + 3));
         let fields = Fields { opcode, reg, source, immediate: IMMEDIATE };
-        let code = assemble(|buffer| bytes::write(buffer, fields, rm));
+        let code = assemble(|buffer| bytes::write(buffer, fields, rm.encoded()));
         assert_eq!(decode(decoder, &code), expected(pattern, fields, rm, word), "{code:02x?}");
     }
 }

@@ -66,7 +66,9 @@ impl X64Selector<'_> {
         match node.op {
             Op::Add if self.folds(value, folding) => self.match_addition(node, disp, folding),
             Op::Shl if let Some((index, shift)) = self.as_scaled(value, folding) => {
-                Sum { base: None, index: Some(index), shift, disp }
+                // Without a base the displacement takes four bytes.
+                let base = Some(index).filter(|_| shift == 1);
+                Sum { base, index: Some(index), shift: shift - u8::from(base.is_some()), disp }
             }
             _ => Sum { base: Some(value), index: None, shift: 0, disp },
         }
@@ -115,7 +117,17 @@ impl X64Selector<'_> {
     }
 
     /// Adds the registers of the memory at `address + offset` to the bundle.
+    #[inline(always)]
     pub(super) fn use_address(&mut self, address: Value, offset: i32) -> Rm {
+        let op = self.body[address].op;
+        if op == Op::Add || op == Op::Shl || op.is_leaf() {
+            return self.use_compound_address(address, offset);
+        }
+        Rm::at(self.use_reg(address), offset)
+    }
+
+    #[inline(never)]
+    fn use_compound_address(&mut self, address: Value, offset: i32) -> Rm {
         let sum = self.match_sum(address, offset, Folding::Local);
         self.use_sum(sum)
     }

@@ -1,7 +1,7 @@
 //! Branches, switches, and the ways of leaving a function without returning.
 
-use ir_core::machine::{CodegenError, Label, RegClass, RegRef, SwitchStep};
-use ir_core::{Convention, GuardExit, Node, Type, Value};
+use ir_core::machine::{CodegenError, Instruction, Label, RegClass, RegRef, SwitchStep};
+use ir_core::{Convention, GuardExit, Node, Op, Type, Value};
 
 use super::condition::Sharing;
 use super::{X64Selector, unsupported};
@@ -11,8 +11,25 @@ use crate::regs::{RAX, RSP};
 
 impl X64Selector<'_> {
     pub(super) fn branch(&mut self, node: &Node) {
-        let cc = self.test(node.a(), Sharing::Forbidden);
-        self.single(Insn::Branch { cc, taken: self.successor(0), other: self.successor(1) });
+        let (mut condition, taken, other) = (node.a(), self.successor(0), self.successor(1));
+        let both = &self.body[condition];
+        let is_comparison = |value| matches!(self.body[value].op, Op::ICmp | Op::FCmp) && self.is_sole_use(value);
+        // Two branches are fewer instructions than two comparisons in registers.
+        if matches!(both.op, Op::And | Op::Or)
+            && self.is_sole_use(condition)
+            && is_comparison(both.a())
+            && is_comparison(both.b())
+        {
+            let cc = self.test(both.a(), Sharing::Forbidden);
+            self.push(if both.op == Op::Or {
+                Insn::Jump { cc, to: taken }
+            } else {
+                Insn::Jump { cc: cc.negated(), to: other }
+            });
+            condition = both.b();
+        }
+        let cc = self.test(condition, Sharing::Forbidden);
+        self.single(Insn::Branch { cc, taken, other });
     }
 
     pub(super) fn indirect_jump(&mut self, node: &Node) {
@@ -29,9 +46,13 @@ impl X64Selector<'_> {
             SwitchStep::Compare(bits) => is_far(bits),
             _ => false,
         });
-        let selector = self.widened(node.a(), false, Type::I32);
+        // An index is a whole register, which a selector can be as it is if it has no upper bits.
+        let is_whole =
+            ty == word || self.body.ty(node.a()) < ty || Insn::is_zero_extended(self.body, &self.body[node.a()]);
+        let selector = self.widened(node.a(), false, if is_whole { word } else { ty });
         let selector = self.read(selector);
-        let [index, other] = if needs_scratch { [self.scratch(word), self.scratch(word)] } else { [selector; 2] };
+        let [rebased, other] = if needs_scratch { [self.scratch(word), self.scratch(word)] } else { [selector; 2] };
+        let mut index = rebased;
         let apply = |this: &mut Self, op: Alu, reg: RegRef, bits: u64| {
             if is_far(bits) {
                 this.push(Insn::Set { to: other, bits });
@@ -41,6 +62,9 @@ impl X64Selector<'_> {
             }
         };
         for &step in &steps {
+            if let SwitchStep::Rebase(low) = step {
+                index = if low == 0 && is_whole { selector } else { rebased };
+            }
             match step {
                 SwitchStep::Bind(label) => self.push(Insn::Bind(label)),
                 SwitchStep::Jump(to) => self.push(Insn::Jump { cc: Cc::Always, to }),
@@ -48,6 +72,7 @@ impl X64Selector<'_> {
                 SwitchStep::Branch(cond, to) => self.push(Insn::Jump { cc: Cc::of(cond), to }),
                 SwitchStep::Compare(bits) => apply(self, Alu::Cmp, selector, bits),
                 SwitchStep::CompareIndex(bits) => apply(self, Alu::Cmp, index, bits),
+                SwitchStep::Rebase(0) if is_whole => {}
                 SwitchStep::Rebase(0) => self.push(Insn::op(opcode::MOV.wide(ty), index, selector)),
                 SwitchStep::Rebase(low) if is_far(low.wrapping_neg()) => {
                     self.push(Insn::Copy { ty, to: index, from: selector });
@@ -61,20 +86,20 @@ impl X64Selector<'_> {
                     self.push(Insn::op(opcode::BT.wide(word), index, other));
                     self.push(Insn::Jump { cc: Cc::Below, to });
                 }
-                SwitchStep::Table(table) => self.jump_through(table, index, other),
+                SwitchStep::Table(table) => self.jump_through(table, index, rebased, other),
             }
         }
         self.recycle_switch(steps);
         self.end();
     }
 
-    fn jump_through(&mut self, table: Label, index: RegRef, base: RegRef) {
+    fn jump_through(&mut self, table: Label, index: RegRef, target: RegRef, base: RegRef) {
         let word = self.word;
         let load = if word == Type::I64 { opcode::sign_extend(Type::I32, word) } else { opcode::MOV };
         self.push(Insn::op(opcode::LEA.wide(word), base, Rm::Label(table)));
-        self.push(Insn::op(load, index, Rm::Based { base, index, shift: 2, disp: 0 }));
-        self.push(Insn::op(Alu::Add.to_reg().wide(word), index, base));
-        self.push(Insn::on(opcode::JUMP_INDIRECT, index, 0));
+        self.push(Insn::op(load, target, Rm::Based { base, index, shift: 2, disp: 0 }));
+        self.push(Insn::op(Alu::Add.to_reg().wide(word), target, base));
+        self.push(Insn::on(opcode::JUMP_INDIRECT, target, 0));
     }
 
     /// The jump to an address that an exit makes with the frame as it is.

@@ -15,6 +15,12 @@ const DOWNWARDS: i32 = 9;
 const UPWARDS: i32 = 10;
 const TOWARDS_ZERO: i32 = 11;
 
+/// The conditions of `cmpsd`, by its immediate.
+const MASK_PREDICATES: [FloatCond; 8] = {
+    use FloatCond::*;
+    [Eq, Lt, Le, Unordered, Ne, Uge, Ugt, Ordered]
+};
+
 impl X64Selector<'_> {
     /// Ends the bundle with `to = first op rm`, where `first` is its first operand.
     fn sse(&mut self, opcode: Opcode, to: VReg, rm: Rm, commutes: bool, immediate: i32) {
@@ -53,10 +59,7 @@ impl X64Selector<'_> {
                 let (magnitude, sign_only) = (self.temporary(node.ty), self.temporary(node.ty));
                 self.apply_mask(opcode::ANDPS, magnitude, node.a(), sign - 1);
                 self.apply_mask(opcode::ANDPS, sign_only, node.b(), sign);
-                self.read(magnitude);
-                // A packed instruction would read past a spill slot, so neither operand may become one.
-                let sign_only = self.read(sign_only);
-                self.sse(opcode::ORPS, to, sign_only.into(), false, 0);
+                self.bitwise(opcode::ORPS, to, magnitude, sign_only);
             }
         }
     }
@@ -110,6 +113,9 @@ impl X64Selector<'_> {
                 let opcode = if cond == FloatCond::Lt { opcode::FMIN } else { opcode::FMAX };
                 return self.scalar_binary(value, opcode, arms, false, false);
             }
+            if self.body.ty(a) == node.ty && self.is_local(node.a()) {
+                return self.select_by_mask(value, node);
+            }
         }
         let is_inverted = self.overwrites_true(node);
         let (kept, moved) = if is_inverted { (if_true, if_false) } else { (if_false, if_true) };
@@ -119,6 +125,41 @@ impl X64Selector<'_> {
         self.push(Insn::Jump { cc: if is_inverted { cc } else { cc.negated() }, to: done });
         self.push(Insn::Copy { ty: node.ty, to: result, from: moved });
         self.single(Insn::Bind(done));
+    }
+
+    /// `(mask & if_true) | (!mask & if_false)`, which no data can make mispredict.
+    fn select_by_mask(&mut self, value: Value, node: &Node) {
+        let (condition, ty) = (&self.body[node.a()], node.ty);
+        let is_swapped =
+            matches!(condition.float_cond(), FloatCond::Gt | FloatCond::Ge | FloatCond::Ult | FloatCond::Ule);
+        let (cond, a, b) = match condition.float_cond() {
+            cond if is_swapped => (cond.swapped(), condition.b(), condition.a()),
+            cond => (cond, condition.a(), condition.b()),
+        };
+        let predicate = MASK_PREDICATES.iter().position(|&known| known == cond).expect("the others have been swapped");
+        self.use_reg(a);
+        let (b, mask) = (self.use_float_rm(self.has_one_use(node.a()), b), self.temporary(ty));
+        self.sse(opcode::COMPARE_TO_MASK.scalar(ty), mask, b, false, predicate as i32);
+
+        let (result, arms) = (self.vreg(value), [(opcode::ANDPS, node.b()), (opcode::ANDNPS, node.c())]);
+        if let Some(zero) = arms.iter().position(|&(_, arm)| self.bits_of(arm) == Some(0)) {
+            let (opcode, arm) = arms[1 - zero];
+            let arm = self.vreg(arm);
+            return self.bitwise(opcode, result, mask, arm);
+        }
+        let [if_true, if_false] = arms.map(|(opcode, arm)| {
+            let (part, arm) = (self.temporary(ty), self.vreg(arm));
+            self.bitwise(opcode, part, mask, arm);
+            part
+        });
+        self.bitwise(opcode::ORPS, result, if_true, if_false);
+    }
+
+    /// `to = a op b`. The instruction is packed and would read past a spill slot, so both are in registers.
+    fn bitwise(&mut self, opcode: Opcode, to: VReg, a: VReg, b: VReg) {
+        self.read(a);
+        let b = self.read(b);
+        self.sse(opcode, to, b.into(), false, 0);
     }
 
     pub(super) fn int_to_float(&mut self, value: Value, node: &Node) {

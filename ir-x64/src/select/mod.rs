@@ -115,7 +115,7 @@ impl<'a> Selector<'a> for X64Selector<'a> {
         if self.out.frame.has_pointer { regs.without(RBP) } else { regs }
     }
 
-    #[inline]
+    #[inline(always)]
     fn node(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
         match node.op {
             Op::Add => self.add(value, node),

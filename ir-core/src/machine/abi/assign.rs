@@ -77,6 +77,8 @@ pub struct Assignment {
     pub popped_bytes: u32,
     /// How many argument registers of each [`RegClass`] are used up.
     pub used_regs: [usize; 2],
+    /// Whether each parameter is one piece, which is its value in a register.
+    pub has_plain_params: bool,
 }
 
 impl Assignment {
@@ -87,14 +89,18 @@ impl Assignment {
         self.unpassed.clear();
         self.stack_bytes = rules.home_bytes;
         self.used_regs = [0; 2];
+        self.has_plain_params = true;
         let is_variadic = signature.variadic_from.is_some();
         let mut assigner = Assigner { rules, out: self, value: 0, is_variadic, is_unnamed: false };
         let has_stack_results = assigner.results(&signature.results);
+        let has_plain_rules = !rules.is_positional && !is_variadic;
         for (position, param) in signature.params.iter().enumerate() {
-            assigner.is_unnamed = signature.variadic_from.is_some_and(|named| position as u32 >= named);
-            assigner.param(param);
+            if !(has_plain_rules && assigner.plain_param(param)) {
+                assigner.is_unnamed = signature.variadic_from.is_some_and(|named| position as u32 >= named);
+                assigner.param(param);
+            }
         }
-        self.stack_bytes = self.stack_bytes.checked_next_multiple_of(rules.word.bytes()).unwrap_or(u32::MAX);
+        self.stack_bytes = round_up(self.stack_bytes, rules.word.bytes());
         self.popped_bytes = match rules.callee_pops {
             CalleePops::Nothing => 0,
             // Results on the stack must outlive the return.
@@ -145,6 +151,11 @@ fn widened(param: &Param) -> (Type, Content) {
     }
 }
 
+/// Rounds up to a multiple of a power of two, but never past the largest such multiple.
+fn round_up(bytes: u32, align: u32) -> u32 {
+    bytes.saturating_add(align - 1) & !(align - 1)
+}
+
 fn extent(layout: &Layout) -> SlotData {
     SlotData { size: layout.size, align: layout.align }
 }
@@ -155,7 +166,21 @@ impl Assigner<'_> {
     }
 
     /// Says whether any result is in the argument area.
+    #[inline]
     fn results(&mut self, results: &[Param]) -> bool {
+        match results {
+            [] => false,
+            [only] if self.is_plain(only) => {
+                let place = Place::Reg(self.rules.results[RegClass::of(only.ty) as usize][0]);
+                self.out.results.push(Piece { value: 0, ty: only.ty, place, content: Content::Value });
+                false
+            }
+            _ => self.any_results(results),
+        }
+    }
+
+    #[inline(never)]
+    fn any_results(&mut self, results: &[Param]) -> bool {
         let word = self.rules.word;
         if let [only] = results
             && only.ty.bytes() > 2 * word.bytes()
@@ -186,13 +211,36 @@ impl Assigner<'_> {
     /// Returns a lone integer of more than two words as a struct would be.
     fn result_area(&mut self, size: u32) {
         let (ty, pointer) = (self.rules.word, Place::Reg(self.rules.results[INT][0]));
+        self.out.has_plain_params = false;
         self.scalar(ty, Content::ResultArea(SlotData { size, align: size }));
         let part = |value| Piece { value, ty, place: Place::Stack(value * ty.bytes()), content: Content::Value };
         self.out.results.extend((0..size / ty.bytes()).map(part));
         self.out.results.push(Piece { value: 0, ty, place: pointer, content: Content::ResultPointer });
     }
 
+    /// Whether a value travels as it is, in one register if there is one.
+    #[inline]
+    fn is_plain(&self, param: &Param) -> bool {
+        (param.ty == Type::I32 || param.ty == self.rules.word || param.ty.is_float())
+            && matches!(param.passing, Passing::Plain | Passing::Signed | Passing::Unsigned)
+    }
+
+    /// Places the commonest kind of parameter quickly, and says whether this is one.
+    #[inline]
+    fn plain_param(&mut self, param: &Param) -> bool {
+        let class = RegClass::of(param.ty) as usize;
+        let Some(&reg) = self.rules.args[class].get(self.out.used_regs[class]).filter(|_| self.is_plain(param)) else {
+            return false;
+        };
+        self.out.used_regs[class] += 1;
+        self.push(param.ty, Place::Reg(reg), Content::Value);
+        self.value += 1;
+        true
+    }
+
+    #[inline(never)]
     fn param(&mut self, param: &Param) {
+        self.out.has_plain_params = false;
         match &param.passing {
             Passing::Struct(layout) => self.struct_argument(layout),
             Passing::StructResult(layout) => self.struct_result(layout),
@@ -209,6 +257,7 @@ impl Assigner<'_> {
         self.value += 1;
     }
 
+    #[inline]
     fn push(&mut self, ty: Type, place: Place, content: Content) {
         self.out.params.push(Piece { value: self.value, ty, place, content });
     }
@@ -227,14 +276,14 @@ impl Assigner<'_> {
 
     fn reserve(&mut self, size: u32, align: u32) -> u32 {
         let align = align.min(self.rules.max_stack_align);
-        let offset = self.out.stack_bytes.checked_next_multiple_of(align).unwrap_or(u32::MAX);
+        let offset = round_up(self.out.stack_bytes, align);
         self.out.stack_bytes = offset.saturating_add(size);
         offset
     }
 
     fn reserve_words(&mut self, size: u32, align: u32) -> u32 {
         let word = self.rules.word.bytes();
-        self.reserve(size.checked_next_multiple_of(word).unwrap_or(u32::MAX), align.max(word))
+        self.reserve(round_up(size, word), align.max(word))
     }
 
     /// Places a piece in the next register of its file, or else on the stack.
@@ -272,7 +321,7 @@ impl Assigner<'_> {
         let fits = rule != WideRule::Stack && self.free_regs(RegClass::Int) >= count as usize;
         if count > 2 {
             // Even a platform that aligns nothing else beyond a word aligns these.
-            self.out.stack_bytes = self.out.stack_bytes.checked_next_multiple_of(ty.bytes()).unwrap_or(u32::MAX);
+            self.out.stack_bytes = round_up(self.out.stack_bytes, ty.bytes());
         }
         let start = if fits { None } else { Some(self.reserve(ty.bytes(), ty.bytes())) };
         if !fits && matches!(rule, WideRule::EvenPair | WideRule::LastPair) {

@@ -6,12 +6,11 @@
 
 use alloc::vec::Vec;
 
-use cranelift_entity::PrimaryMap;
 use hashbrown::HashMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::machine::{Artifact, CodegenError, RelocKind, RelocTarget, Relocation, UnwindStep};
-use crate::{Block, Span};
+use crate::{Block, EntityRef, Span};
 
 entities! {
     /// A place in a function's code or data.
@@ -91,13 +90,18 @@ enum LabelUse<F> {
     Addend(u32),
 }
 
+/// Enough for a word at any offset below 16.
+const PUT_ROOM: usize = 24;
+
 /// A function's code under construction. It is reused from function to function.
 pub struct CodeBuffer<B: Branch> {
+    /// The code, and then room to write whole words past its end.
     bytes: Vec<u8>,
+    len: u32,
     gaps: Vec<Gap<B>>,
     /// How many bytes the gaps before each have given up, and then all of them.
     savings: Vec<u32>,
-    labels: PrimaryMap<Label, Mark>,
+    labels: Vec<Mark>,
     /// The offset of the label that was bound last.
     last_label: u32,
     label_uses: Vec<(Mark, Label, LabelUse<B::Field>)>,
@@ -111,9 +115,10 @@ impl<B: Branch> Default for CodeBuffer<B> {
     fn default() -> Self {
         CodeBuffer {
             bytes: Vec::new(),
+            len: 0,
             gaps: Vec::new(),
             savings: Vec::new(),
-            labels: PrimaryMap::new(),
+            labels: Vec::new(),
             last_label: 0,
             label_uses: Vec::new(),
             literals: Vec::new(),
@@ -126,10 +131,10 @@ impl<B: Branch> Default for CodeBuffer<B> {
 impl<B: Branch> CodeBuffer<B> {
     /// Empties the buffer, and makes the first `labels` labels.
     pub fn reset(&mut self, labels: u32) {
-        self.bytes.clear();
+        self.len = 0;
         self.gaps.clear();
         self.labels.clear();
-        (0..labels).for_each(|_| _ = self.label());
+        self.labels.resize(labels as usize, Mark::default());
         self.last_label = 0;
         self.label_uses.clear();
         for (_, literal) in self.literals.drain(..) {
@@ -148,21 +153,45 @@ impl<B: Branch> CodeBuffer<B> {
     /// How many bytes there are before relaxation.
     #[inline]
     pub fn offset(&self) -> u32 {
-        self.bytes.len() as u32
+        self.len
     }
 
     /// Appends the lowest `len` bytes of `bits`, lowest first.
     #[inline]
     pub fn put(&mut self, bits: u64, len: u32) {
-        // Copying a fixed size is one store.
-        let end = self.bytes.len() + len as usize;
-        self.bytes.extend_from_slice(&bits.to_le_bytes());
-        self.bytes.truncate(end);
+        self.put_two(0, 0, bits, len);
+    }
+
+    /// As [`put`](Self::put), twice. Writing whole words takes one check and two stores.
+    #[inline(always)]
+    pub fn put_two(&mut self, first: u64, first_len: u32, second: u64, second_len: u32) {
+        let start = self.len as usize;
+        let room = match self.bytes.get_mut(start..start + PUT_ROOM) {
+            Some(room) => room,
+            None => &mut self.grow(PUT_ROOM)[..PUT_ROOM],
+        };
+        room[..8].copy_from_slice(&first.to_le_bytes());
+        room[first_len as usize % 16..][..8].copy_from_slice(&second.to_le_bytes());
+        self.len = start as u32 + first_len + second_len;
+    }
+
+    /// Makes sure of room for `bytes` more, and gives it.
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, bytes: usize) -> &mut [u8] {
+        let start = self.len as usize;
+        if self.bytes.len() < start + bytes {
+            self.bytes.resize(2 * start + bytes, 0);
+        }
+        &mut self.bytes[start..start + bytes]
     }
 
     /// Appends bytes.
     pub fn put_bytes(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(bytes);
+        // The function is refused in the end if it gets this large, so the rest does not matter.
+        let len = bytes.len().min((B::MAX_CODE_BYTES + 1).saturating_sub(self.len as usize));
+        self.grow(len).copy_from_slice(&bytes[..len]);
+        self.len += len as u32;
     }
 
     #[inline]
@@ -173,13 +202,14 @@ impl<B: Branch> CodeBuffer<B> {
     /// A new label.
     #[inline]
     pub fn label(&mut self) -> Label {
-        self.labels.push(Mark::default())
+        self.labels.push(Mark::default());
+        Label::new(self.labels.len() - 1)
     }
 
     /// Puts a label here.
     #[inline]
     pub fn bind(&mut self, label: Label) {
-        self.labels[label] = self.mark();
+        self.labels[label.index()] = self.mark();
         self.last_label = self.offset();
     }
 
@@ -188,14 +218,14 @@ impl<B: Branch> CodeBuffer<B> {
         let start = self.offset() - len;
         let is_free = self.last_label <= start;
         if is_free {
-            self.bytes.truncate(start as usize);
+            self.len = start;
         }
         is_free
     }
 
     /// Puts a label where a bound one is.
     pub fn bind_like(&mut self, label: Label, bound: Label) {
-        self.labels[label] = self.labels[bound];
+        self.labels[label.index()] = self.labels[bound.index()];
     }
 
     /// Appends a branch.
@@ -219,7 +249,8 @@ impl<B: Branch> CodeBuffer<B> {
             room: max_padding,
             size: max_padding,
         });
-        self.bytes.resize(self.bytes.len() + usize::from(max_padding), 0);
+        self.grow(max_padding.into());
+        self.len += u32::from(max_padding);
         self.notes.align = self.notes.align.max(align.into());
     }
 
@@ -254,7 +285,7 @@ impl<B: Branch> CodeBuffer<B> {
     /// Takes back the code since a checkpoint, which refers to nothing outside itself, and lets its unwind steps hold
     /// at once.
     pub(super) fn keep_only_unwind_steps(&mut self, (mark, steps): (Mark, usize)) {
-        self.bytes.truncate(mark.offset as usize);
+        self.len = mark.offset;
         self.gaps.truncate(mark.gaps as usize);
         self.notes.unwind[steps..].iter_mut().for_each(|(offset, _)| *offset = mark.offset);
     }
@@ -262,7 +293,8 @@ impl<B: Branch> CodeBuffer<B> {
     /// The label of the pool's one copy of a literal.
     pub fn literal(&mut self, literal: Literal) -> Label {
         *self.literal_labels.entry(literal).or_insert_with(|| {
-            let label = self.labels.push(Mark::default());
+            let label = Label::new(self.labels.len());
+            self.labels.push(Mark::default());
             self.literals.push((label, literal));
             label
         })
@@ -275,7 +307,7 @@ impl<B: Branch> CodeBuffer<B> {
 
     /// The final offset of a label, after [`finish`](Self::finish).
     pub(super) fn label_offset(&self, label: Label) -> u32 {
-        self.relaxed(self.labels[label])
+        self.relaxed(self.labels[label.index()])
     }
 
     /// Shortens the branches that reach. The last pass also settles the padding.
@@ -285,7 +317,7 @@ impl<B: Branch> CodeBuffer<B> {
             let saved_before = core::mem::replace(&mut self.savings[index], saved);
             match gap.kind {
                 GapKind::Branch(branch, label) if gap.size == gap.room => {
-                    let Mark { offset, gaps } = self.labels[label];
+                    let Mark { offset, gaps } = self.labels[label.index()];
                     let target = offset - self.savings[gaps as usize];
                     let short = branch.size(true) as u8;
                     // The savings ahead are still those of the pass before, and the target moves up if this shrinks.
@@ -322,12 +354,14 @@ impl<B: Branch> CodeBuffer<B> {
     pub fn finish(&mut self, tables: &[(Label, Span)], entries: &[Label]) -> Result<Artifact, CodegenError> {
         const TOO_LARGE: CodegenError = CodegenError::TooLarge("its code is beyond the reach of the target's branches");
         let data_bytes = 16 * (self.literals.len() + 1) + 4 * entries.len();
-        if self.bytes.len() + data_bytes > B::MAX_CODE_BYTES {
+        if self.len as usize + data_bytes > B::MAX_CODE_BYTES {
             return Err(TOO_LARGE);
         }
         self.savings.clear();
         self.savings.resize(self.gaps.len() + 1, 0);
-        self.shrink(false);
+        if self.gaps.len() > 1 {
+            self.shrink(false);
+        }
         self.shrink(true);
 
         let mut artifact = Artifact { exits: core::mem::take(&mut self.notes.exits), ..self.notes.clone() };
@@ -346,7 +380,7 @@ impl<B: Branch> CodeBuffer<B> {
                 GapKind::Align(_) => B::pad(gap.size.into(), &mut out),
             }
         }
-        out.extend_from_slice(&self.bytes[copied..]);
+        out.extend_from_slice(&self.bytes[copied..self.len as usize]);
 
         // No gap counts as being before a label in the data, so its offset is final.
         let place = |out: &mut Vec<u8>, align: usize| {
@@ -355,12 +389,12 @@ impl<B: Branch> CodeBuffer<B> {
         };
         for size in [16, 8, 4] {
             for (label, literal) in self.literals.iter().filter(|(_, literal)| usize::from(literal.size) == size) {
-                self.labels[*label] = place(&mut out, size);
+                self.labels[label.index()] = place(&mut out, size);
                 out.extend_from_slice(&literal.bits.to_le_bytes()[..size]);
             }
         }
         for &(table, span) in tables {
-            self.labels[table] = place(&mut out, 4);
+            self.labels[table.index()] = place(&mut out, 4);
             let start = out.len() as u32;
             out.extend(
                 entries[span.range()].iter().flat_map(|&to| self.label_offset(to).wrapping_sub(start).to_le_bytes()),

@@ -60,7 +60,7 @@ pub trait Encoder<'a>: DerefMut<Target = Emission<'a, Self::Insn, Self::Branch>>
 pub struct EmitScratch<B: Branch> {
     buffer: CodeBuffer<B>,
     blocks: EntityVec<Block, BlockState>,
-    /// The blocks that have code, in order.
+    /// The blocks that have code, in order, and then the others.
     layout: Vec<Block>,
 }
 
@@ -89,6 +89,8 @@ pub struct Emission<'a, I, B: Branch> {
     locations: &'a [Location],
     /// The block that is placed after the current one.
     next: Option<Block>,
+    /// Whether there are source locations or stack maps to record.
+    has_notes: bool,
 }
 
 impl<'a, I, B: Branch> Emission<'a, I, B> {
@@ -113,6 +115,7 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
             layout,
             locations: &[],
             next: None,
+            has_notes: !selected.origins.is_empty() || !selected.safepoints.is_empty(),
         }
     }
 
@@ -163,8 +166,10 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
         self.buffer.notes.exits.push(Exit { offset, location: body.location(exit), state });
     }
 
+    #[inline(never)]
     fn note_location(&mut self, inst: Inst) {
-        let location = self.unit.body.location(self.selected.origins[inst.index()]);
+        let Some(&origin) = self.selected.origins.get(inst.index()) else { return };
+        let location = self.unit.body.location(origin);
         let offset = self.buffer.offset();
         let locations = &mut self.buffer.notes.locations;
         locations.pop_if(|(start, _)| *start == offset);
@@ -176,12 +181,12 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
 
 /// Encodes a whole function.
 pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, CodegenError> {
-    let (unit, code, selected) = (encoder.unit, encoder.code, encoder.selected);
+    let (unit, selected) = (encoder.unit, encoder.selected);
     let may_delay_prologue = unit.options.optimize && !unit.options.skip_prologue && encoder.may_delay_prologue();
-    encoder.plan(may_delay_prologue);
-    for position in 0..encoder.layout.len() {
+    let placed = encoder.plan(may_delay_prologue);
+    for position in 0..placed {
         let block = encoder.layout[position];
-        encoder.next = encoder.layout.get(position + 1).copied();
+        encoder.next = encoder.layout[..placed].get(position + 1).copied();
         begin_block(encoder, block);
         emit_block(encoder, block);
         if let Some(successor) = encoder.jump_target(block) {
@@ -205,13 +210,13 @@ pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, Co
     }
 
     let emission = &mut **encoder;
-    for block in code.blocks.keys() {
+    for &block in &emission.layout[placed..] {
         emission.buffer.bind_like(Label::of(block), Label::of(emission.blocks[block].target));
     }
     let mut artifact = emission.buffer.finish(&selected.tables, &selected.table_entries)?;
-    for (block, &original) in code.blocks.keys().zip(&unit.schedule.order) {
-        if let Some(symbol) = unit.body.label(original) {
-            artifact.labels.push((symbol, emission.buffer.label_offset(Label::of(block))));
+    for (block, data) in unit.body.blocks.iter() {
+        if let Some(symbol) = data.label.expand() {
+            artifact.labels.push((symbol, emission.buffer.label_offset(Label::of(selected.blocks[block]))));
         }
     }
     Ok(artifact)
@@ -256,10 +261,13 @@ fn set_frame<'a, E: Encoder<'a>>(encoder: &mut E, has_frame: bool) {
 
 /// Encodes the edits and bundles of a block.
 fn emit_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
-    let (code, selected, allocation) = (encoder.code, encoder.selected, encoder.allocation);
-    let mut edits = encoder.edits(block);
-    for inst in code.insts(block) {
-        if !selected.origins.is_empty() {
+    let (code, selected) = (encoder.code, encoder.selected);
+    let (insts, locations, insns) =
+        (code.blocks[block].insts.range(), &encoder.allocation.locations[..], &selected.insns[..]);
+    let bundles = code.insts.as_values_slice()[insts.clone()].iter().zip(&selected.bundles[insts.clone()]);
+    let (mut edits, has_notes) = (encoder.edits(block), encoder.has_notes);
+    for (inst, (data, bundle)) in (insts.start as u32..).map(Inst::from_u32).zip(bundles) {
+        if has_notes {
             encoder.note_location(inst);
         }
         while let [edit, rest @ ..] = edits
@@ -268,12 +276,12 @@ fn emit_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
             encoder.edit(edit.kind);
             edits = rest;
         }
-        encoder.locations = &allocation.locations[code.insts[inst].operands.start as usize..];
-        let start = encoder.buffer.offset();
-        for insn in selected.bundle(inst) {
+        encoder.locations = &locations[data.operands.start as usize..];
+        let start = if has_notes { encoder.buffer.offset() } else { 0 };
+        for insn in &insns[bundle.range()] {
             encoder.encode(insn);
         }
-        if !selected.safepoints.is_empty() {
+        if has_notes {
             note_stack_map(encoder, inst, start);
         }
     }

@@ -1,13 +1,17 @@
 //! Decides which blocks get code, which are copied, and which are aligned.
 
-use super::{Branch, Emission};
+use super::{Branch, Emission, Label};
 use crate::machine::{Edit, Instruction};
 use crate::{Block, EntityRef, Node, Op};
 
-/// The most bundles and edits in a block that is copied into each block that jumps to it, if it returns, and if it is
-/// an interpreter's dispatch, whose copies are predicted better.
+/// The most bundles and edits in a block that is copied in place of a jump to it, by how it ends. The copies of an
+/// interpreter's dispatch are also predicted better.
 const MAX_COPIED_RETURN: usize = 2;
-const MAX_COPIED_DISPATCH: usize = 16;
+const MAX_COPIED_BRANCH: usize = 3;
+const MAX_COPIED_SWITCH: usize = 6;
+const MAX_COPIED_INDIRECT_JUMP: usize = 16;
+/// A switch is copied only if it is in a loop and has this many successors, as an interpreter's has.
+const MIN_COPIED_SWITCH_TARGETS: u32 = 8;
 /// A loop is aligned if its start runs this often for each call.
 const MIN_ALIGNED_FREQUENCY: f32 = 4.0;
 
@@ -50,32 +54,35 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
         if self.selected.bundles[last].len == 0 { self.code.successors(block).first().copied() } else { None }
     }
 
-    /// Fills in the state of each block, and the layout.
-    pub(super) fn plan(&mut self, may_delay_prologue: bool) {
-        self.scan_blocks();
+    /// Fills in the state of each block, and the layout. Says how many blocks have code.
+    pub(super) fn plan(&mut self, may_delay_prologue: bool) -> usize {
+        let has_loops = self.scan_blocks();
         self.blocks[Block::ENTRY].has_prologue = !self.unit.options.skip_prologue;
         if may_delay_prologue {
             self.delay_prologue();
         }
-        self.list_blocks();
-        if self.unit.options.optimize {
-            self.find_loop_starts();
+        let placed = self.list_blocks();
+        if self.unit.options.optimize && has_loops {
+            self.find_loop_starts(placed);
         }
+        placed
     }
 
-    /// Finds the edits of each block, the extra entry points, and the blocks that only jump.
-    fn scan_blocks(&mut self) {
+    /// Finds the edits of each block, the extra entry points, and the blocks that only jump. Says whether there are
+    /// loops.
+    fn scan_blocks(&mut self) -> bool {
         let (code, edits) = (self.code, &self.allocation.edits);
         self.blocks
             .reset(code.blocks.len() + 1, BlockState { first_edit: edits.len() as u32, ..BlockState::default() });
-        let mut first_edit = edits.len();
-        for (block, data) in code.blocks.iter().rev() {
+        let (mut first_edit, mut depths) = (edits.len(), 0);
+        for (block, data) in (0..code.blocks.len()).map(Block::new).zip(code.blocks.values()).rev() {
+            depths |= data.loop_depth;
             let count =
                 edits[..first_edit].iter().rev().take_while(|edit| edit.before.as_u32() >= data.insts.start).count();
             first_edit -= count;
-            self.blocks[block].first_edit = first_edit as u32;
-            self.blocks[block].target = block;
-            if data.successors.len == 2 && self.terminator(block).op == Op::Entry {
+            let state = &mut self.blocks[block];
+            (state.first_edit, state.target) = (first_edit as u32, block);
+            if data.successors.len == 2 && self.jump_target(block).is_some() {
                 let entry = code.successors(block)[1];
                 let (number, state) = (self.terminator(block).index(), &mut self.blocks[entry]);
                 (state.entry, state.target, state.has_prologue) = (Some(number), entry, true);
@@ -92,13 +99,21 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
                 }
             }
         }
+        depths != 0
     }
 
-    /// Lists the blocks that have code.
-    fn list_blocks(&mut self) {
-        self.layout.clear();
-        let blocks = self.unit.schedule.layout.iter().map(|&block| self.selected.blocks[block]);
-        self.layout.extend(blocks.filter(|&block| self.blocks[block].target == block));
+    /// Lists the blocks that have code from the front, and the others from the back.
+    fn list_blocks(&mut self) -> usize {
+        let (mut front, mut back) = (0, self.code.blocks.len());
+        self.layout.resize(back, Block::ENTRY);
+        for &block in &self.unit.schedule.layout {
+            let block = self.selected.blocks[block];
+            let has_code = self.blocks[block].target == block;
+            back -= usize::from(!has_code);
+            self.layout[if has_code { front } else { back }] = block;
+            front += usize::from(has_code);
+        }
+        front
     }
 
     pub(super) fn needs_landing_pad(&self, block: Block) -> bool {
@@ -106,8 +121,8 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
     }
 
     /// Marks the blocks that a hot edge reaches from further down.
-    fn find_loop_starts(&mut self) {
-        for &block in self.layout.iter() {
+    fn find_loop_starts(&mut self, placed: usize) {
+        for &block in &self.layout[..placed] {
             self.blocks[block].is_placed = true;
             let data = &self.code.blocks[block];
             if data.loop_depth == 0 || data.frequency < MIN_ALIGNED_FREQUENCY {
@@ -124,11 +139,20 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
 
     /// Whether a jump to a block is better replaced by its code.
     pub(super) fn is_worth_copying(&self, block: Block) -> bool {
+        let data = &self.code.blocks[block];
+        if data.insts.len as usize > MAX_COPIED_INDIRECT_JUMP || data.successors.len == 1 {
+            return false;
+        }
         let limit = match self.terminator(block).op {
             Op::Return if self.selected.frame.clobbered.is_empty() => MAX_COPIED_RETURN,
-            Op::IndirectJump if self.jump_target(block).is_none() => MAX_COPIED_DISPATCH,
+            // The copy saves a jump only if it can fall through.
+            Op::Branch if self.code.successors(block).iter().any(|&to| self.falls_to(Label::of(to))) => {
+                MAX_COPIED_BRANCH
+            }
+            Op::Switch if data.loop_depth > 0 && data.successors.len >= MIN_COPIED_SWITCH_TARGETS => MAX_COPIED_SWITCH,
+            Op::IndirectJump => MAX_COPIED_INDIRECT_JUMP,
             _ => return false,
         };
-        self.can_copy(block, limit)
+        self.can_copy(block, limit) && !self.blocks[block].has_prologue
     }
 }

@@ -51,6 +51,9 @@ pub enum Constant {
 /// The most values that a guard can carry: a [`RegRef`] has 16 bits.
 const MAX_EXIT_STATE: usize = 60_000;
 
+/// How many nodes a load may move past, which bounds the search for an effect.
+const MAX_FOLDING_DISTANCE: usize = 24;
+
 /// A function in the middle of selection. The methods that add an operand or an instruction add it to the open
 /// bundle, uses before definitions, and [`end`](Self::end) closes that.
 pub struct Selection<'a, I> {
@@ -68,10 +71,11 @@ pub struct Selection<'a, I> {
     pub(super) position: usize,
     /// The first bundle that was made for the block, which is its last.
     pub(super) first_inst: usize,
-    /// The epochs of that node, of the start of its block, and the highest so far.
-    pub(super) epoch: u32,
-    pub(super) block_epoch: u32,
-    pub(super) last_epoch: u32,
+    pub(super) nodes: &'a [Value],
+    /// Whether the block has labels or exits so far.
+    pub(super) is_unique: bool,
+    pub(super) has_locations: bool,
+    use_counts: &'a [u8],
     /// Where the open bundle starts.
     first_operand: usize,
     first_insn: usize,
@@ -103,8 +107,25 @@ impl<'a, I: Instruction> Selection<'a, I> {
         out.slot_offsets.reset(body.slots().len(), None);
         out.is_unique.reset(order.len(), false);
         out.blocks.reset(body.block_count(), Block::ENTRY);
+        for (number, &block) in order.iter().enumerate() {
+            out.blocks[block] = Block::new(number);
+        }
+        let numbers = out.blocks.as_slice();
+        for edges in [&body.successors, &body.predecessors] {
+            code.edges.extend(edges.iter().map(|block| numbers[block.index()]));
+        }
         for &block in order {
-            out.blocks[block] = code.blocks.push(MachineBlock::default());
+            let (edges, scheduled) = (&body.blocks[block], &unit.schedule.blocks[block]);
+            code.blocks.push(MachineBlock {
+                successors: edges.successors,
+                predecessors: Span {
+                    start: edges.predecessors.start + body.successors.len() as u32,
+                    ..edges.predecessors
+                },
+                frequency: scheduled.frequency,
+                loop_depth: scheduled.loop_depth,
+                ..MachineBlock::default()
+            });
         }
         out.frame = FrameNeeds {
             has_pointer: unit.options.frame_pointer,
@@ -119,9 +140,10 @@ impl<'a, I: Instruction> Selection<'a, I> {
             block: Block::ENTRY,
             position: 0,
             first_inst: 0,
-            epoch: 0,
-            block_epoch: 0,
-            last_epoch: 0,
+            nodes: &[],
+            is_unique: false,
+            has_locations: body.has_locations(),
+            use_counts: unit.schedule.use_counts.as_slice(),
             first_operand: 0,
             first_insn: 0,
             fixed_regs: RegSet::EMPTY,
@@ -131,13 +153,14 @@ impl<'a, I: Instruction> Selection<'a, I> {
     /// Whether exactly one operand names a value.
     #[inline]
     pub fn has_one_use(&self, value: Value) -> bool {
-        self.unit.schedule.use_counts[value] == 1
+        self.use_counts[value.index()] == 1
     }
 
     /// Whether an operand is computed in the current block.
     #[inline]
     pub fn is_local(&self, value: Value) -> bool {
-        self.out.values[value].epoch >= self.block_epoch
+        // Any other operand is in a block that comes earlier, which has not been reached.
+        self.out.values[value].rank != 0
     }
 
     /// Whether an operand is computed in this block for this use alone, so that folding it saves an instruction.
@@ -150,7 +173,16 @@ impl<'a, I: Instruction> Selection<'a, I> {
     /// between. Any node between them in the pattern must have one use too.
     #[inline]
     pub fn can_fold_load(&self, value: Value) -> bool {
-        self.body[value].op == Op::Load && self.out.values[value].epoch == self.epoch && self.has_one_use(value)
+        self.body[value].op == Op::Load && self.has_one_use(value) && self.is_undisturbed(value)
+    }
+
+    /// Whether a load is a little before the current node, is not volatile, and has no effect after it.
+    fn is_undisturbed(&self, load: Value) -> bool {
+        let position = (self.out.values[load].rank as usize).checked_sub(1);
+        position.is_some_and(|position| {
+            let since = &self.nodes[position..self.position];
+            since.len() <= MAX_FOLDING_DISTANCE && !since.iter().any(|&value| self.body[value].is_required())
+        })
     }
 
     /// The register of a value, if a later instruction has asked for it.
@@ -168,16 +200,26 @@ impl<'a, I: Instruction> Selection<'a, I> {
     #[inline(never)]
     fn first_use(&mut self, value: Value) -> VReg {
         let node = &self.body[value];
-        let vreg = match node.op {
-            Op::Const => self.constant(node.ty, Constant::Bits(node.bits())),
-            Op::SymbolAddr => self.constant(node.ty, Constant::Symbol(node.symbol())),
+        if node.op.is_leaf() {
+            return self.leaf(value, node);
+        } else if matches!(node.op, Op::Trunc | Op::Zext) {
+            return self.conversion(value);
+        }
+        let data = VRegData { ty: node.ty.max(Type::I32), is_constant: false };
+        self.out.values[value].vreg = self.code.vregs.next_key().into();
+        self.code.vregs.push(data)
+    }
+
+    #[inline(never)]
+    fn leaf(&mut self, value: Value, node: &Node) -> VReg {
+        let constant = match node.op {
+            Op::SymbolAddr => Constant::Symbol(node.symbol()),
             Op::SlotAddr => {
-                let (offset, align) = (self.slot_offset(node.slot()), self.body.slots()[node.slot()].align);
-                self.constant(node.ty, Constant::Slot { offset, align })
+                Constant::Slot { offset: self.slot_offset(node.slot()), align: self.body.slots()[node.slot()].align }
             }
-            Op::Trunc | Op::Zext if self.is_alias(node) => return self.alias(value),
-            _ => self.temporary(node.ty),
+            _ => Constant::Bits(node.bits()),
         };
+        let vreg = self.constant(node.ty, constant);
         self.out.values[value].vreg = vreg.into();
         vreg
     }
@@ -191,15 +233,21 @@ impl<'a, I: Instruction> Selection<'a, I> {
         }
     }
 
-    /// The register of the value that an alias stands for, made wide enough for both.
-    fn alias(&mut self, alias: Value) -> VReg {
-        let mut value = alias;
+    /// The register of a `Trunc` or a `Zext`: if it can be, that of its operand, made wide enough for both.
+    #[inline(never)]
+    fn conversion(&mut self, conversion: Value) -> VReg {
+        let (mut value, ty) = (conversion, self.body.ty(conversion));
         while self.is_alias(&self.body[value]) {
             value = self.body[value].a();
         }
+        if value == conversion {
+            let vreg = self.temporary(ty);
+            self.out.values[value].vreg = vreg.into();
+            return vreg;
+        }
         let vreg = self.vreg(value);
         let data = &mut self.code.vregs[vreg];
-        data.ty = data.ty.max(self.body.ty(alias));
+        data.ty = data.ty.max(ty);
         vreg
     }
 
@@ -236,6 +284,11 @@ impl<'a, I: Instruction> Selection<'a, I> {
 
     /// A new label, to be bound in the open bundle.
     pub fn label(&mut self) -> Label {
+        self.is_unique = true;
+        self.data_label()
+    }
+
+    pub(super) fn data_label(&mut self) -> Label {
         self.out.label_count += 1;
         Label::from_u32(self.out.label_count - 1)
     }
@@ -310,6 +363,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
     }
 
     /// Reads a value from a given register.
+    #[inline]
     pub fn use_fixed(&mut self, value: Value, reg: Reg) -> RegRef {
         let vreg = self.vreg(value);
         self.fixed(vreg, OperandRole::Use, reg)
@@ -360,7 +414,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
             }
         }
         // An exit has one address, so its block must not be duplicated.
-        self.label();
+        self.is_unique = true;
         Ok(())
     }
 
@@ -383,6 +437,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
     }
 
     /// Closes a bundle that overwrites `clobbers` after reading its uses. They may include its fixed definitions.
+    #[inline]
     pub fn end_clobbering(&mut self, mut clobbers: RegSet) {
         self.out.frame.clobbered |= clobbers;
         for operand in self.code.operands[self.first_operand..].iter().rev().take_while(|operand| operand.is_def()) {

@@ -217,10 +217,10 @@ fn store_piece<'a, S: Selector<'a>>(selector: &mut S, piece: &Piece, contents: V
 
 /// Defines the parameters, which are the body's first values.
 pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
-    let (abi, mut vregs) = (mem::take(&mut selector.out.abi), mem::take(&mut selector.out.piece_vregs));
+    let (params, mut vregs) = (mem::take(&mut selector.out.abi.params), mem::take(&mut selector.out.piece_vregs));
     let param = |selector: &S, position: u32| selector.wanted(Value::from_u32(position));
     vregs.clear();
-    for piece in &abi.params {
+    for piece in &params {
         let vreg = match piece.content {
             Content::FloatBits => None,
             Content::ResultArea(_) => selector.out.result_area,
@@ -233,11 +233,17 @@ pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
         }
         vregs.push(vreg.into());
     }
-    selector.out.abi = abi;
     selector.enter();
     selector.end();
+    if !selector.out.abi.has_plain_params {
+        unpack_params(selector, &params, &vregs);
+    }
+    (selector.out.abi.params, selector.out.piece_vregs) = (params, vregs);
+}
 
-    let abi = mem::take(&mut selector.out.abi);
+/// Defines the parameters that do not arrive as they are in a register, given the register of each piece.
+fn unpack_params<'a, S: Selector<'a>>(selector: &mut S, params: &[Piece], vregs: &[PackedOption<VReg>]) {
+    let param = |selector: &S, position: u32| selector.wanted(Value::from_u32(position));
     let define_slot = |selector: &mut S, position, extent| {
         let address = param(selector, position)?;
         let slot = temporary_slot(selector, extent);
@@ -245,7 +251,7 @@ pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
         Some((position, slot))
     };
     let mut home = None;
-    for (piece, vreg) in abi.params.iter().zip(&vregs) {
+    for (piece, vreg) in params.iter().zip(vregs) {
         let Some(vreg) = vreg.expand() else { continue };
         if let Place::Stack(offset) = piece.place {
             let memory = INCOMING.plus(offset);
@@ -275,10 +281,10 @@ pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
             _ => {}
         }
     }
-    for &(position, extent) in &abi.unpassed {
+    for index in 0..selector.out.abi.unpassed.len() {
+        let (position, extent) = selector.out.abi.unpassed[index];
         define_slot(selector, position, extent);
     }
-    (selector.out.abi, selector.out.piece_vregs) = (abi, vregs);
 }
 
 pub(super) fn ret<'a, S: Selector<'a>>(selector: &mut S, node: &'a Node) {
@@ -310,7 +316,7 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
         (Callee::Value(operands[0]), &module[node.sig()], &operands[1..])
     };
     let rules = rules_of(selector, signature.convention, Some(value))?;
-    let mut abi = mem::take(&mut selector.out.callee_abi);
+    let mut abi = selector.out.callee_abi.take().unwrap_or_default();
     abi.assign(rules, signature);
     let mut site = CallSite { callee, signature, rules, abi: &abi, is_tail: node.op == Op::TailCall };
     if site.is_tail
@@ -323,12 +329,21 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
         site.is_tail = false;
     }
 
-    let result_slot = abi.result_area().filter(|_| !site.is_tail).map(|extent| temporary_slot(selector, extent));
-    let result_area = match result_slot {
-        Some(slot) => Some(address_of(selector, slot)),
-        None => selector.out.result_area,
-    };
-    send(selector, &abi.params, args, if site.is_tail { INCOMING } else { OUTGOING }, result_area);
+    let mut results = OUTGOING;
+    if abi.has_plain_params {
+        for (piece, &arg) in abi.params.iter().zip(args) {
+            if let Place::Reg(reg) = piece.place {
+                selector.use_fixed(arg, reg);
+            }
+        }
+    } else {
+        let mut result_area = selector.out.result_area;
+        if let Some(extent) = abi.result_area().filter(|_| !site.is_tail) {
+            results = temporary_slot(selector, extent);
+            result_area = Some(address_of(selector, results));
+        }
+        send(selector, &abi.params, args, if site.is_tail { INCOMING } else { OUTGOING }, result_area);
+    }
     selector.call(&site)?;
     if site.is_tail {
         selector.end();
@@ -338,7 +353,7 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
         frame.outgoing_bytes = frame.outgoing_bytes.max(abi.stack_bytes);
         selector.code.returns_twice |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
         let bundle = selector.code.insts.len();
-        receive(selector, &site, value, args, result_slot.unwrap_or(OUTGOING));
+        receive(selector, &site, value, args, results);
         if let Some(mut safepoint) = safepoint {
             safepoint.from_end += (selector.code.insts.len() - 1 - bundle) as u32;
             selector.out.safepoints.push(safepoint);
@@ -347,7 +362,7 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
             return_received(selector);
         }
     }
-    selector.out.callee_abi = abi;
+    selector.out.callee_abi = Some(abi);
     Ok(())
 }
 
@@ -372,9 +387,20 @@ fn wanted_result<'a, S: Selector<'a>>(selector: &S, of: Value, position: u32) ->
 
 /// Closes the bundle of a call with its results, and leaves their registers in `piece_vregs`.
 fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Value, args: &[Value], area: Memory) {
+    let (is_returned, clobbers) = (selector.body[call].op == Op::TailCall, RegSet(u64::MAX) - site.rules.preserved);
+    // Most calls have one result in a register, or none.
+    match site.abi.results[..] {
+        [Piece { place: Place::Reg(reg), content: Content::Value | Content::Extended { .. }, .. }] if !is_returned => {
+            if let Some(vreg) = selector.wanted(call) {
+                selector.fixed(vreg, OperandRole::Def, reg);
+            }
+            return selector.end_clobbering(clobbers);
+        }
+        [] if !is_returned => return selector.end_clobbering(clobbers),
+        _ => {}
+    }
     let mut vregs = mem::take(&mut selector.out.piece_vregs);
     vregs.clear();
-    let is_returned = selector.body[call].op == Op::TailCall;
     for piece in &site.abi.results {
         let vreg = match piece.content {
             Content::ResultPointer => None,
@@ -387,7 +413,7 @@ fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Val
         }
         vregs.push(vreg.into());
     }
-    selector.end_clobbering(RegSet(u64::MAX) - site.rules.preserved);
+    selector.end_clobbering(clobbers);
 
     for (piece, vreg) in site.abi.results.iter().zip(&vregs) {
         let Some(vreg) = vreg.expand() else { continue };

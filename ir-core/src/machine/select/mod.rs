@@ -13,6 +13,7 @@ mod calls;
 mod neighbours;
 mod switch;
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::vec::Vec;
 use core::ops::DerefMut;
@@ -24,7 +25,7 @@ pub use bundle::{Constant, RegRef, Selection};
 pub use calls::{CallSite, Callee, Memory, MemoryBase, copy_bytes};
 pub use switch::SwitchStep;
 
-use super::{Assignment, CallingRules, CodegenError, FrameNeeds, Inst, Label, Literal, MachineBlock, RegSet, VReg};
+use super::{Assignment, CallingRules, CodegenError, FrameNeeds, Inst, Label, Literal, RegSet, VReg};
 use crate::{Block, Body, Convention, EntityRef, EntityVec, Node, Op, Slot, Span, Type, Value};
 
 /// A target's instruction.
@@ -94,8 +95,8 @@ pub trait Selector<'a>: DerefMut<Target = Selection<'a, Self::Insn>> {
 struct ValueState {
     /// The register that a later instruction has asked for.
     vreg: PackedOption<VReg>,
-    /// Counts the block starts and effects before the node, or is 0 until its block is reached.
-    epoch: u32,
+    /// The node's position in its block, from 1, or 0 until that block is reached.
+    rank: u32,
 }
 
 /// Instructions that are encoded after all blocks, with the operands of the bundle that they were taken from.
@@ -144,7 +145,8 @@ pub struct Selected<I> {
     pub abi: Assignment,
     /// The address of the function's result area, if it has one.
     result_area: Option<VReg>,
-    callee_abi: Assignment,
+    /// Boxed, so that it is cheap to borrow beside the rest.
+    callee_abi: Option<Box<Assignment>>,
     /// The register of each piece of the call or return that is being selected.
     piece_vregs: Vec<PackedOption<VReg>>,
     values: EntityVec<Value, ValueState>,
@@ -171,7 +173,7 @@ impl<I> Default for Selected<I> {
             frame: FrameNeeds::default(),
             abi: Assignment::default(),
             result_area: None,
-            callee_abi: Assignment::default(),
+            callee_abi: None,
             piece_vregs: Vec::new(),
             values: EntityVec::default(),
             slot_offsets: EntityVec::default(),
@@ -193,7 +195,6 @@ impl<I> Selected<I> {
         self.literals[index as usize]
     }
 
-    #[inline]
     pub(super) fn bundle(&self, inst: Inst) -> &[I] {
         &self.insns[self.bundles[inst.index()].range()]
     }
@@ -208,58 +209,52 @@ pub fn select_function<'a, S: Selector<'a>>(selector: &mut S) -> Result<(), Code
     selector.out.result_area = selector.out.abi.result_area().map(|_| selector.temporary(rules.word));
     selector.code.preserved = rules.preserved;
 
-    for (position, &block) in schedule.order.iter().enumerate().rev() {
-        let start = selector.code.insts.len();
-        let mut data = selector.begin_block(block);
-        let (&terminator, nodes) = schedule.nodes(block).split_last().expect("a block has a terminator");
-        let labels = selector.out.label_count;
-        if body.successors(block).len() == 1 || body[terminator].op == Op::Entry {
-            // An empty bundle at the end of a block jumps to its first successor.
-            data.args = selector.block_args(block);
-            selector.end();
-            selector.finish_node(start, terminator);
-        } else {
-            select_node(selector, terminator)?;
-        }
-        let mut phi_count = 0;
-        for (index, &value) in nodes.iter().enumerate().rev() {
-            let node = &body[value];
-            if node.op == Op::Phi {
-                phi_count = index + 1;
-                break;
-            }
-            if selector.out.values[value].vreg.is_some() || node.is_required() {
-                selector.position = index;
-                select_node(selector, value)?;
-            }
-        }
-        if block == Block::ENTRY {
-            let first = selector.code.insts.len();
-            calls::enter(selector);
-            selector.finish_node(first, Value::new(0));
-        }
-        data.params = selector.edge_values(nodes[..phi_count].iter().copied());
-        data.insts = Span::between(start, selector.code.insts.len());
-        selector.out.is_unique[Block::new(position)] = selector.out.label_count != labels;
-        selector.code.blocks[Block::new(position)] = data;
+    for (number, &block) in schedule.order.iter().enumerate().rev() {
+        select_block(selector, block, Block::new(number))?;
     }
     let allocatable = selector.allocatable();
     selector.finish(allocatable)
 }
 
 #[inline(always)]
-fn select_node<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), CodegenError> {
-    let node = &selector.body[value];
-    let first = selector.code.insts.len();
-    selector.epoch = selector.out.values[value].epoch;
-    match node.op {
-        Op::Param | Op::Result => {}
-        Op::Call | Op::CallRoutine | Op::TailCall => calls::call(selector, value)?,
-        Op::Return => calls::ret(selector, node),
-        Op::InlineCode => calls::inline_code(selector, value),
-        _ => selector.node(value, node)?,
+fn select_block<'a, S: Selector<'a>>(selector: &mut S, block: Block, number: Block) -> Result<(), CodegenError> {
+    let (body, nodes) = (selector.body, selector.begin_block(block));
+    let mut position = nodes.len();
+    let mut args = Span::default();
+    if let [successor, others @ ..] = body.successors(block)
+        && (others.is_empty() || body[nodes[position - 1]].op == Op::Entry)
+    {
+        // An empty bundle at the end of a block jumps to its first successor.
+        position -= 1;
+        args = selector.block_args(block, *successor);
+        selector.end();
+        selector.note_origin(nodes[position]);
     }
-    selector.finish_node(first, value);
+    while let Some(&value) = nodes[..position].last()
+        && let node = &body[value]
+        && node.op != Op::Phi
+    {
+        position -= 1;
+        if selector.wanted(value).is_none() && !node.is_required() {
+            continue;
+        }
+        selector.position = position;
+        let first = selector.code.insts.len();
+        match node.op {
+            Op::Param | Op::Result => {}
+            Op::Call | Op::CallRoutine | Op::TailCall => calls::call(selector, value)?,
+            Op::Return => calls::ret(selector, node),
+            Op::InlineCode => calls::inline_code(selector, value),
+            _ => selector.node(value, node)?,
+        }
+        selector.finish_node(first, value);
+    }
+    if block == Block::ENTRY {
+        let first = selector.code.insts.len();
+        calls::enter(selector);
+        selector.finish_node(first, Value::new(0));
+    }
+    selector.end_block(number, &nodes[..position], args);
     Ok(())
 }
 
@@ -274,39 +269,38 @@ fn rules_of<'a, S: Selector<'a>>(
     })
 }
 
-impl<I: Instruction> Selection<'_, I> {
-    /// Stamps a block's nodes with their epochs, and describes its edges.
-    fn begin_block(&mut self, block: Block) -> MachineBlock {
-        let (body, schedule) = (self.body, self.unit.schedule);
-        (self.block, self.first_inst) = (block, self.code.insts.len());
-        self.block_epoch = self.last_epoch + 1;
-        let mut epoch = self.block_epoch;
-        for &value in schedule.nodes(block) {
-            self.out.values[value].epoch = epoch;
-            epoch += u32::from(body[value].is_required());
+impl<'a, I: Instruction> Selection<'a, I> {
+    #[inline]
+    fn begin_block(&mut self, block: Block) -> &'a [Value] {
+        (self.block, self.nodes, self.first_inst) = (block, self.unit.schedule.nodes(block), self.code.insts.len());
+        let values = self.out.values.as_mut_slice();
+        for (rank, value) in (1..).zip(&self.nodes[..self.nodes.len() - 1]) {
+            values[value.index()].rank = rank;
         }
-        self.last_epoch = epoch;
-        let (edges, numbers) = (&mut self.code.edges, &self.out.blocks);
-        let mut append = |blocks: &[Block]| Span::append(edges, blocks.iter().map(|&block| numbers[block]));
-        MachineBlock {
-            successors: append(body.successors(block)),
-            predecessors: append(body.predecessors(block)),
-            frequency: schedule.blocks[block].frequency,
-            loop_depth: schedule.blocks[block].loop_depth,
-            ..MachineBlock::default()
+        self.nodes
+    }
+
+    #[inline]
+    fn end_block(&mut self, number: Block, phis: &[Value], args: Span) {
+        let params = if phis.is_empty() { Span::default() } else { self.edge_values(phis.iter().copied()) };
+        let insts = Span::between(self.first_inst, self.code.insts.len());
+        let data = &mut self.code.blocks[number];
+        (data.insts, data.params, data.args) = (insts, params, args);
+        if core::mem::take(&mut self.is_unique) {
+            self.out.is_unique[number] = true;
         }
     }
 
-    fn block_args(&mut self, block: Block) -> Span {
+    #[inline]
+    fn block_args(&mut self, block: Block, successor: Block) -> Span {
         let body = self.body;
-        let successor = body.successors(block)[0];
-        let nodes = self.unit.schedule.nodes(successor);
-        if body[nodes[0]].op != Op::Phi {
+        if body.nodes()[body.node_span(successor).start as usize].op != Op::Phi {
             return Span::default();
         }
-        let position = body.edge_position(block, successor);
-        let phis = nodes.iter().map(|&value| &body[value]).take_while(|node| node.op == Op::Phi);
-        self.edge_values(phis.map(|phi| body.operands(phi)[position]))
+        let position = body.edge_position(block, successor) as u32;
+        let nodes = self.unit.schedule.nodes(successor).iter().map(|&value| &body[value]);
+        let phis = nodes.take_while(|node| node.op == Op::Phi);
+        self.edge_values(phis.map(|phi| body.lists[(phi.span().start + position) as usize]))
     }
 
     fn edge_values(&mut self, values: impl Iterator<Item = Value>) -> Span {
@@ -321,12 +315,16 @@ impl<I: Instruction> Selection<'_, I> {
     /// A node's bundles are written forwards, but all are reversed at the end.
     #[inline(always)]
     fn finish_node(&mut self, first: usize, value: Value) {
-        let end = self.code.insts.len();
-        if end > first + 1 {
+        if self.code.insts.len() > first + 1 {
             self.reverse_from(first);
         }
-        if self.body.has_locations() {
-            self.out.origins.resize(end, value);
+        self.note_origin(value);
+    }
+
+    #[inline(always)]
+    fn note_origin(&mut self, value: Value) {
+        if self.has_locations {
+            self.out.origins.resize(self.code.insts.len(), value);
         }
     }
 

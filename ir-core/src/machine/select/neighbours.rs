@@ -11,7 +11,7 @@ impl<I: Instruction> Selection<'_, I> {
     /// Looks near the current node, which is not a terminator, for a live node `a op b` that could as well be computed
     /// here. If there is one, it is not selected by itself, and the open bundle must define the returned register.
     pub fn adopt_neighbour(&mut self, op: Op, a: Value, b: Value) -> Option<VReg> {
-        let (body, nodes) = (self.body, self.unit.schedule.nodes(self.block));
+        let (body, nodes) = (self.body, self.nodes);
         let is_match = |node: &Node| {
             node.op == op && ((node.a(), node.b()) == (a, b) || (op.is_commutative() && (node.b(), node.a()) == (a, b)))
         };

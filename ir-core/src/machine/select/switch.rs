@@ -222,7 +222,7 @@ impl<I: Instruction> Planner<'_, '_, I> {
             }
             return self.steps.push(SwitchStep::Jump(self.default));
         }
-        let (table, start) = (self.selection.label(), self.selection.out.table_entries.len());
+        let (table, start) = (self.selection.data_label(), self.selection.out.table_entries.len());
         for case in cases {
             let target = self.target(case);
             let entries = &mut self.selection.out.table_entries;
