@@ -73,16 +73,20 @@ fn may_be_one_object(module: &Module, body: &Body, a: Value, b: Value) -> bool {
         (Op::SymbolAddr, Op::SymbolAddr) => module.resolve(a.symbol()) == module.resolve(b.symbol()),
         // The frame did not exist when the caller computed its arguments.
         (Op::SlotAddr, Op::SymbolAddr | Op::Param) | (Op::SymbolAddr | Op::Param, Op::SlotAddr) => false,
+        (Op::Param, Op::Param) => a.index() == b.index() || !(a.is_unaliased() || b.is_unaliased()),
+        (Op::Param, Op::SymbolAddr) => !a.is_unaliased(),
+        (Op::SymbolAddr, Op::Param) => !b.is_unaliased(),
         _ => true,
     }
 }
 
-/// The address of the slot or symbol that `address` is derived from, or else `address` itself.
+/// The address of the slot, symbol or unaliased parameter that `address` is derived from, or else `address` itself.
 pub fn object(body: &Body, address: Value) -> Value {
     fn search(body: &Body, value: Value, depth: u32) -> Option<Value> {
         let node = &body[value];
         match node.op {
             Op::SlotAddr | Op::SymbolAddr => Some(value),
+            Op::Param if node.is_unaliased() => Some(value),
             Op::Add if depth > 0 => search(body, node.a(), depth - 1).or_else(|| search(body, node.b(), depth - 1)),
             _ => None,
         }

@@ -188,6 +188,9 @@ attributes! {
     guard_exit, with_guard_exit: GuardExit = |n| GuardExit::ALL[usize::from(n.aux)], |exit| n.aux = exit as u16;
     "register of a `ReadReg` or `WriteReg`"
     reg, with_reg: Reg = |n| Reg::from_index(usize::from(n.aux)), |reg| n.aux = reg.index() as u16;
+    "promise of a `Param`, as C's `restrict` makes it: during the call, memory that is changed and that is reached \
+    through this pointer is reached through no other"
+    is_unaliased, with_unaliased: bool = |n| n.aux != 0, |is_unaliased| n.aux = is_unaliased.into();
     "byte offset of a `Load`, `Store` or `ThreadWord`"
     offset, with_offset: i32 = |n| n.immediate() as i32, |offset| n.set_immediate(offset as u32);
     "position of a `Param` or `Result`, or the number of an `Entry`"
