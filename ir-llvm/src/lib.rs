@@ -35,12 +35,5 @@ pub fn read(module: &mut Module, file_name: &str, text: &[u8]) -> Result<(), Sou
 
 /// The target triple that a `.ll` file names, if it names one.
 pub fn triple(text: &[u8]) -> Option<&str> {
-    let mut text = Cursor::new(text);
-    while text.eat_word("target") || text.eat_word("source_filename") {
-        if text.eat_word("triple") && text.eat(b'=') {
-            return str::from_utf8(text.string().ok()?).ok();
-        }
-        text.skip_line();
-    }
-    None
+    file::triple(Cursor::new(text))
 }

@@ -76,6 +76,8 @@ pub struct ValueAttributes {
     pub struct_result: Option<Ty>,
     pub align: Option<u32>,
     pub is_in_register: bool,
+    /// Whether the signature has it as a struct, which is given by its address.
+    pub is_in_memory: bool,
     pub is_unaliased: bool,
     pub is_read_only: bool,
 }

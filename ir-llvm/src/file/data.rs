@@ -103,13 +103,24 @@ impl<'a> File<'a> {
             self.globals[id].is_relative_table = true;
             return Ok(table);
         }
-        let addresses = image.symbolic.iter().map(|piece| match piece.constant {
-            Constant::Address { symbol, addend } if !self.module[symbol].is_thread_local => {
-                Ok(DataAddress { offset: piece.bit_offset / 8, target: symbol, addend })
+        let mut data = Data { size, align, is_writable, bytes: image.bytes, addresses: Vec::new() };
+        for piece in image.symbolic {
+            match piece.constant {
+                Constant::Address { symbol: target, addend } if !self.module[target].is_thread_local => {
+                    data.addresses.push(DataAddress { offset: piece.bit_offset / 8, target, addend });
+                }
+                Constant::Computed(_)
+                    if piece.kind.bits() % 8 == 0
+                        && !self.globals[id].is_thread_local
+                        && self.globals[id].linkage != Linkage::Weak =>
+                {
+                    data.is_writable = true;
+                    self.computed_data.push((symbol, piece));
+                }
+                _ => return Err(unsupported(piece.offset, "an initial value that is computed from this address")),
             }
-            _ => Err(unsupported(piece.offset, "data that is computed from addresses, other than by adding an offset")),
-        });
-        Ok(Data { size, align, is_writable, addresses: addresses.collect::<Result<_>>()?, bytes: image.bytes })
+        }
+        Ok(data)
     }
 
     /// LLVM turns a table of pointers into one of 32-bit distances from the table, for which there is no relocation

@@ -17,7 +17,8 @@ pub use attributes::{FunctionAttributes, ValueAttributes};
 pub use constant::Piece;
 pub use constant_expression::{Constant, Expression, ExpressionId};
 use cranelift_entity::PrimaryMap;
-use ir_core::{AliasClass, Module};
+use ir_core::{AliasClass, Module, Symbol};
+pub use outline::triple;
 use rustc_hash::FxHashMap;
 pub use signature::Header;
 pub use symbols::{Global, GlobalId, GlobalKind};
@@ -33,6 +34,9 @@ pub struct File<'a> {
     pub types: Types,
     pub globals: PrimaryMap<GlobalId, Global<'a>>,
     pub expressions: PrimaryMap<ExpressionId, Expression>,
+    /// The parts of initializers that only running code can compute, each with its variable.
+    pub computed_data: Vec<(Symbol, Piece)>,
+    is_aarch64: bool,
     globals_by_name: FxHashMap<Name<'a>, GlobalId>,
     named_types: FxHashMap<Name<'a>, type_syntax::NamedType<'a>>,
     attribute_groups: FxHashMap<u32, FunctionAttributes>,
@@ -52,6 +56,8 @@ impl<'a> File<'a> {
             module,
             globals: PrimaryMap::new(),
             expressions: PrimaryMap::new(),
+            computed_data: Vec::new(),
+            is_aarch64: triple(text).is_some_and(|triple| triple.starts_with("aarch64") || triple.starts_with("arm64")),
             globals_by_name: FxHashMap::default(),
             named_types: FxHashMap::default(),
             attribute_groups: FxHashMap::default(),

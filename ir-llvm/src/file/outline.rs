@@ -167,3 +167,14 @@ fn read_qualifiers(text: &mut Cursor<'_>, global: &mut Global<'_>) -> Result<()>
         text.skip_arguments()?;
     }
 }
+
+/// The target triple, which is among the first lines.
+pub fn triple(mut text: Cursor<'_>) -> Option<&str> {
+    while text.eat_word("target") || text.eat_word("source_filename") {
+        if text.eat_word("triple") && text.eat(b'=') {
+            return str::from_utf8(text.string().ok()?).ok();
+        }
+        text.skip_line();
+    }
+    None
+}

@@ -9,7 +9,9 @@ use super::{File, GlobalId, ValueAttributes};
 use crate::cursor::{Cursor, Name};
 use crate::error::{Result, error, unsupported};
 use crate::lower::Kind;
-use crate::types::Ty;
+use crate::types::{Shape, Ty};
+
+const MAX_PARAMS: usize = 4096;
 
 /// The first line of a function.
 pub struct Header<'a> {
@@ -53,7 +55,10 @@ impl<'a> File<'a> {
     pub fn parameter(&mut self, text: &mut Cursor<'a>, signature: &mut Signature) -> Result<(Ty, ValueAttributes)> {
         let offset = text.offset();
         let ty = self.ty(text)?;
-        let attributes = self.value_attributes(text)?;
+        let mut attributes = self.value_attributes(text)?;
+        if signature.params.len() > MAX_PARAMS {
+            return Err(error(offset, format_args!("a function can have at most {MAX_PARAMS} parameters")));
+        }
         if attributes.is_in_register && self.is_regparm(signature) {
             return Err(unsupported(offset, "`inreg`"));
         }
@@ -67,6 +72,10 @@ impl<'a> File<'a> {
         let passing = match (attributes.by_value, attributes.struct_result) {
             (Some(pointee), _) => Passing::Struct(layout(pointee)?),
             (_, Some(pointee)) if is_first => Passing::StructResult(layout(pointee)?),
+            _ if let Some(layout) = self.array_past_the_registers(ty, signature) => {
+                attributes.is_in_memory = true;
+                Passing::Struct(Arc::new(layout))
+            }
             _ => {
                 self.for_each_carrier(offset, ty, |kind| signature.params.push(carry(kind, attributes)))?;
                 return Ok((ty, attributes));
@@ -74,6 +83,24 @@ impl<'a> File<'a> {
         };
         signature.params.push(Param { ty: self.module.pointer(), passing });
         Ok((ty, attributes))
+    }
+
+    /// On AArch64 clang passes a small struct as an array, which must go on the stack whole unless all of it finds
+    /// registers. So an array that might not becomes a struct again.
+    #[inline]
+    fn array_past_the_registers(&self, ty: Ty, signature: &Signature) -> Option<Layout> {
+        const REGISTERS: usize = 8;
+        let Shape::Array { element, len: len @ 2..=4 } = self.types[ty].shape else { return None };
+        let (member, array) = (self.types[element].scalar.filter(|_| self.is_aarch64)?.ty, &self.types[ty]);
+        // At most, since a struct may take any of them, and a 128-bit integer may skip one.
+        let registers_of = |param: &Param| match param.passing {
+            Passing::Struct(_) => REGISTERS,
+            _ if param.ty.is_float() != member.is_float() => 0,
+            _ if param.ty == Type::I128 => 3,
+            _ => 1,
+        };
+        let needed = signature.params.iter().map(registers_of).sum::<usize>() + len as usize;
+        (needed > REGISTERS).then(|| Layout { align: array.align, ..Layout::of(&vec![member; len as usize]) })
     }
 
     /// Whether `inreg` would move an argument of this signature from the stack to a register.

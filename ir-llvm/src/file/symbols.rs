@@ -68,6 +68,12 @@ impl<'a> Global<'a> {
         }
     }
 
+    /// The name, if it is to be found in another file.
+    #[inline]
+    pub fn external_name(&self) -> Option<&'a [u8]> {
+        if let (Name::Text(name), false) = (self.name, self.is_defined) { Some(name) } else { None }
+    }
+
     /// The rest of a name that starts with `llvm.`, which marks intrinsics and lists that are not data.
     #[inline]
     pub fn reserved_name(&self) -> Option<&'a [u8]> {

@@ -54,7 +54,7 @@ impl<'a> FunctionReader<'a> {
         for index in 0..value.parts.len as usize {
             let scalar = self.part(value, index);
             let slot = self.slot(scalar.kind.ty.bytes(), scalar.kind.ty.bytes());
-            self.lower.store(scalar, self.lower.address(slot), MemFlags::default().volatile());
+            self.lower.store(scalar, slot.into(), MemFlags::default().volatile());
         }
     }
 }

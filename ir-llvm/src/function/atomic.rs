@@ -50,12 +50,14 @@ impl<'a> FunctionReader<'a> {
         Ok(self.single(ty, scalar))
     }
 
-    pub(super) fn atomic_load(&mut self, text: &mut Cursor<'a>, ty: Ty, pointer: Scalar) -> Result<Operand> {
+    pub(super) fn atomic_load(&mut self, text: &mut Cursor<'a>, ty: Ty) -> Result<Operand> {
+        let pointer = self.expect_scalar(text, Ty::POINTER)?;
         let ordering = ordering(text)?;
         self.atomic_result(ty, |ty| Node::new(Op::AtomicLoad, ty, &[pointer.value]).with_ordering(ordering))
     }
 
-    pub(super) fn atomic_store(&mut self, text: &mut Cursor<'a>, value: Operand, pointer: Scalar) -> Result<()> {
+    pub(super) fn atomic_store(&mut self, text: &mut Cursor<'a>, value: Operand) -> Result<()> {
+        let pointer = self.expect_scalar(text, Ty::POINTER)?;
         let operands = [pointer.value, self.atomic_bits(value)?.value];
         self.lower.emitter.push(Node::new(Op::AtomicStore, Type::Void, &operands).with_ordering(ordering(text)?));
         Ok(())

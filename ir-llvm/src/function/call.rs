@@ -1,10 +1,11 @@
 //! Calls, and how values cross them.
 
-use ir_core::{CallFlags, EntityRef, Inlining, Node, Op, SigRef, Signature, Type, Value};
+use ir_core::{CallFlags, CalleeFlags, EntityRef, Inlining, MemFlags, Node, Op, SigRef, Signature, Type, Value};
 use smallvec::SmallVec;
 
 use super::FunctionReader;
 use super::arithmetic::skip_float_flags;
+use super::library::is_float_function;
 use super::operand::Operand;
 use crate::cursor::Cursor;
 use crate::error::{Result, error, unsupported};
@@ -44,13 +45,17 @@ impl<'a> FunctionReader<'a> {
         }
         let of_callee = global.map_or(FunctionAttributes::default(), |global| self.file.globals[global].attributes);
         let attributes = at_call.and(of_callee);
-        if !is_tail_call
-            && !attributes.is_no_builtin
-            && global.is_some_and(|global| self.is_square_root(global, &signature))
+        let mut callee_flags = attributes.callee_flags();
+        match global.filter(|_| !attributes.is_no_builtin).and_then(|global| self.file.globals[global].external_name())
         {
-            return Ok(self.square_root(signature, ty));
+            Some(b"sqrt" | b"sqrtf") if !is_tail_call && is_float_function(&signature) => {
+                return Ok(self.square_root(signature, ty));
+            }
+            // The other functions that the optimizer knows are intrinsics by now.
+            Some(b"strlen") => callee_flags |= CalleeFlags::BUILTIN,
+            _ => {}
         }
-        let sig = self.file.finish_signature(signature, attributes.callee_flags());
+        let sig = self.file.finish_signature(signature, callee_flags);
         let flags = match at_call.inlining {
             Inlining::Always => CallFlags::INLINE,
             Inlining::Never => CallFlags::NO_INLINE,
@@ -159,6 +164,10 @@ impl<'a> FunctionReader<'a> {
                 scalar = self.lower.widen(scalar, true);
             }
             self.arguments.push(scalar.value);
+        } else if attributes.is_in_memory {
+            let copy = self.slot(self.file.types[value.ty].size as u32, self.file.types[value.ty].align);
+            self.store_value(value, copy.into(), MemFlags::default())?;
+            self.arguments.push(copy.value);
         } else {
             let kinds = self.file.types.carriers(value.ty).map_err(|message| self.error(message))?;
             let carriers = self.lower.repack(&self.parts[value.parts.range()], kinds);

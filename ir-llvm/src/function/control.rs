@@ -51,9 +51,13 @@ impl<'a> FunctionReader<'a> {
             let result = self.operand(text, ty)?;
             self.send(result, attributes)?;
         }
+        self.return_arguments();
+        Ok(())
+    }
+
+    pub(super) fn return_arguments(&mut self) {
         let results = self.lower.emitter.list(self.arguments.iter().copied());
         self.lower.emitter.terminate(Node::with_list(Op::Return, Type::Void, results), []);
-        Ok(())
     }
 
     pub(super) fn branch(&mut self, text: &mut Cursor<'a>) -> Result<()> {

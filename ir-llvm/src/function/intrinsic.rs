@@ -7,7 +7,7 @@ use super::operand::Operand;
 use crate::cursor::Cursor;
 use crate::error::{Result, quote, unsupported};
 use crate::file::Constant;
-use crate::lower::Kind;
+use crate::lower::{Address, Kind};
 use crate::types::Ty;
 
 /// Splits off the first word of a name whose words are joined by dots.
@@ -78,11 +78,8 @@ impl<'a> FunctionReader<'a> {
                 let mut address = self.lower.operation(Op::FrameAddr, pointer, []);
                 if family == b"returnaddress" {
                     // On every target the frame pointer points to the caller's, and the return address is above that.
-                    address = self.lower.load(
-                        pointer,
-                        self.lower.address(address).plus(pointer.ty.bytes()),
-                        MemFlags::default(),
-                    );
+                    address =
+                        self.lower.load(pointer, Address::from(address).plus(pointer.ty.bytes()), MemFlags::default());
                 }
                 self.single(Ty::POINTER, address)
             }
@@ -153,7 +150,7 @@ impl<'a> FunctionReader<'a> {
         let offset = lower.resize_signed(offset, pointer);
         let offset = lower.binary_const(Op::Mul, offset, (entry.bits() / Kind::I32.bits()).into());
         let place = lower.binary(Op::Add, table, offset);
-        let mut target = lower.load(entry, lower.address(place), MemFlags::default());
+        let mut target = lower.load(entry, place.into(), MemFlags::default());
         if !holds_pointers {
             let distance = lower.resize_signed(target, pointer);
             target = lower.binary(Op::Add, table, distance);

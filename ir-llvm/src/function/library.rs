@@ -4,11 +4,16 @@ use ir_core::{CallFlags, CalleeFlags, FloatCond, Node, Op, Probability, Signatur
 
 use super::FunctionReader;
 use super::operand::{Class, Operand};
-use crate::cursor::Name;
 use crate::error::Result;
-use crate::file::{Constant, GlobalId};
+use crate::file::Constant;
 use crate::lower::{Kind, Scalar};
 use crate::types::Ty;
+
+/// Whether a signature is that of a function from a float to a float of the same type.
+pub fn is_float_function(signature: &Signature) -> bool {
+    let ty = signature.result_type();
+    ty.is_float() && *signature == Signature::new([ty], [ty])
+}
 
 impl FunctionReader<'_> {
     /// Calls a function for each lane: the one with an `f` after its name, if the first operand is a `float`.
@@ -33,18 +38,7 @@ impl FunctionReader<'_> {
         })
     }
 
-    /// Whether a call is one of the C library's `sqrt` or `sqrtf`.
-    #[inline]
-    pub(super) fn is_square_root(&self, callee: GlobalId, signature: &Signature) -> bool {
-        let ty = match self.file.globals[callee].name {
-            Name::Text(b"sqrt") => Type::F64,
-            Name::Text(b"sqrtf") => Type::F32,
-            _ => return false,
-        };
-        !self.file.globals[callee].is_defined && *signature == Signature::new([ty], [ty])
-    }
-
-    /// Makes the call in `self.arguments` only for a negative argument. clang leaves it a call because it then sets
+    /// Makes the call of `sqrt` in `self.arguments` only for a negative argument. clang leaves it a call because it then sets
     /// `errno`; the result is the instruction's in any case.
     pub(super) fn square_root(&mut self, signature: Signature, ty: Ty) -> Operand {
         let argument = Scalar { value: self.arguments[1], kind: Kind::of(signature.result_type()) };

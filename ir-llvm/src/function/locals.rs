@@ -105,8 +105,12 @@ impl<'a> FunctionReader<'a> {
     }
 
     #[inline]
-    pub(super) fn define_value(&mut self, name: Option<Name<'a>>, operand: Operand) -> Result<()> {
-        let (name, meaning) = self.locals.define(name, self.offset)?;
+    pub(super) fn define_value(&mut self, name: Option<Name<'a>>, mut operand: Operand) -> Result<()> {
+        let (name, mut meaning) = self.locals.define(name, self.offset)?;
+        if operand.displacement != 0 && (!matches!(meaning, Meaning::Unused) || self.phis.take_pointer(name)) {
+            operand = self.settle(operand);
+            meaning = &mut self.locals.entry(name).meaning;
+        }
         match std::mem::replace(meaning, Meaning::Value(operand)) {
             Meaning::Unused => Ok(()),
             Meaning::Value(early) if early.ty == operand.ty => {

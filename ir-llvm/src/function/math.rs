@@ -156,7 +156,7 @@ impl FunctionReader<'_> {
                 let (slot, kind) = (self.slot(4, 4), Kind::I32);
                 let place = self.single(Ty::POINTER, slot);
                 let fraction = self.call_math_library("frexp", a.ty, [a, place])?;
-                let exponent = self.lower.load(kind, self.lower.address(slot), MemFlags::default());
+                let exponent = self.lower.load(kind, slot.into(), MemFlags::default());
                 let exponent = self.single(Ty::I32, exponent);
                 self.pair(fraction, exponent)?
             }

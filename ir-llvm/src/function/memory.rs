@@ -7,7 +7,7 @@ use super::operand::{Class, Operand};
 use crate::cursor::Cursor;
 use crate::error::{Result, error, unsupported};
 use crate::file::Constant;
-use crate::lower::Scalar;
+use crate::lower::{Address, Scalar};
 use crate::types::{Shape, Ty};
 
 /// A variable index of a `getelementptr`, and the size of what it counts.
@@ -68,7 +68,7 @@ impl<'a> FunctionReader<'a> {
         let slot = self.lower.node(variable.value).filter(|node| node.op == Op::SlotAddr).map(Node::slot);
         if let Some(kind) = slot.and_then(|slot| self.slot_kinds[slot]) {
             let anything = self.lower.constant(kind, 0);
-            self.lower.store(anything, self.lower.address(variable), MemFlags::default());
+            self.lower.store(anything, variable.into(), MemFlags::default());
         }
         Ok(())
     }
@@ -77,15 +77,27 @@ impl<'a> FunctionReader<'a> {
         let (is_atomic, is_volatile) = (text.eat_word("atomic"), text.eat_word("volatile"));
         let ty = self.file.ty(text)?;
         text.expect(b',')?;
-        let pointer = self.expect_operand(text, Ty::POINTER)?;
         if is_atomic {
-            return self.atomic_load(text, ty, self.part(pointer, 0));
+            return self.atomic_load(text, ty);
         }
+        let (address, is_constant) = self.place(text)?;
         let mut flags = self.access_flags(text, is_volatile)?;
-        if pointer.points_to_constant && !is_volatile {
+        if is_constant && !is_volatile {
             flags = flags.constant();
         }
-        let address = self.lower.address(self.part(pointer, 0));
+        self.load_value(ty, address, flags)
+    }
+
+    /// Parses the pointer of a load or a store, and also says whether it points to constant memory.
+    #[inline]
+    fn place(&mut self, text: &mut Cursor<'a>) -> Result<(Address, bool)> {
+        self.file.expect_type(text, Ty::POINTER)?;
+        let pointer = self.displaced_operand(text, Ty::POINTER)?;
+        Ok((Address { base: self.part(pointer, 0).value, offset: pointer.displacement }, pointer.points_to_constant))
+    }
+
+    #[inline]
+    pub(super) fn load_value(&mut self, ty: Ty, address: Address, flags: MemFlags) -> Result<Operand> {
         if let Some(kind) = self.file.types[ty].scalar {
             let scalar = self.lower.load(kind, address, flags);
             Ok(self.single(ty, scalar))
@@ -104,11 +116,16 @@ impl<'a> FunctionReader<'a> {
         let (is_atomic, is_volatile) = (text.eat_word("atomic"), text.eat_word("volatile"));
         let value = self.typed_operand(text)?;
         text.expect(b',')?;
-        let pointer = self.expect_scalar(text, Ty::POINTER)?;
         if is_atomic {
-            return self.atomic_store(text, value, pointer);
+            return self.atomic_store(text, value);
         }
-        let (flags, address) = (self.access_flags(text, is_volatile)?, self.lower.address(pointer));
+        let (address, _) = self.place(text)?;
+        let flags = self.access_flags(text, is_volatile)?;
+        self.store_value(value, address, flags)
+    }
+
+    #[inline]
+    pub(super) fn store_value(&mut self, value: Operand, address: Address, flags: MemFlags) -> Result<()> {
         if self.file.types[value.ty].scalar.is_some() {
             self.lower.store(self.part(value, 0), address, flags);
         } else if self.is_bit_packed(value.ty)? {
@@ -152,8 +169,9 @@ impl<'a> FunctionReader<'a> {
         let element = self.file.ty(text)?;
         text.expect(b',')?;
         let offset = text.offset();
-        let base = self.typed_operand(text)?;
-        self.file.check_type(offset, self.file.types.lane(base.ty), Ty::POINTER)?;
+        let ty = self.file.ty(text)?;
+        self.file.check_type(offset, self.file.types.lane(ty), Ty::POINTER)?;
+        let base = self.displaced_operand(text, ty)?;
         let (ty, distance) = self.indices(text, element, base.ty)?;
 
         let address = self.build(ty, |reader, lane, part| {
@@ -167,8 +185,9 @@ impl<'a> FunctionReader<'a> {
                 }
                 address = reader.lower.binary(Op::Add, address, term);
             }
-            if distance == 0 { address } else { reader.lower.binary_const(Op::Add, address, distance.into()) }
+            address
         })?;
+        let address = self.displace(address, distance.wrapping_add_signed(base.displacement.into()) as i64)?;
         Ok(Operand { points_to_constant: base.points_to_constant, ..address })
     }
 

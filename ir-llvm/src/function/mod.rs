@@ -7,6 +7,7 @@ mod atomic;
 mod call;
 mod cast;
 mod control;
+mod initializer;
 mod intrinsic;
 mod library;
 mod locals;
@@ -18,8 +19,8 @@ mod vector;
 
 use cranelift_entity::SecondaryMap;
 use ir_core::{
-    BlockRef, Body, DefineError, Definition, Emitter, EntityRef, Node, Op, Place, Slot, Span, Value, Verifier,
-    VerifyError,
+    BlockRef, Body, DefineError, Definition, Emitter, EntityRef, MemFlags, Node, Op, Place, Slot, Span, Value,
+    Verifier, VerifyError,
 };
 
 use self::control::BlockInfo;
@@ -44,7 +45,7 @@ pub struct FunctionReader<'a> {
     locals: Locals<'a>,
     /// The parts of every [`Operand`].
     parts: Vec<Scalar>,
-    phis: Phis,
+    phis: Phis<'a>,
     blocks: SecondaryMap<BlockRef, BlockInfo>,
     /// The LLVM block that is being read.
     block: BlockRef,
@@ -91,7 +92,7 @@ impl<'a> FunctionReader<'a> {
                 self.read_function(body, body_len)?;
             }
         }
-        Ok(())
+        self.define_initializer()
     }
 
     fn read_function(&mut self, body: Cursor<'a>, body_len: usize) -> Result<()> {
@@ -101,12 +102,9 @@ impl<'a> FunctionReader<'a> {
             return Err(unsupported(name_offset, "`naked` functions"));
         }
         let header = self.file.header(self.function)?;
-        loop {
-            self.offset = name_offset;
-            self.read_body(&header, &mut { body }, body_len)?;
-            if !self.phis.needs_second_reading() {
-                break;
-            }
+        self.read_body(&header, body, body_len)?;
+        if self.phis.needs_second_reading() {
+            self.read_body(&header, body, body_len)?;
         }
         self.resolve_forward_references()?;
         self.finish_phis();
@@ -134,7 +132,9 @@ impl<'a> FunctionReader<'a> {
         }
     }
 
-    fn read_body(&mut self, header: &Header<'a>, text: &mut Cursor<'a>, body_len: usize) -> Result<()> {
+    fn read_body(&mut self, header: &Header<'a>, mut body: Cursor<'a>, body_len: usize) -> Result<()> {
+        let text = &mut body;
+        self.offset = self.file.globals[self.function].offset;
         self.block = self.lower.emitter.begin(header.sig);
         self.result = header.result;
         self.locals.clear(body_len);
@@ -167,12 +167,23 @@ impl<'a> FunctionReader<'a> {
     }
 
     fn read_parameters(&mut self, header: &Header<'a>) -> Result<()> {
-        for (index, param) in (0..).zip(&self.file.module[header.sig].params) {
-            self.lower.emitter.push(Node::new(Op::Param, param.ty, &[]).with_index(index));
+        let mut index = 0;
+        for &(ty, attributes, _) in &header.params {
+            let carried = if attributes.is_in_memory { Ty::POINTER } else { ty };
+            let is_unaliased = attributes.is_unaliased && ty == Ty::POINTER;
+            self.file.for_each_carrier(self.offset, carried, |kind| {
+                self.lower
+                    .emitter
+                    .push(Node::new(Op::Param, kind.ty, &[]).with_index(index).with_unaliased(is_unaliased));
+                index += 1;
+            })?;
         }
         let mut next = Value::new(0);
         for &(ty, attributes, name) in &header.params {
-            let mut operand = self.receive(ty, &mut next)?;
+            let mut operand = self.receive(if attributes.is_in_memory { Ty::POINTER } else { ty }, &mut next)?;
+            if attributes.is_in_memory {
+                operand = self.load_value(ty, self.part(operand, 0).into(), MemFlags::default())?;
+            }
             operand.points_to_constant = attributes.is_unaliased && attributes.is_read_only;
             self.define_value(name, operand)?;
         }

@@ -14,6 +14,9 @@ use crate::types::{Part, Shape, Ty};
 pub struct Operand {
     pub ty: Ty,
     pub parts: Span,
+    /// What is yet to be added to a pointer. Only [`FunctionReader::displaced_operand`] yields one that is not zero.
+    /// Most such pointers are only loaded from or stored to, and then no addition is needed.
+    pub displacement: i32,
     /// Whether it is a pointer to memory that nothing changes while the function runs.
     pub points_to_constant: bool,
 }
@@ -22,7 +25,7 @@ impl Operand {
     pub const VOID: Operand = Operand::new(Ty::VOID, Span { start: 0, len: 0 });
 
     pub const fn new(ty: Ty, parts: Span) -> Operand {
-        Operand { ty, parts, points_to_constant: false }
+        Operand { ty, parts, displacement: 0, points_to_constant: false }
     }
 }
 
@@ -60,9 +63,47 @@ impl<'a> FunctionReader<'a> {
     #[inline]
     pub(super) fn operand(&mut self, text: &mut Cursor<'a>, ty: Ty) -> Result<Operand> {
         if text.peek() == b'%' {
-            return self.local_value(text, ty);
+            return self.local_value(text, ty).map(|operand| self.settle(operand));
         }
         self.constant_operand(text, ty, |reader, _, kind, constant| reader.materialize(kind, constant))
+    }
+
+    /// As [`operand`](Self::operand), but a pointer may keep a displacement.
+    #[inline]
+    pub(super) fn displaced_operand(&mut self, text: &mut Cursor<'a>, ty: Ty) -> Result<Operand> {
+        if text.peek() == b'%' {
+            return self.local_value(text, ty);
+        }
+        let mut distance = 0;
+        let base = self.constant_operand(text, ty, |reader, _, kind, mut constant| {
+            if let (Ty::POINTER, Constant::Address { addend, .. }) = (ty, &mut constant) {
+                distance = std::mem::take(addend);
+            }
+            reader.materialize(kind, constant)
+        })?;
+        self.displace(base, distance)
+    }
+
+    /// Moves a pointer, or each of a vector of them, by so many bytes.
+    #[inline]
+    pub(super) fn displace(&mut self, pointer: Operand, distance: i64) -> Result<Operand> {
+        /// Leaves room for the offsets of a value's parts.
+        const REACH: u64 = 1 << 30;
+        let total = distance.wrapping_add(pointer.displacement.into());
+        if total == 0 || (pointer.ty == Ty::POINTER && total.unsigned_abs() < REACH) {
+            return Ok(Operand { displacement: total as i32, ..pointer });
+        }
+        self.lanewise(pointer.ty, [pointer], |lower, [lane], _| lower.binary_const(Op::Add, lane, total as u128))
+    }
+
+    /// Adds the displacement.
+    #[inline]
+    pub(super) fn settle(&mut self, operand: Operand) -> Operand {
+        if operand.displacement == 0 {
+            return operand;
+        }
+        let sum = self.lower.binary_const(Op::Add, self.part(operand, 0), operand.displacement as u128);
+        Operand { points_to_constant: operand.points_to_constant, ..self.single(operand.ty, sum) }
     }
 
     /// Parses a constant, and has `make` turn each part into a scalar. It is told the index that the part will have.

@@ -2,16 +2,18 @@
 //!
 //! Nothing may come between the phis of a block, so their constants are made after the last one. That is enough for a
 //! leaf, but an address with an offset has to be computed before the edge, which may already have been written. A
-//! function with such a constant is read a second time, which computes them all in the entry block.
+//! function with such an input is read a second time, which computes the constants among them in the entry block, and
+//! the others where they are defined.
 
 use std::collections::VecDeque;
 
 use ir_core::{BlockRef, EntityRef, Span, Value};
+use rustc_hash::FxHashSet;
 
 use super::FunctionReader;
 use super::arithmetic::skip_float_flags;
 use super::operand::Operand;
-use crate::cursor::Cursor;
+use crate::cursor::{Cursor, Name};
 use crate::error::Result;
 use crate::file::Constant;
 use crate::lower::{Kind, Scalar};
@@ -23,7 +25,7 @@ struct Phi {
 }
 
 #[derive(Default)]
-pub struct Phis {
+pub struct Phis<'a> {
     phis: Vec<Phi>,
     inputs: Vec<(BlockRef, Operand)>,
     /// The constants of the current block's phis, each with the index of the part that waits for it.
@@ -32,11 +34,19 @@ pub struct Phis {
     unplaced: Vec<(Kind, Constant)>,
     /// Their values, in the second reading.
     hoisted: VecDeque<Scalar>,
+    /// The inputs that the first reading found with a displacement.
+    displaced: FxHashSet<Name<'a>>,
 }
 
-impl Phis {
+impl<'a> Phis<'a> {
+    /// Whether a pointer is known to go into a phi, which needs its displacement added.
+    #[inline]
+    pub fn take_pointer(&mut self, name: Name<'a>) -> bool {
+        !self.displaced.is_empty() && self.displaced.remove(&name)
+    }
+
     pub fn needs_second_reading(&self) -> bool {
-        !self.unplaced.is_empty()
+        !self.unplaced.is_empty() || !self.displaced.is_empty()
     }
 }
 
@@ -58,10 +68,14 @@ impl<'a> FunctionReader<'a> {
             .build(ty, |reader, _, part| Scalar { value: reader.lower.emitter.phi(part.kind.ty), kind: part.kind })?;
         let first = self.phis.inputs.len();
         while text.eat(b'[') {
+            let mut start = *text;
             let value = match text.peek() {
                 b'%' => self.local_value(text, ty)?,
                 _ => self.constant_operand(text, ty, Self::phi_constant)?,
             };
+            if value.displacement != 0 {
+                self.phis.displaced.insert(start.name(b'%')?);
+            }
             text.expect(b',')?;
             let from = self.block_name(text)?;
             text.expect(b']')?;

@@ -147,10 +147,10 @@ impl<'a> FunctionReader<'a> {
             }
             let pointer = lower.select(is_on, pointer, scratch);
             if !is_load {
-                lower.store(value, lower.address(pointer), MemFlags::default());
+                lower.store(value, pointer.into(), MemFlags::default());
                 return value;
             }
-            let loaded = lower.load(kind, lower.address(pointer), MemFlags::default());
+            let loaded = lower.load(kind, pointer.into(), MemFlags::default());
             lower.select(is_on, loaded, value)
         })?;
         Ok(Some(if is_load { loaded } else { Operand::VOID }))

@@ -10,6 +10,7 @@ mod wide;
 
 pub use float::FloatPredicate;
 use ir_core::{Emitter, EntityRef, Node, Op, Type, Typing, Value};
+pub use packing::Address;
 
 /// A type of the IR, and how many of its bits count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,14 +8,18 @@ use super::{Kind, Lowering, Scalar};
 /// A place in memory.
 #[derive(Clone, Copy)]
 pub struct Address {
-    base: Value,
-    offset: i32,
+    pub base: Value,
+    pub offset: i32,
+}
+
+impl From<Scalar> for Address {
+    #[inline]
+    fn from(pointer: Scalar) -> Address {
+        Address { base: pointer.value, offset: 0 }
+    }
 }
 
 impl Address {
-    /// Offsets are kept this small, so that those within one value can be added to them.
-    const REACH: i128 = 1 << 30;
-
     /// The place `bytes` further on, within the same value.
     #[inline]
     pub fn plus(self, bytes: u32) -> Address {
@@ -66,21 +70,6 @@ impl Lowering {
             scalar
         };
         kinds.into_iter().map(cut).collect()
-    }
-
-    /// The place that a pointer points to. Constant offsets go into the access, where they leave a slot's address
-    /// in plain sight.
-    #[inline]
-    pub fn address(&self, pointer: Scalar) -> Address {
-        const MOST_STEPS: usize = 8;
-        let mut address = Address { base: pointer.value, offset: 0 };
-        for _ in 0..MOST_STEPS {
-            let Some(add) = self.node(address.base).filter(|node| node.op == Op::Add) else { break };
-            let sum = self.known(add.b()).map(|bits| self.pointer.signed(bits) + i128::from(address.offset));
-            let Some(offset) = sum.filter(|offset| offset.abs() < Address::REACH) else { break };
-            address = Address { base: add.a(), offset: offset as i32 };
-        }
-        address
     }
 
     /// Reads a scalar, and no byte beyond it.

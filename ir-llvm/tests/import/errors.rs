@@ -52,7 +52,7 @@ fn definitions_are_refused_by_name_and_line() {
         ("@x = ifunc void (), ptr @y", "not supported: `ifunc`"),
         ("@x = global x86_fp80 0xK3FFF8000000000000000", "not supported: values of the type `x86_fp80`"),
         ("@x = global ptr @y, section \".init_array\"", "not supported: data in the section `.init_array`"),
-        ("@x = global i32 ptrtoint (ptr @y to i32)", "not supported: data that is computed from addresses"),
+        ("@x = thread_local global i32 ptrtoint (ptr @y to i32)", "not supported: an initial value"),
         ("target datalayout = \"E-p:64:64\"", "not supported: big-endian"),
         ("target datalayout = \"e-p:32:32\"", "this file has 32-bit pointers"),
         ("@x = global [3000000000 x i8] zeroinitializer", "at most 2 GiB"),

@@ -56,7 +56,9 @@ fn flags_of_arithmetic_and_accesses() {
         shl nuw nsw i32 %x, 1
         ret void
     }"]);
-    assert_eq!(nodes(&module, "f", Op::Add)[0].no_wrap(), NoWrap::SIGNED);
+    let unaliased: Vec<_> = nodes(&module, "f", Op::Param).iter().map(|param| param.is_unaliased()).collect();
+    assert_eq!(unaliased, [true, false, false]);
+    assert_eq!(nodes(&module, "f", Op::Add).iter().map(|add| add.no_wrap()).collect::<Vec<_>>(), [NoWrap::SIGNED]);
     assert_eq!(nodes(&module, "f", Op::Shl)[0].no_wrap(), NoWrap::all());
     let loads = nodes(&module, "f", Op::Load).into_iter();
     let loads = loads.map(|load| (load.offset(), load.mem_flags().is_constant(), load.mem_flags().is_volatile()));

@@ -8,6 +8,7 @@ use std::process::Command;
 use ir_corpus::{CLANG, Form};
 use libtest_mimic::Trial;
 
+use crate::platform::AARCH64;
 use crate::support::{Need, Scratch, in_workspace, ir, stdout, test, tests};
 
 const NEEDS: [Need; 1] = [Need::Tool(CLANG)];
@@ -15,6 +16,7 @@ const NEEDS: [Need; 1] = [Need::Tool(CLANG)];
 pub fn tests() -> Vec<Trial> {
     let mut tests =
         tests![odd_integers[NEEDS[0]], floats[NEEDS[0]], vectors[NEEDS[0]], rust[NEEDS[0], Need::Tool("rustc")]];
+    tests.push(test("import::aarch64_structs", &[AARCH64.needs(), NEEDS.into()].concat(), aarch64_structs));
     for entry in in_workspace("ir-cli/tests/cli/import/files").read_dir().unwrap() {
         let path = entry.unwrap().path();
         let name = format!("import::{}", path.file_name().unwrap().display());
@@ -61,6 +63,24 @@ fn c_file(source: &Path) {
         let file = scratch.path(&format!("program{}.ll", flags.concat()));
         translate(source, flags, &file);
         check(&file, &expected);
+    }
+}
+
+/// Each side of the calls comes from the import once, and from gcc once.
+fn aarch64_structs() {
+    const DECLARATION: &str = "
+        typedef struct { long a, b; } Two;
+        typedef struct { float x, y, z; } Floats;
+        double f(Two a, Two b, Two c, int i, Two d, int j, Floats e, Floats f, Floats g, float x)";
+    let scratch = Scratch::new();
+    let callee =
+        scratch.file("callee.c", format!("{DECLARATION} {{ return c.b + d.a + d.b + j + f.z + g.x + g.z + x; }}"));
+    let call = "Two t = {0, 1}; Floats u = {0, 0, 16}; return f(t, t, t, 0, (Two){2, 4}, 8, u, u, (Floats){32, 0, 64}, 128) != 255;";
+    let caller = scratch.file("caller.c", format!("{DECLARATION}; int main(void) {{ {call} }}"));
+    for (imported, native) in [(&callee, &caller), (&caller, &callee)] {
+        let file = imported.with_extension("ll");
+        translate(imported, &["-O1", "-target", AARCH64.triple], &file);
+        stdout(&mut AARCH64.link(&scratch, [&AARCH64.object(&file, &[]), native]));
     }
 }
 

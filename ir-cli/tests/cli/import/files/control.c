@@ -21,6 +21,25 @@ stop:
     return value;
 }
 
+KEEP int by_distance(int which) {
+    static const int distances[] = {&&first - &&first, &&second - &&first, &&third - &&first};
+    goto *(&&first + distances[which]);
+first:
+    return puts("first");
+second:
+    return 20;
+third:
+    return which * 30;
+}
+
+KEEP int restricted(int *restrict a, int *restrict b, int *restrict c, int at) {
+    int *from_a = at ? a + at : c;
+    a[1] = 1;
+    b[at] = 2;
+    *from_a += 3;
+    return a[1] + b[1];
+}
+
 static jmp_buf escape;
 KEEP void descend(int depth) { if (depth == 0) longjmp(escape, 7); descend(depth - 1); }
 
@@ -81,6 +100,8 @@ KEEP int scopes(int count) {
 
 int main(int argc, char **argv) {
     printf("%d %d\n", interpret("\0\0\1\0\1\2"), interpret("\1\0\1\1\1\1\1\1\1\1"));
+    int a[2] = {0}, b[2] = {0};
+    printf("%d %d %d\n", by_distance(argc), by_distance(argc + 1), restricted(a, b, a, argc));
     volatile int tries = 0;
     int code = setjmp(escape);
     if (++tries < 3) descend(5);

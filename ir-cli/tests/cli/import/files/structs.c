@@ -22,6 +22,13 @@ KEEP _BitInt(13) odd(_BitInt(13) a, unsigned _BitInt(37) b) { return a / 3 - (_B
 KEEP Lanes lanes(Lanes a, Lanes b) { return a * b + (a > b); }
 KEEP void bits(Bits *bits, int by) { bits->c += by; bits->e ^= bits->a; bits->f = bits->b >> 3; }
 
+typedef struct { long a, b; } Two;
+
+/* The last struct of each kind does not fit in the registers that are left. */
+KEEP double crowded(Two a, Two b, Two c, int i, Two d, int j, Floats e, Floats f, Floats g, float x) {
+    return a.a + b.b * 2 + c.a * 3 + i * 5 + d.a * 7 + d.b * 11 + j * 13 + e.x + f.z * 17 + g.x * 19 + g.z * 23 + x * 29;
+}
+
 KEEP double sum(int count, ...) {
     va_list list, again;
     va_start(list, count);
@@ -51,6 +58,9 @@ int main(int argc, char **argv) {
     bits(&s, -99);
     printf("%d %d %d %d %d %u %u %u\n", l[1], l[argc + 2], s.a, s.b, s.c, s.d, s.e, s.f);
     printf("%g\n", sum(5, m, b, 0.5, m, c, 1.5, m, b, 2.5, m, c, 3.5, m, b, 4.5));
+
+    Two two = {argc, -8};
+    printf("%g\n", crowded(two, two, two, 3, (Two){4, 5}, 6, f, f, floats(f, 2), 0.25));
 
     /* The C library returns these in two registers, and in one. */
     ldiv_t q = ldiv(-100 * argc, 7);

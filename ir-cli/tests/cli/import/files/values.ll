@@ -29,10 +29,12 @@ use:
   br i1 %flag, label %loop, label %loop
 define:
   %number = ptrtoint ptr @table to i64
+  %third = getelementptr i32, ptr @table, i64 2
   br label %use
 loop:
   %at = phi ptr [ getelementptr (i8, ptr @table, i64 4), %use ], [ getelementptr (i8, ptr @table, i64 4), %use ], [ %next, %loop ]
   %state = phi { i32, ptr } [ { i32 1, ptr @own }, %use ], [ { i32 1, ptr @own }, %use ], [ %updated, %loop ]
+  %fixed = phi ptr [ %third, %use ], [ %third, %use ], [ %fixed, %loop ]
   %sum = extractvalue { i32, ptr } %state, 0
   %value = load i32, ptr %at
   %more = add i32 %sum, %value
@@ -47,7 +49,9 @@ exit:
   %place = extractvalue { i32, ptr } %updated, 1
   %own = load i32, ptr %place
   %partial = mul i32 %more, %own
-  %result = add i32 %partial, %start
+  %factor = load i32, ptr %fixed
+  %product = mul i32 %start, %factor
+  %result = add i32 %partial, %product
   ret i32 %result
 }
 
