@@ -3,17 +3,16 @@
 //! The values that the loop uses most get registers before it starts, preserved ones if it makes calls. Those that
 //! it does not use stay only if the loop's own values leave room, so that spills and reloads fall outside it.
 
-use ir_core::machine::{MachineCode, Reg, RegClass, RegSet, VReg};
-use ir_core::{Block, EntityRef};
+use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
 
 use super::choice::prefer;
-use super::loops::LoopState;
 use super::registers::NOWHERE;
-use super::tables::{NEVER, Outlook, Position, Traits};
+use super::survey::{LISTED, Pressure};
+use super::tables::{NEVER, Outlook, Traits};
 use super::walk::Scan;
 
-/// How many uses of a value are weighed, and how many uses of constants are looked at, for one loop.
-const SAMPLE: usize = 64;
+/// What happens in a smaller share of the iterations than this is not worth planning for.
+const RARE: f32 = 0.05;
 
 /// A value that could be in a register at the start of a loop.
 #[derive(Clone, Copy, Debug)]
@@ -28,172 +27,120 @@ pub struct Candidate {
     eligible: RegSet,
 }
 
+impl Candidate {
+    pub fn new(vreg: VReg, incoming: Option<Reg>, is_param: bool) -> Candidate {
+        Candidate { vreg, weight: 0.0, incoming, is_param, eligible: RegSet::EMPTY }
+    }
+}
+
 impl<const THOROUGH: bool> Scan<THOROUGH> {
     #[inline(never)]
     pub fn settle_loop(&mut self, code: &MachineCode) {
-        let state = self.tables.loops.states[self.around];
-        self.gather_candidates(code, &state);
-        self.select_candidates(code, &state);
+        let pressure = self.weigh_candidates(code);
+        self.select_candidates(pressure);
         self.regs.release(self.regs.occupied);
-
         // Those that can stay where they are go first.
         let mut taken = RegSet::EMPTY;
-        for staying in [true, false] {
-            for index in 0..self.candidates.len() {
-                let Candidate { vreg, incoming, is_param, eligible, .. } = self.candidates[index];
-                let free = eligible - taken;
-                let choice = if staying {
-                    incoming.filter(|&reg| free.contains(reg))
-                } else {
-                    let free = prefer(free, RegSet::EMPTY.with(self.wish(vreg)));
-                    let free = prefer(free, free - (self.preserved - self.used));
-                    prefer(free, free - self.tables.contested).first()
-                };
-                let Some(reg) = choice else { continue };
+        for index in 0..self.candidates.len() {
+            let candidate = &mut self.candidates[index];
+            if let Some(reg) = candidate.incoming.filter(|&reg| (candidate.eligible - taken).contains(reg)) {
+                candidate.eligible = RegSet::EMPTY;
                 taken = taken.with(reg);
-                self.candidates[index].eligible = RegSet::EMPTY;
-                let value = &mut self.tables.values[vreg];
-                if is_param {
-                    value.def_reg = reg;
-                } else {
-                    if value.is(Traits::CONSTANT) {
-                        value.def = value.def.min(self.loop_start - 1);
-                    }
-                    // Clean, so that a store which the loop turns out to need is made before it.
-                    self.regs.place(reg, vreg, value, false);
-                }
+                self.seat(index, reg);
+            }
+        }
+        for index in 0..self.candidates.len() {
+            let Candidate { vreg, eligible, .. } = self.candidates[index];
+            let free = prefer(eligible - taken, RegSet::EMPTY.with(self.wish(vreg)));
+            let free = prefer(free, self.cheap());
+            if let Some(reg) = prefer(free, free - self.tables.contested).first() {
+                taken = taken.with(reg);
+                self.seat(index, reg);
             }
         }
         self.used |= taken;
     }
 
-    fn gather_candidates(&mut self, code: &MachineCode, state: &LoopState) {
+    fn seat(&mut self, candidate: usize, reg: Reg) {
+        let Candidate { vreg, is_param, .. } = self.candidates[candidate];
+        let value = &mut self.tables.values[vreg];
+        if is_param {
+            value.def_reg = reg;
+            return;
+        }
+        if value.is(Traits::CONSTANT) {
+            value.def = value.def.min(self.loop_start - 1);
+        }
+        // Clean, so that a store which the loop turns out to need is made before it.
+        self.regs.place(reg, vreg, value, false);
+    }
+
+    /// Lists the candidates, heaviest first.
+    fn weigh_candidates(&mut self, code: &MachineCode) -> [Pressure; 2] {
         self.candidates.clear();
-        let end = self.tables.blocks[state.last].end;
+        self.weights.grow(code.vregs.len(), 0.0);
         for &param in code.params(self.block) {
-            let incoming =
-                Some(core::mem::replace(&mut self.tables.values[param].def_reg, NOWHERE)).filter(|&reg| reg != NOWHERE);
-            if self.tables.values[param].next_use != NEVER {
-                self.add_candidate(param, incoming, true, end);
+            let value = &mut self.tables.values[param];
+            let incoming = Some(core::mem::replace(&mut value.def_reg, NOWHERE)).filter(|&reg| reg != NOWHERE);
+            if value.next_use != NEVER {
+                self.weights[value.leader] = LISTED;
+                self.candidates.push(Candidate::new(param, incoming, true));
             }
         }
         for reg in self.regs.occupied.iter() {
-            self.add_candidate(self.regs.holder(reg), Some(reg), false, end);
+            self.weights[self.regs.holder(reg)] = LISTED;
+            self.candidates.push(Candidate::new(self.regs.holder(reg), Some(reg), false));
         }
-        let mut live = self.tables.blocks[self.block].ahead.live;
-        while live != 0 {
-            self.consider(self.bit_owners[live.trailing_zeros() as usize], end);
-            live &= live - 1;
-        }
-        for index in state.constants.range().rev().take(SAMPLE) {
-            self.consider(self.tables.loop_constants[index], end);
+        let pressure = self.survey(code);
+
+        let values = &self.tables.values;
+        let key =
+            |candidate: &Candidate| if candidate.is_param { values[candidate.vreg].leader } else { candidate.vreg };
+        for candidate in &mut self.candidates {
+            let is_constant = values[candidate.vreg].is(Traits::CONSTANT);
+            candidate.weight = self.weights[key(candidate)] * if is_constant { 0.4 } else { 1.0 };
         }
         for candidate in &self.candidates {
-            self.tables.values[candidate.vreg].traits -= Traits::CANDIDATE;
+            self.weights[key(candidate)] = 0.0;
         }
+        self.candidates
+            .retain(|candidate| candidate.incoming.is_some() || candidate.is_param || candidate.weight > RARE);
+        self.candidates.sort_unstable_by_key(|candidate| {
+            u64::from(!candidate.weight.to_bits()) << 32 | u64::from(candidate.vreg.as_u32())
+        });
+        pressure
     }
 
-    /// Adds a value that is in no register, if the loop uses it and it is there to be had.
-    #[inline]
-    fn consider(&mut self, vreg: VReg, end: Position) {
-        let Some(value) = self.tables.values.as_slice().get(vreg.index()) else { return };
-        let is_available = value.is(Traits::CONSTANT) || value.def < self.loop_start;
-        if is_available && !value.is(Traits::CANDIDATE) && value.next_use < end {
-            self.add_candidate(vreg, None, false, end);
-        }
-    }
-
-    fn add_candidate(&mut self, vreg: VReg, incoming: Option<Reg>, is_param: bool, end: Position) {
-        let value = &self.tables.values[vreg];
-        let uses = self.tables.uses_from(value.next_use).take_while(|&(position, _)| position < end).take(SAMPLE);
-        let (mut weight, mut block) = (0.0, None);
-        for (_, mention) in uses {
-            // One reload serves a block, and passing a value on is free if it stays in its slot.
-            let repeated = block.replace(mention.block()) == Some(mention.block());
-            let share = if repeated || mention.outlook().contains(Outlook::ARGUMENT) { 0.25 } else { 1.0 };
-            weight += share * self.tables.blocks[mention.block()].frequency;
-        }
-        weight /= self.tables.blocks[self.block].frequency;
-        if is_param {
-            weight *= 2.5;
-        } else if value.is(Traits::CONSTANT) {
-            weight *= 0.5;
-        }
-        self.tables.values[vreg].traits |= Traits::CANDIDATE;
-        self.candidates.push(Candidate { vreg, weight, incoming, is_param, eligible: RegSet::EMPTY });
-    }
-
-    /// Goes through the candidates from the heaviest, and decides which get a register, and of which kind.
-    fn select_candidates(&mut self, code: &MachineCode, state: &LoopState) {
-        self.candidates.sort_unstable_by(|a, b| b.weight.total_cmp(&a.weight).then(a.vreg.cmp(&b.vreg)));
-        let calls = state.calls / self.tables.blocks[self.block].frequency;
-        // Counting is only needed if the loop's values would not all fit with the candidates, even in one file.
-        let fewest = self.files.iter().map(|file| file.len()).filter(|&len| len > 0).min().unwrap_or(0);
-        let fits = state.defined.count_ones() + self.candidates.len() as u32 <= fewest;
-        let pressure = if fits { [0; 2] } else { self.inner_pressure(code, state) };
-        for class in [RegClass::Int, RegClass::Float] {
-            let file = self.files[class as usize];
-            let mut room = file.len().saturating_sub(pressure[class as usize]).max(file.len() / 3);
-            let mut preserved_room = (file & self.preserved).len();
-            for candidate in &mut self.candidates {
-                let value = &self.tables.values[candidate.vreg];
-                if value.class != class || room == 0 {
-                    continue;
-                }
-                let crosses =
-                    !candidate.is_param || self.tables.mention(value.def).outlook().contains(Outlook::CROSSES_CALL);
-                let lost = if crosses { calls } else { 0.0 };
-                let seldom_lost = lost < 0.05;
-                let worthwhile = candidate.incoming.is_some() && seldom_lost || candidate.weight > 0.1;
-                let has_preserved = candidate.incoming.is_some_and(|reg| self.preserved.contains(reg));
-                candidate.eligible = if !seldom_lost && preserved_room > 0 && (worthwhile || has_preserved) {
-                    preserved_room -= 1;
-                    file & self.preserved
-                } else if worthwhile
-                    && (seldom_lost || candidate.weight > lost * if candidate.is_param { 1.0 } else { 2.0 })
-                {
-                    if seldom_lost { file } else { file - self.preserved }
-                } else {
-                    continue;
-                };
-                room -= 1;
+    /// Decides which candidates get a register, and of which kind.
+    fn select_candidates(&mut self, pressure: [Pressure; 2]) {
+        let calls = self.tables.loops.states[self.around].calls / self.tables.blocks[self.block].frequency;
+        let mut rooms = self.files.map(|file| Pressure { any: file.len(), preserved: (file & self.preserved).len() });
+        for candidate in &mut self.candidates {
+            let value = &self.tables.values[candidate.vreg];
+            let class = value.class as usize;
+            let (file, room, need) = (self.files[class], &mut rooms[class], pressure[class]);
+            // What is used in every iteration is worth as much as the loop's own values, though not as the last few.
+            let is_heavy = candidate.weight >= 1.0 && !value.is(Traits::CONSTANT);
+            if room.any <= if is_heavy { need.any.min(file.len() * 2 / 3) } else { need.any } {
+                continue;
             }
-        }
-    }
-
-    /// For each file, about how many registers the values that are defined in the loop's own blocks need at once.
-    fn inner_pressure(&self, code: &MachineCode, state: &LoopState) -> [u32; 2] {
-        let (mut live, mut peak) = ([0u32; 2], [0u32; 2]);
-        let hot = 0.1 * self.tables.blocks[self.block].frequency;
-        let inside = self.loop_start + code.blocks[self.block].params.len;
-        let mut block = self.block;
-        while block <= state.last {
-            let inner = self.tables.blocks[block].around;
-            if inner != self.around {
-                block = self.tables.loops.states[inner].last;
+            let crosses =
+                !candidate.is_param || self.tables.mention(value.def).outlook().contains(Outlook::CROSSES_CALL);
+            let lost = if crosses { calls } else { 0.0 };
+            let is_used = candidate.weight > RARE;
+            let has_preserved = candidate.incoming.is_some_and(|reg| self.preserved.contains(reg));
+            let has_preserved_room = room.preserved > if is_heavy { 0 } else { need.preserved };
+            candidate.eligible = if calls < RARE && (is_used || candidate.incoming.is_some()) {
+                file
+            } else if lost >= RARE && has_preserved_room && (is_used || has_preserved) {
+                room.preserved -= 1;
+                file & self.preserved
+            } else if is_used && candidate.weight > 2.0 * lost {
+                file - self.preserved
             } else {
-                let counts = self.tables.blocks[block].frequency >= hot;
-                let mut position = self.tables.blocks[block].start;
-                let params = code.params(block).iter().map(|&param| (param, true));
-                let operands = code.insts(block).flat_map(|inst| code.operands(inst)).map(|it| (it.vreg, it.is_def()));
-                let args = code.args(block).iter().map(|&arg| (arg, false));
-                params.chain(operands).chain(args).for_each(|(vreg, is_def)| {
-                    let value = &self.tables.values[vreg];
-                    let class = value.class as usize;
-                    if value.def >= inside && !value.is(Traits::CONSTANT) {
-                        live[class] += u32::from(is_def);
-                        if counts {
-                            peak[class] = peak[class].max(live[class]);
-                        }
-                        if self.tables.mentions[position as usize].next == NEVER {
-                            live[class] = live[class].saturating_sub(1);
-                        }
-                    }
-                    position += 1;
-                });
-            }
-            block = Block::new(block.index() + 1);
+                continue;
+            };
+            room.any -= 1;
         }
-        peak
     }
 }

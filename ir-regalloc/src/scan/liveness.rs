@@ -5,12 +5,10 @@
 //! do not overlap share a bit, and a value that gets none is live up to its last use. Linear time.
 //! Boissinot et al., "A Non-iterative Data-Flow Algorithm for Computing Liveness Sets in Strict SSA Programs", 2011.
 
-use alloc::vec::Vec;
-
 use ir_core::machine::{Constraint, MachineBlock, MachineCode, Operand, RegSet, VReg};
 use ir_core::{Block, EntityRef, EntityVec};
 
-use super::loops::{Loop, Loops};
+use super::loops::Loops;
 use super::registers::NOWHERE;
 use super::tables::{BlockState, Mention, NEVER, Outlook, Position, Prospect, Tables, Traits, Value, ValueSet};
 
@@ -20,21 +18,18 @@ const LIKELY: f32 = 0.2;
 /// Fills in the tables. Unless `THOROUGH`, no value gets a bit.
 #[inline(never)]
 pub fn analyze<const THOROUGH: bool>(code: &MachineCode, tables: &mut Tables) {
-    let Tables { values, mentions, blocks, loops, loop_constants, contested, .. } = tables;
+    let Tables { values, mentions, blocks, loops, contested, .. } = tables;
     let mut pass = Pass::<THOROUGH> {
         values: values.as_mut_slice(),
         mentions,
-        loop_constants,
         position: (code.operands.len() + code.edge_values.len() + 1) as Position,
         block: Block::ENTRY,
         block_end: 0,
-        in_loop: false,
         next_call: NEVER,
         calls: 0,
         unassigned: ValueSet::MAX,
         ahead: Prospect::default(),
         crossing_fixed: 0,
-        defined: 0,
         contested: RegSet::EMPTY,
     };
     for (block, data) in code.blocks.iter().rev() {
@@ -46,12 +41,10 @@ pub fn analyze<const THOROUGH: bool>(code: &MachineCode, tables: &mut Tables) {
 struct Pass<'a, const THOROUGH: bool> {
     values: &'a mut [Value],
     mentions: &'a mut [Mention],
-    loop_constants: &'a mut Vec<VReg>,
     /// The position of the mention that was seen last.
     position: Position,
     block: Block,
     block_end: Position,
-    in_loop: bool,
     /// The position just after the uses of the next call in code order.
     next_call: Position,
     /// How many calls have been seen in this block.
@@ -59,8 +52,6 @@ struct Pass<'a, const THOROUGH: bool> {
     unassigned: ValueSet,
     ahead: Prospect,
     crossing_fixed: ValueSet,
-    /// The bits of the values that this block defines.
-    defined: ValueSet,
     contested: RegSet,
 }
 
@@ -75,9 +66,8 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         loops: &mut Loops,
     ) {
         (self.block, self.block_end) = (block, self.position);
-        let constants = self.loop_constants.len() as u32;
         if THOROUGH {
-            (self.in_loop, self.calls, self.defined) = (blocks[block].around != Loop::ROOT, 0, 0);
+            self.calls = 0;
             self.join(&code.edges[data.successors.range()], data.frequency, blocks, loops);
         }
         if data.args.len > 0 {
@@ -94,7 +84,6 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
             }
         }
         let state = &mut blocks[block];
-        let defined = self.defined;
         if data.params.len > 0 {
             for &param in code.edge_values[data.params.range()].iter().rev() {
                 let value = &mut self.values[param.index()];
@@ -107,17 +96,11 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         (state.start, state.end) = (self.position, self.block_end);
         if THOROUGH {
             state.ahead = self.ahead;
-            if self.in_loop {
-                let around = &mut loops.states[state.around];
-                around.calls += self.calls as f32 * state.frequency;
-                around.defined |= if state.is_header { defined } else { self.defined };
-                // A loop that ends with an inner one learns where its constants start from that.
-                if around.last == block {
-                    around.constants.start = constants;
-                }
-                if state.is_header | state.is_side_entry {
-                    enter_loop(state, loops, self.loop_constants.len() as u32);
-                }
+            if self.calls > 0 {
+                loops.states[state.around].calls += self.calls as f32 * state.frequency;
+            }
+            if state.is_header | state.is_side_entry {
+                enter_loop(state, loops);
             }
         }
     }
@@ -216,9 +199,6 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         if value.mask == ValueSet::MAX {
             // A constant is kept for the rest of its block, or for a whole loop if the header wants it.
             outlook.set(Outlook::DIES, next >= self.block_end);
-            if THOROUGH && self.in_loop {
-                self.loop_constants.push(vreg);
-            }
         } else {
             if next == NEVER {
                 (dies, value.def) = (true, self.position);
@@ -254,7 +234,6 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
                 self.crossing_fixed &= !mask;
             }
             self.unassigned |= mask;
-            self.defined |= mask;
             self.ahead.live &= !mask;
             self.ahead.urgent &= !mask;
         } else if last_use >= self.next_call {
@@ -300,7 +279,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
 }
 
 /// Adds an entry to the summary of its loop, and at the header adds that to the summary of the next loop out.
-fn enter_loop(entry: &mut BlockState, loops: &mut Loops, constants: u32) {
+fn enter_loop(entry: &mut BlockState, loops: &mut Loops) {
     let inner = &mut loops.states[entry.around];
     inner.live_in |= entry.ahead.live;
     if !entry.is_header {
@@ -310,13 +289,9 @@ fn enter_loop(entry: &mut BlockState, loops: &mut Loops, constants: u32) {
     if inner.calls >= entry.frequency * LIKELY {
         entry.ahead.crossing = inner.live_in;
     }
-    inner.constants.len = constants - inner.constants.start;
     let inner = *inner;
     let outer = &mut loops.states[inner.parent];
     outer.calls += inner.calls;
-    if outer.last == inner.last {
-        outer.constants.start = inner.constants.start;
-    }
     if inner.first_entry < outer.header {
         outer.live_in |= inner.live_in;
     }

@@ -3,8 +3,8 @@
 //! This needs no dominators, and an irreducible region is just a range with a side entry. Linear time.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use ir_core::Block;
 use ir_core::machine::MachineCode;
-use ir_core::{Block, Span};
 
 use super::registers::Snapshot;
 use super::tables::{BlockState, ValueSet};
@@ -27,19 +27,15 @@ pub struct LoopState {
     pub parent: Loop,
     /// An ancestor, chosen so that any ancestor is a logarithmic number of steps away.
     shortcut: Loop,
-    depth: u32,
+    pub depth: u32,
     /// The first block that jumps into it.
     pub first_entry: Block,
     /// Whether it can be entered past the header.
     pub has_side_entry: bool,
     /// The values that are live where it is entered.
     pub live_in: ValueSet,
-    /// The bits of the values that its own blocks define, the header's parameters aside.
-    pub defined: ValueSet,
     /// The summed frequency of the calls in it.
     pub calls: f32,
-    /// Its part of [`Tables::loop_constants`](super::tables::Tables::loop_constants).
-    pub constants: Span,
     /// The registers at the start of the header, parameters aside.
     pub entry: Snapshot,
     /// The registers at the start of the header, parameters included.

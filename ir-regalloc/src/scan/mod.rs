@@ -7,7 +7,7 @@
 //! 2. [`liveness`] walks backwards once, to chain each value's uses, mark its deaths and collect hints.
 //! 3. [`walk`] gives each operand a location, through [`plain`] or, for calls and the like, [`constrained`];
 //!    [`choice`] says which register to take or to empty. A block with one predecessor inherits its [`registers`].
-//!    [`merge`] settles them for the other blocks, [`header`] for loops, and [`edges`] notes the copies that make
+//!    [`merge`] settles them for the other blocks, [`header`] for loops after a [`survey`], and [`edges`] notes the copies that make
 //!    each predecessor agree.
 //! 4. [`slots`] decides where each spilled value is stored and packs the slots; [`webs`] lets a block parameter share
 //!    one with its arguments.
@@ -28,6 +28,7 @@ mod merge;
 mod plain;
 mod registers;
 mod slots;
+mod survey;
 mod tables;
 mod walk;
 mod webs;

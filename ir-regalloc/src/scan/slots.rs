@@ -7,8 +7,8 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use ir_core::EntityVec;
 use ir_core::machine::{CodegenError, Edit, EditKind, Location, MachineCode, SpillSlot, VReg};
+use ir_core::{Block, EntityVec};
 
 use super::edges::EdgeCopy;
 use super::registers::NOWHERE;
@@ -19,8 +19,8 @@ use super::webs::Webs;
 /// The largest spill area, in bytes.
 const MAX_BYTES: u32 = 1 << 30;
 
-/// What one more store in the code costs, as a share of the frequency of the definition.
-const STORE_SIZE_COST: f32 = 0.125;
+/// What one more store in the code costs, as a share of the frequency of the entry block.
+const STORE_SIZE_COST: f32 = 0.1;
 
 /// A value that needs a slot.
 #[derive(Clone, Copy, Debug)]
@@ -97,12 +97,13 @@ impl Slots {
     }
 
     fn place_stores(&mut self, tables: &mut Tables, departures: Option<&[Departure]>) {
+        let size_cost = STORE_SIZE_COST * tables.blocks[Block::ENTRY].frequency;
         for departure in departures.unwrap_or_default() {
             let value = &tables.values[departure.vreg];
             if value.is(Traits::SPILLED) {
                 let defined = tables.blocks[tables.mention(value.def).block()].frequency;
                 let spill = &mut self.spills[self.indices[departure.vreg] as usize];
-                spill.departure_cost += tables.blocks[departure.block].frequency / defined + STORE_SIZE_COST;
+                spill.departure_cost += (tables.blocks[departure.block].frequency + size_cost) / defined;
             }
         }
         for spill in &self.spills {

@@ -34,8 +34,6 @@ bitflags::bitflags! {
         const SETTLED = 1 << 4;
         /// It is a block parameter that is likely to be used before any call.
         const URGENT = 1 << 5;
-        /// It is among the candidates of the loop that is being settled.
-        const CANDIDATE = 1 << 6;
     }
 
     /// Facts about what follows a mention.
@@ -177,8 +175,6 @@ pub struct Tables {
     pub mentions: Vec<Mention>,
     pub blocks: EntityVec<Block, BlockState>,
     pub loops: Loops,
-    /// The uses of constants inside loops, last first.
-    pub loop_constants: Vec<VReg>,
     /// The registers that instructions other than calls demand or overwrite.
     pub contested: RegSet,
     /// The values that have become [`Traits::SPILLED`].
@@ -213,7 +209,6 @@ impl Tables {
         self.mentions.resize(positions.max(self.mentions.len()), Mention::default());
         self.blocks.grow(code.blocks.len(), BlockState::default());
         self.loops.find(code, self.blocks.as_mut_slice());
-        self.loop_constants.clear();
         self.spilled.clear();
         self.contested = RegSet::EMPTY;
         Ok(())

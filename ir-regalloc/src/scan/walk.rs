@@ -7,7 +7,7 @@ use ir_core::machine::{
     CodegenError, Edit, EditKind, Inst, Location, MachineBlock, MachineCode, MoveScratch, ParallelMoves, Reg, RegClass,
     RegSet, SpillSlot, VReg,
 };
-use ir_core::{Block, Type};
+use ir_core::{Block, EntityVec, Type};
 
 use super::edges::EdgeCopy;
 use super::header::Candidate;
@@ -15,7 +15,7 @@ use super::loops::Loop;
 use super::merge::Arrival;
 use super::registers::{NOWHERE, Registers};
 use super::slots::Slots;
-use super::tables::{LiveIn, NEVER, Outlook, Position, Tables, Traits, ValueSet};
+use super::tables::{LiveIn, NEVER, Outlook, Position, Tables, Traits};
 
 /// A place where a value leaves a register without having been stored. It becomes a store only if the value turns
 /// out to be read back, and is not better stored at its definition.
@@ -43,8 +43,8 @@ pub struct Scan<const THOROUGH: bool> {
     pub candidates: Vec<Candidate>,
     pub arrivals: Vec<Arrival>,
     pub slots: Slots,
-    /// The value that holds each bit of a [`ValueSet`] at this point. The last is for values without a bit.
-    pub bit_owners: [VReg; ValueSet::BITS as usize + 1],
+    /// While a loop is surveyed, the weight of each candidate; otherwise all zero.
+    pub weights: EntityVec<VReg, f32>,
 
     pub block: Block,
     pub inst: Inst,
@@ -87,7 +87,7 @@ impl<const THOROUGH: bool> Default for Scan<THOROUGH> {
             candidates: Vec::new(),
             arrivals: Vec::new(),
             slots: Slots::default(),
-            bit_owners: [VReg::default(); _],
+            weights: EntityVec::default(),
             block: Block::ENTRY,
             inst: Inst::default(),
             position: 0,
@@ -259,9 +259,6 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         self.position += 1;
         let value = &mut self.tables.values[vreg];
         (value.def_reg, value.after_def) = (reg.unwrap_or(NOWHERE), next);
-        if THOROUGH {
-            self.bit_owners[value.mask.trailing_zeros() as usize] = vreg;
-        }
         let Some(reg) = reg else { return };
         self.used = self.used.with(reg);
         if value.next_use != NEVER {
