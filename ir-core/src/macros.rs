@@ -35,3 +35,18 @@ macro_rules! named_enum {
         }
     };
 }
+
+/// An array with a value for each operation, computed at compile time.
+macro_rules! op_table {
+    (|$op:ident| $value:expr) => {{
+        let $op = $crate::Op::ALL[0];
+        let mut table = [$value; $crate::Op::ALL.len()];
+        let mut index = 1;
+        while index < table.len() {
+            let $op = $crate::Op::ALL[index];
+            table[index] = $value;
+            index += 1;
+        }
+        table
+    }};
+}

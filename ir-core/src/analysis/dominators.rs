@@ -31,7 +31,7 @@ pub struct Dominators {
     reverse_postorder: Vec<Block>,
     preorder: Vec<Block>,
     is_irreducible: bool,
-    /// The open blocks of the depth-first search, each with how many successors it has left.
+    /// The open blocks of the depth-first search, each with how many successors it has left; then the loop headers.
     stack: Vec<(Block, u32)>,
 }
 
@@ -43,22 +43,18 @@ impl Dominators {
         self.tree.reset(body.block_count(), unreached);
         self.rank_blocks(body);
 
-        let mut has_cycle = false;
         for rank in 1..self.reverse_postorder.len() {
             let block = self.reverse_postorder[rank];
-            let mut parent = None;
-            for &predecessor in body.predecessors(block) {
-                if (self.tree[predecessor].rank as usize) < rank {
-                    parent = Some(parent.map_or(predecessor, |parent| self.ancestor_of_both(parent, predecessor)));
-                } else {
-                    has_cycle = true;
-                }
-            }
-            self.attach(block, parent.expect("a reachable block follows one of its predecessors"));
+            let parent = match *body.predecessors(block) {
+                [only] => only,
+                _ => self.ancestor_of_earlier_predecessors(body, block),
+            };
+            self.attach(block, parent);
         }
         self.number_tree();
 
-        self.is_irreducible = has_cycle && self.preorder.iter().any(|&block| self.has_side_entry(body, block));
+        self.is_irreducible = self.stack.iter().any(|&(header, _)| self.has_side_entry(body, header));
+        self.stack.clear();
         if self.is_irreducible {
             self.iterate(body);
             self.number_tree();
@@ -91,6 +87,30 @@ impl Dominators {
         for (rank, &block) in order.iter().enumerate() {
             self.tree[block].rank = rank as u32;
         }
+    }
+
+    /// Also puts a block that has a later predecessor on the stack.
+    #[inline]
+    fn ancestor_of_earlier_predecessors(&mut self, body: &Body, block: Block) -> Block {
+        let (tree, mut ancestor, mut is_header) = (&self.tree, None, false);
+        for &predecessor in body.predecessors(block) {
+            if tree[predecessor].rank >= tree[block].rank {
+                is_header = true;
+                continue;
+            }
+            // An ancestor has a lower rank, so the later of the two can climb as far as the rank of the earlier.
+            let (mut a, mut b) = (predecessor, ancestor.unwrap_or(predecessor));
+            while a != b {
+                let (later, earlier) = if tree[a].rank > tree[b].rank { (a, b) } else { (b, a) };
+                let TreeNode { parent, jump, .. } = tree[later];
+                (a, b) = (if tree[jump].rank >= tree[earlier].rank { jump } else { parent }, earlier);
+            }
+            ancestor = Some(a);
+        }
+        if is_header {
+            self.stack.push((block, 0));
+        }
+        ancestor.expect("a reachable block follows one of its predecessors")
     }
 
     #[inline]
@@ -226,16 +246,5 @@ impl Dominators {
     #[inline]
     pub fn common_dominator(&self, a: Block, b: Block) -> Block {
         if self.dominates(a, b) { a } else { self.idom(self.climb_while(a, |above| !self.dominates(above, b))) }
-    }
-
-    /// As `common_dominator`, before the tree is numbered.
-    fn ancestor_of_both(&self, a: Block, b: Block) -> Block {
-        let depth = self.depth(a).min(self.depth(b));
-        let [mut a, mut b] = [a, b].map(|block| self.climb_while(block, |above| self.depth(above) >= depth));
-        while a != b {
-            let (x, y) = (&self.tree[a], &self.tree[b]);
-            (a, b) = if x.jump == y.jump { (x.parent, y.parent) } else { (x.jump, y.jump) };
-        }
-        a
     }
 }

@@ -9,7 +9,7 @@ use cranelift_entity::PrimaryMap;
 
 use super::guest::Guest;
 use super::{BuildError, Emitter, IntoValue, Literal, Misuse, Scope};
-use crate::verify::{check_node, check_signature};
+use crate::verify::{check_node, checked_signature};
 use crate::{
     Block, BlockRef, Body, Definition, EntityRef, Function, MemFlags, Module, Node, Op, OpClass, Signature, SlotData,
     SourceLoc, Sweep, Symbol, Type, Value, Verifier, VerifyError,
@@ -162,7 +162,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
             folds: true,
             first_misuse,
         };
-        if let Err(rule) = check_signature(builder.module.borrow(), signature) {
+        if let Err(rule) = checked_signature(builder.module.borrow(), sig) {
             builder.fail(VerifyError::in_function(rule).into());
         }
         builder
@@ -387,12 +387,12 @@ impl<M: BorrowMut<Module>> Builder<M> {
 
     fn add_to_module(&mut self) -> Result<(), Misuse> {
         let module = self.module.borrow_mut();
-        let (mut body, mut verifier) = (Box::<Body>::default(), Verifier::default());
+        let mut body = Box::<Body>::default();
         self.out.finish(&mut body)?;
-        verifier.verify_flow(module, &body)?;
+        body.dominators.0 = Some(Verifier::default().verify_flow(module, &body)?);
         if self.folds {
             let written = core::mem::take(&mut *body);
-            Sweep::default().run_with(&written, verifier.dominators_mut(), &mut body, &mut ());
+            Sweep::default().run(&written, &mut body, &mut ());
         }
         module.define_verified(self.symbol, Definition::Function(body))?;
         for &(_, label) in &self.labels {

@@ -43,7 +43,7 @@ impl ValueTable {
         self.find_or_put(nodes, node, Value::new(nodes.len()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_or_put(&mut self, nodes: &[Node], node: &Node, value: Value) -> Option<Value> {
         let wanted = key(node);
         let mut at = hash(wanted);
@@ -80,8 +80,9 @@ impl ValueTable {
     /// Removes all but the `len` oldest members.
     #[inline]
     pub fn truncate(&mut self, len: usize) {
-        for at in self.filled.drain(len..) {
+        for &at in self.filled.get(len..).unwrap_or_default() {
             self.buckets[at as usize] = None.into();
         }
+        self.filled.truncate(len);
     }
 }

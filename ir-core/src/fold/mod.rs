@@ -65,15 +65,8 @@ impl Emitter {
 
     /// Moves a constant that is added to the address of a load or store into its offset.
     #[inline]
-    pub fn fold_address(&self, mut node: Node) -> Node {
-        if matches!(node.op, Op::Load | Op::Store)
-            && let Some((base, addend)) = self.with_constant(Op::Add, node.a())
-            && let Ok(offset) = i32::try_from(self.body.ty(base).signed(addend) + i128::from(node.offset()))
-        {
-            node.slots[0] = base;
-            return node.with_offset(offset);
-        }
-        node
+    pub fn fold_address(&self, node: Node) -> Node {
+        if matches!(node.op, Op::Load | Op::Store) { self.body.with_offset_folded(node) } else { node }
     }
 
     #[inline]

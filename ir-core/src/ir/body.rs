@@ -7,6 +7,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::{Block, Node, Op, Probability, SigRef, Slot, SourceLoc, Symbol, Type, Value};
+use crate::analysis::Dominators;
 
 /// A run of consecutive elements in a flat array.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,7 +93,21 @@ pub struct Body {
     /// Each entry holds from its node up to the next entry's.
     pub(crate) locations: Vec<(Value, PackedOption<SourceLoc>)>,
     pub(crate) is_canonical: bool,
+    pub(crate) dominators: KnownDominators,
 }
+
+/// The dominators that the verifier found when a body joined its module, which the first sweep needs again.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct KnownDominators(pub Option<Dominators>);
+
+/// They follow from the rest of the body.
+impl PartialEq for KnownDominators {
+    fn eq(&self, _: &KnownDominators) -> bool {
+        true
+    }
+}
+
+impl Eq for KnownDominators {}
 
 impl Index<Value> for Body {
     type Output = Node;
@@ -104,7 +119,7 @@ impl Index<Value> for Body {
 }
 
 impl Body {
-    /// The most nodes that a body can have.
+    /// A body has fewer nodes than this.
     pub const MAX_NODES: usize = 1 << 24;
     /// The most bytes that a body's slots can take together.
     pub const MAX_FRAME: u64 = 1 << 30;
@@ -252,6 +267,23 @@ impl Body {
         }
     }
 
+    /// A load or a store, with a constant that is added to its address moved into its offset.
+    #[inline]
+    pub(crate) fn with_offset_folded(&self, mut access: Node) -> Node {
+        let sum = &self[access.a()];
+        if sum.op == Op::Add
+            && let addend = &self[sum.b()]
+            && addend.op == Op::Const
+            && let Ok(addend) =
+                i32::try_from(if sum.ty == Type::I32 { (addend.bits() as i32).into() } else { addend.bits() as i64 })
+            && let Some(offset) = addend.checked_add(access.offset())
+        {
+            access.slots[0] = sum.a();
+            return access.with_offset(offset);
+        }
+        access
+    }
+
     /// The slots of the frame.
     #[inline]
     pub fn slots(&self) -> &PrimaryMap<Slot, SlotData> {
@@ -307,5 +339,6 @@ impl Body {
         self.slots.clear();
         self.locations.clear();
         self.is_canonical = false;
+        self.dominators.0 = None;
     }
 }

@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{AliasClass, Body, CodeRef, SigRef, Signature, Symbol, Type};
 use crate::machine::{Reg, RegSet};
-use crate::verify::{Verifier, VerifyError};
+use crate::verify::{Verifier, VerifyError, check_signature};
 
 /// Who can see a symbol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,6 +178,8 @@ pub struct Module {
     symbols_by_name: HashTable<Symbol>,
     signatures: PrimaryMap<SigRef, Signature>,
     interned_signatures: HashTable<SigRef>,
+    /// Spares the verifier from checking a signature at each call.
+    has_bad_signature: bool,
     inline_code: PrimaryMap<CodeRef, InlineCode>,
     /// The parent of each class. A parent has a lower number than its children.
     alias_parents: Vec<AliasClass>,
@@ -204,6 +206,7 @@ impl Module {
             symbols_by_name: HashTable::new(),
             signatures: PrimaryMap::new(),
             interned_signatures: HashTable::new(),
+            has_bad_signature: false,
             inline_code: PrimaryMap::new(),
             alias_parents: vec![AliasClass::ANY],
             named_alias_classes: BTreeMap::new(),
@@ -312,7 +315,13 @@ impl Module {
         }
         let sig = signatures.push(signature.clone());
         self.interned_signatures.insert_unique(hash, sig, |&sig| FxBuildHasher.hash_one(&signatures[sig]));
+        self.has_bad_signature |= check_signature(self, signature).is_err();
         sig
+    }
+
+    #[inline]
+    pub(crate) fn has_bad_signature(&self) -> bool {
+        self.has_bad_signature
     }
 
     /// Adds a piece of inline code.
@@ -362,12 +371,13 @@ impl Module {
     pub fn define_with(
         &mut self,
         symbol: Symbol,
-        definition: Definition,
+        mut definition: Definition,
         verifier: &mut Verifier,
     ) -> Result<(), DefineError> {
         let name = || self[symbol].name.clone();
-        if let Definition::Function(body) = &definition {
+        if let Definition::Function(body) = &mut definition {
             verifier.verify(self, body).map_err(|error| DefineError::Invalid { name: name(), error })?;
+            body.dominators.0 = Some(verifier.dominators().clone());
         } else if let Some(rule) = self.broken_rule(symbol, &definition) {
             return Err(DefineError::Malformed { name: name(), rule });
         }

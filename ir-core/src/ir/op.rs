@@ -329,6 +329,21 @@ ops! {
 }
 
 impl Op {
+    /// For each slot of a node, all ones if it holds an operand and otherwise zero. Hot loops treat every slot alike
+    /// through these, because a branch on the arity is mispredicted at every other node.
+    #[inline]
+    pub(crate) fn operand_masks(self) -> [u32; 3] {
+        const ALL: u32 = u32::MAX;
+        const MASKS: [[u32; 4]; Op::ALL.len()] = op_table!(|op| match op.arity() {
+            Some(1) => [ALL, 0, 0, 0],
+            Some(2) => [ALL, ALL, 0, 0],
+            Some(3) => [ALL, ALL, ALL, 0],
+            _ => [0; 4],
+        });
+        let [a, b, c, _] = MASKS[self as usize];
+        [a, b, c]
+    }
+
     /// Whether nodes of this operation are available in every block.
     #[inline]
     pub const fn is_leaf(self) -> bool {

@@ -76,7 +76,7 @@ impl Draft {
         body.blocks.values_mut().for_each(|block| block.predecessors = Span::default());
         body.link_predecessors();
         core::mem::swap(&mut body.edge_positions, &mut self.positions);
-        body.is_canonical = false;
+        (body.is_canonical, body.dominators.0) = (false, None);
     }
 
     /// The nodes as they are, and the graph as it was.

@@ -111,9 +111,10 @@ impl Copier<'_> {
 
     #[inline]
     fn restore(&mut self, overwritten: usize) {
-        for (cell, copy) in self.overwritten.drain(overwritten..).rev() {
+        for &(cell, copy) in self.overwritten[overwritten..].iter().rev() {
             self.copies[cell.index()] = copy;
         }
+        self.overwritten.truncate(overwritten);
     }
 
     #[inline(never)]
@@ -134,8 +135,19 @@ impl Copier<'_> {
     }
 
     /// A node of the source, with the copy's operands.
-    #[inline]
+    #[inline(always)]
     fn with_copied_operands(&mut self, node: &Node) -> Node {
+        let (mut copy, mut is_complete) = (*node, node.op.arity().is_some());
+        for (slot, mask) in copy.slots.iter_mut().zip(node.op.operand_masks()) {
+            let operand = self.copies[(slot.as_bits() & mask) as usize].as_bits() & mask;
+            is_complete &= operand != Value::NONE.as_bits();
+            *slot = Value::from_bits(operand | slot.as_bits() & !mask);
+        }
+        if is_complete { copy } else { self.with_copied_leaves_or_list(node) }
+    }
+
+    #[inline(never)]
+    fn with_copied_leaves_or_list(&mut self, node: &Node) -> Node {
         if node.op.arity().is_some() {
             return node.map_operands(|operand| self.value(operand));
         }
@@ -179,39 +191,28 @@ pub struct Sweep {
 impl Sweep {
     /// Replaces `into` with a canonical copy of `source`.
     pub fn run(&mut self, source: &Body, into: &mut Body, rewrite: &mut impl Rewrite) {
-        self.dominators.compute(source);
         self.copy(source, &[], into, rewrite);
-    }
-
-    /// As [`run`](Self::run), for a caller that has the dominators of `source` already.
-    pub fn run_with(
-        &mut self,
-        source: &Body,
-        dominators: &mut Dominators,
-        into: &mut Body,
-        rewrite: &mut impl Rewrite,
-    ) {
-        core::mem::swap(&mut self.dominators, dominators);
-        self.copy(source, &[], into, rewrite);
-        core::mem::swap(&mut self.dominators, dominators);
     }
 
     /// As [`run`](Self::run), for a body with changes.
     pub fn run_draft(&mut self, draft: &mut Draft, into: &mut Body, rewrite: &mut impl Rewrite) {
         draft.commit();
-        self.dominators.compute(&draft.body);
         self.copy(&draft.body, &draft.shared, into, rewrite);
     }
 
     fn copy(&mut self, source: &Body, shared: &[Span], into: &mut Body, rewrite: &mut impl Rewrite) {
+        let dominators = source.dominators.0.as_ref().unwrap_or_else(|| {
+            self.dominators.compute(source);
+            &self.dominators
+        });
         let Walk { survey, placement, .. } = &mut self.walk;
-        survey.run(source, &self.dominators, shared, rewrite.promotes_slots());
-        placement.run(source, &self.dominators, survey);
+        survey.run(source, dominators, shared, rewrite.promotes_slots());
+        placement.run(source, dominators, survey);
         self.copies.reset(source.nodes().len() + survey.variables.len(), Value::NONE);
         self.overwritten.clear();
         let mut copy = Copier {
             source,
-            dominators: &self.dominators,
+            dominators,
             out: &mut self.out,
             has_extra_entry: survey.has_extra_entry,
             copies: self.copies.as_mut_slice(),
@@ -229,10 +230,9 @@ impl Sweep {
     /// Sweeps again, because a branch was folded that led into an irreducible loop.
     #[cold]
     fn put_in_order(&mut self, body: &mut Body) {
-        let (mut dominators, mut spare) = (core::mem::take(&mut self.dominators), core::mem::take(&mut self.spare));
+        let mut spare = core::mem::take(&mut self.spare);
         core::mem::swap(body, &mut spare);
         self.run(&spare, body, &mut ());
-        core::mem::swap(&mut self.dominators, &mut dominators);
         self.spare = spare;
     }
 
@@ -291,8 +291,7 @@ impl Walk {
         rewrite.enter(copy, block);
 
         let has_locations = source.has_locations();
-        for value in values {
-            let node = &source[value];
+        for (value, node) in values.zip(&source.nodes()[source.node_span(block).range()]) {
             match self.survey.role(value) {
                 Role::Skipped => {}
                 Role::Access(variable) if node.op == Op::Load => {
@@ -306,11 +305,12 @@ impl Walk {
                     let stored = copy.reinterpret(stored, ty);
                     copy.write(cell, stored);
                 }
-                Role::Copied => {
+                Role::Copied { skips_sum } => {
                     if has_locations {
                         copy.out.set_location(source.location(value));
                     }
-                    let node = copy.with_copied_operands(node);
+                    let node = if skips_sum { source.with_offset_folded(*node) } else { *node };
+                    let node = copy.with_copied_operands(&node);
                     let result = rewrite.node(copy, value, node);
                     copy.replace(value, result);
                 }

@@ -25,20 +25,43 @@ entities! {
 pub enum Role {
     /// It is dead, or is copied in another way.
     Skipped,
-    Copied,
+    /// It is copied, perhaps as [`Body::with_offset_folded`] gives it.
+    Copied { skips_sum: bool },
     /// It is a load or a store of a promoted variable.
     Access(Variable),
 }
 
-/// What is known of a node: one of the constants, or `FIRST_VARIABLE` plus the variable that it accesses.
+/// What is known of a node: some flags, and above them the variable that it accesses.
 type Mark = u32;
 const DEAD: Mark = 0;
-/// It is used, and is a leaf, a phi or a parameter.
 const USED: Mark = 1;
-const COPIED: Mark = 2;
-const FIRST_VARIABLE: Mark = 3;
-/// Added to the mark of a node that stands in several blocks.
-const SHARED: Mark = 1 << 31;
+/// It stands in several blocks.
+const SHARED: Mark = 2;
+/// It is live, and is not a leaf, a phi or a parameter.
+const COPIED: Mark = 4;
+/// It is a load or a store of a field.
+const FIELD: Mark = 8;
+/// It is a load or a store whose address is a sum, the constant of which goes into its offset.
+const SKIPS_SUM: Mark = 16;
+const FLAG_BITS: u32 = 5;
+
+/// When the forward walk copies a node in its place.
+#[derive(Clone, Copy)]
+enum Need {
+    /// Never: it is a leaf, a phi or a parameter.
+    Elsewhere,
+    IfUsed,
+    Always,
+    /// It is a load or a store, which may be of a variable.
+    Access,
+}
+
+const NEEDS: [Need; Op::ALL.len()] = op_table!(|op| match (op, op.class()) {
+    (Op::Load | Op::Store, _) => Need::Access,
+    (Op::Phi | Op::Param, _) | (_, OpClass::Leaf) => Need::Elsewhere,
+    (Op::Result, _) | (_, OpClass::Effect | OpClass::Terminator) => Need::Always,
+    _ => Need::IfUsed,
+});
 
 #[derive(Clone, Copy, Debug)]
 pub struct VariableData {
@@ -76,6 +99,7 @@ pub struct Survey {
     mentions: PrimaryMap<Mention, MentionData>,
     /// The variable of each value that is marked as shared.
     shared: EntityVec<Value, Variable>,
+    has_shared: bool,
     pub has_extra_entry: bool,
 }
 
@@ -85,7 +109,7 @@ impl Survey {
         self.fields.reset(body.slots().len(), SlotFields::default());
         self.variables.clear();
         self.mentions.clear();
-        self.has_extra_entry = false;
+        (self.has_shared, self.has_extra_entry) = (!shared.is_empty(), false);
         self.share(body, shared);
 
         for &block in dominators.preorder().iter().rev() {
@@ -98,8 +122,8 @@ impl Survey {
                 }
             }
             self.has_extra_entry |= body[body.terminator(block)].op == Op::Entry;
-            for value in body.values(block).rev() {
-                self.visit(body, block, value);
+            for (value, node) in body.values(block).zip(&body.nodes()[body.node_span(block).range()]).rev() {
+                self.visit(body, block, value, node);
             }
         }
         for variable in self.variables.values_mut() {
@@ -124,39 +148,58 @@ impl Survey {
         }
     }
 
-    #[inline]
-    fn visit(&mut self, body: &Body, block: Block, value: Value) {
-        let (node, mark) = (&body[value], self.marks[value]);
-        if mark == DEAD && !node.is_required() && node.op != Op::Result {
-            return;
-        }
+    #[inline(always)]
+    fn visit(&mut self, body: &Body, block: Block, value: Value, node: &Node) {
+        let mark = self.marks[value];
         if mark & SHARED != 0 {
             self.mention_shared(value, block, true);
         }
-        if matches!(node.op, Op::Load | Op::Store)
-            && body[node.a()].op == Op::SlotAddr
-            && let Some(variable) = self.field(body, node)
-        {
-            self.marks[value] = mark & SHARED | (FIRST_VARIABLE + variable.as_u32());
-            self.mention(variable, block, node.op == Op::Store);
-            if node.op == Op::Store {
-                self.mark_used(node.b(), block);
+        match NEEDS[node.op as usize] {
+            Need::Elsewhere => {}
+            Need::IfUsed if mark == DEAD => {}
+            Need::Access if mark == DEAD && !node.is_required() => {}
+            Need::IfUsed | Need::Always => {
+                self.marks[value] = mark | COPIED;
+                self.mark_operands(body, block, node);
             }
-        } else if node.op.class() != OpClass::Leaf && !matches!(node.op, Op::Phi | Op::Param) {
-            self.marks[value] = mark & SHARED | COPIED;
-            for &operand in body.operands(node) {
-                self.mark_used(operand, block);
+            Need::Access => {
+                // A field is often reached through a sum, which is then not worth copying.
+                let access = if self.has_shared { *node } else { body.with_offset_folded(*node) };
+                let mut mark = mark | COPIED | if access.a() == node.a() { 0 } else { SKIPS_SUM };
+                if body[access.a()].op == Op::SlotAddr
+                    && let Some(variable) = self.field(body, &access)
+                {
+                    mark |= FIELD | variable.as_u32() << FLAG_BITS;
+                    self.mention(variable, block, node.op == Op::Store);
+                } else {
+                    self.mark_used(access.a(), block);
+                }
+                self.marks[value] = mark;
+                if node.op == Op::Store {
+                    self.mark_used(node.b(), block);
+                }
             }
         }
     }
 
-    /// Keeps the mark of a node that has been visited, as one that a phi gets around a loop has.
+    #[inline(always)]
+    fn mark_operands(&mut self, body: &Body, block: Block, node: &Node) {
+        let mut flags = 0;
+        for (operand, mask) in node.slots.into_iter().zip(node.op.operand_masks()) {
+            let mark = &mut self.marks.as_mut_slice()[(operand.as_bits() & mask) as usize];
+            *mark |= USED & mask;
+            flags |= *mark;
+        }
+        if flags & SHARED != 0 || node.op.arity().is_none() {
+            body.operands(node).iter().for_each(|&operand| self.mark_used(operand, block));
+        }
+    }
+
     #[inline]
     fn mark_used(&mut self, value: Value, block: Block) {
-        match self.marks[value] {
-            DEAD => self.marks[value] = USED,
-            SHARED.. => self.mention_shared(value, block, false),
-            _ => {}
+        self.marks[value] |= USED;
+        if self.is_shared(value) {
+            self.mention_shared(value, block, false);
         }
     }
 
@@ -214,13 +257,14 @@ impl Survey {
 
     #[inline]
     pub fn role(&self, value: Value) -> Role {
-        match self.marks[value] & !SHARED {
-            DEAD | USED => Role::Skipped,
-            COPIED => Role::Copied,
-            mark => {
-                let variable = Variable::from_u32(mark - FIRST_VARIABLE);
-                if self.variables[variable].is_promoted { Role::Access(variable) } else { Role::Copied }
-            }
+        let mark = self.marks[value];
+        let variable = Variable::from_u32(mark >> FLAG_BITS);
+        if mark & FIELD != 0 && self.variables[variable].is_promoted {
+            Role::Access(variable)
+        } else if mark & COPIED == 0 {
+            Role::Skipped
+        } else {
+            Role::Copied { skips_sum: mark & SKIPS_SUM != 0 }
         }
     }
 

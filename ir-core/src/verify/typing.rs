@@ -35,6 +35,16 @@ pub(crate) fn check_node(module: &Module, body: &Body, node: &Node) -> Result<()
     Check { module, body, node, operands }.run()
 }
 
+/// A signature of the module, if it exists and makes sense.
+#[inline]
+pub(crate) fn checked_signature(module: &Module, sig: SigRef) -> Result<&Signature, Rule> {
+    let signature = module.signatures().get(sig).ok_or(Rule::Foreign("signature"))?;
+    if module.has_bad_signature() {
+        check_signature(module, signature)?;
+    }
+    Ok(signature)
+}
+
 /// Checks that a signature makes sense in a module.
 pub(crate) fn check_signature(module: &Module, signature: &Signature) -> Result<(), Rule> {
     let Signature { params, results, variadic_from, .. } = signature;
@@ -162,7 +172,7 @@ impl<'a> Check<'a> {
             }
             Op::VaArg => self.yields_kind(VALUE).and(self.operand(0, pointer)),
             Op::VaArgStruct => {
-                let is_struct = matches!(&self.signature(node.sig())?.params[..], [param] if matches!(param.passing, Passing::Struct(_)));
+                let is_struct = matches!(&checked_signature(self.module, node.sig())?.params[..], [param] if matches!(param.passing, Passing::Struct(_)));
                 self.shape(pointer, &[pointer]).and(require(is_struct, "its signature must have one struct parameter"))
             }
             Op::VaArgWide => self.shape(pointer, &[pointer]),
@@ -222,7 +232,7 @@ impl<'a> Check<'a> {
     }
 
     fn call(&self) -> Result<(), Rule> {
-        let callee = self.signature(self.node.sig())?;
+        let callee = checked_signature(self.module, self.node.sig())?;
         self.at_least(1)?;
         self.operand(0, self.module.pointer())?;
         self.takes_all(1, callee.params.iter().map(|param| param.ty))?;
@@ -243,11 +253,6 @@ impl<'a> Check<'a> {
         self.yields(Type::Void)
     }
 
-    fn signature(&self, sig: SigRef) -> Result<&'a Signature, Rule> {
-        let signature = self.module.signatures().get(sig).ok_or(Rule::Foreign("signature"))?;
-        check_signature(self.module, signature).and(Ok(signature))
-    }
-
     fn fits_register(&self, ty: Type, class: RegClass) -> Result<(), Rule> {
         let is_narrow = class != RegClass::Int || ty.bits() <= self.module.pointer().bits();
         require(
@@ -261,38 +266,38 @@ impl<'a> Check<'a> {
         exists(self.node.mem_flags().class().as_u32(), self.module.alias_parents().len(), "alias class")
     }
 
-    #[inline]
+    #[inline(always)]
     fn yields(&self, expected: Type) -> Result<(), Rule> {
         let found = self.node.ty;
         if found == expected { Ok(()) } else { Err(Rule::ResultType { expected: expected.name(), found }) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn yields_kind(&self, Kind(has, expected): Kind) -> Result<(), Rule> {
         if has(self.node.ty) { Ok(()) } else { Err(Rule::ResultType { expected, found: self.node.ty }) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&self, position: usize, expected: Type) -> Result<(), Rule> {
         let found = self.body.ty(self.operands[position]);
         if found == expected { Ok(()) } else { Err(Rule::OperandType { position: position as u32, expected, found }) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand_kind(&self, position: usize, Kind(has, expected): Kind) -> Result<Type, Rule> {
         let found = self.body.ty(self.operands[position]);
         if has(found) { Ok(found) } else { Err(Rule::OperandKind { position: position as u32, expected, found }) }
     }
 
     /// The result is of a kind, and every operand has its type.
-    #[inline]
+    #[inline(always)]
     fn uniform(&self, kind: Kind) -> Result<(), Rule> {
         self.yields_kind(kind)?;
         (0..self.operands.len()).try_for_each(|position| self.operand(position, self.node.ty))
     }
 
     /// The result and the first operands have these types.
-    #[inline]
+    #[inline(always)]
     fn shape(&self, result: Type, operands: &[Type]) -> Result<(), Rule> {
         self.yields(result)?;
         self.takes(0, operands.iter().copied())
