@@ -4,6 +4,7 @@
 
 use ir_core::{EntityRef, NoWrap, Node, Op, Type, Typing, Value};
 
+use super::Audience;
 use super::function::FunctionPrinter;
 use super::listing::{LineId, Operand};
 use super::signs::{required_sign, widened_for_conversion};
@@ -95,6 +96,7 @@ impl FunctionPrinter<'_> {
                 _ => self.loosely(operand, ty),
             });
         }
+        self.keep_loads_apart(node, &mut operands);
         match node.op {
             Op::Bswap if width <= 16 => {
                 opcode = Opcode::Rol;
@@ -126,6 +128,23 @@ impl FunctionPrinter<'_> {
         line
     }
 
+    /// At -O0, dstogov/ir makes a load the memory operand of its use, and then loses the other operand. A copy keeps
+    /// it from doing so, and is gone at the other levels as soon as it has been read.
+    fn keep_loads_apart(&mut self, node: &Node, operands: &mut [Operand]) {
+        if operands.len() < 2 || node.op.typing() == Typing::Shift || self.names.audience == Audience::Person {
+            return;
+        }
+        let can_swap = node.op.is_commutative() && self.body.constant(node.b()).is_none();
+        for operand in &mut operands[usize::from(!can_swap)..2] {
+            if let Operand::Data(line) = *operand
+                && line > self.barrier
+                && self.listing.lines[line].opcode == Opcode::Load
+            {
+                *operand = Operand::Data(self.add(Opcode::Copy, self.listing.lines[line].ty, [operand.clone()]));
+            }
+        }
+    }
+
     /// The first two operands of a test, with one type.
     fn pair(&mut self, node: &Node) -> ([Operand; 2], TextType) {
         let operands = [node.a(), node.b()];
@@ -149,7 +168,9 @@ impl FunctionPrinter<'_> {
 
     /// The next node, if it tests whether this one overflows.
     fn overflow_test_after(&self, value: Value, node: &Node) -> Option<(Value, Node)> {
-        let next = (value.index() + 1..).map(Value::new).find(|&next| !self.body[next].op.is_leaf())?;
+        let next = (value.index() + 1..)
+            .map(Value::new)
+            .find(|&next| self.flow.is_shown(next) && !self.body[next].op.is_leaf())?;
         let test = self.body[next].map_operands(|operand| self.flow.source(operand));
         let wrapped = checked_opcode(test.op)?.arithmetic()?.signed;
         (wrapped == Some(node.op) && (test.a(), test.b()) == (node.a(), node.b())).then_some((next, test))
@@ -157,7 +178,8 @@ impl FunctionPrinter<'_> {
 
     /// Adds the checked operation and the `OVERFLOW` of a test.
     fn checked(&mut self, test: &Node) -> (LineId, LineId) {
-        let (operands, ty) = self.pair(test);
+        let (mut operands, ty) = self.pair(test);
+        self.keep_loads_apart(test, &mut operands);
         let result = self.add(checked_opcode(test.op).expect("it is an overflow test"), ty, operands);
         (result, self.add(Opcode::Overflow, BOOL, [Operand::Data(result)]))
     }

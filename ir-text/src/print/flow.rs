@@ -44,10 +44,12 @@ pub(super) struct Flow {
     pub incoming: EntityVec<Block, Vec<EdgeId>>,
     /// What each value stands for: itself, unless it is a phi with only one edge.
     sources: EntityVec<Value, Value>,
+    /// Whether each node is printed.
+    is_shown: EntityVec<Value, bool>,
 }
 
 impl Flow {
-    pub fn new(body: &Body) -> Flow {
+    pub fn new(body: &Body, shows_unused: bool) -> Flow {
         let mut flow = Flow::default();
         flow.outgoing.reset(body.block_count(), Span::default());
         for block in body.blocks() {
@@ -58,11 +60,21 @@ impl Flow {
         let forward_edges = flow.find_back_edges(body);
         flow.order_blocks(body, forward_edges);
         flow.find_sources(body);
+        flow.find_shown(body, shows_unused);
         flow
     }
 
     pub fn outgoing(&self, block: Block) -> impl Iterator<Item = EdgeId> + use<> {
         self.outgoing[block].range().map(EdgeId::new)
+    }
+
+    /// The nodes of a block that are printed, leaves among them.
+    pub fn shown(&self, body: &Body, block: Block) -> impl Iterator<Item = Value> {
+        body.values(block).filter(|&value| self.is_shown[value])
+    }
+
+    pub fn is_shown(&self, value: Value) -> bool {
+        self.is_shown[value]
     }
 
     /// The value to name in place of `value`.
@@ -138,6 +150,25 @@ impl Flow {
                     waiting_edges[edge.to] -= 1;
                     ready.extend((waiting_edges[edge.to] == 0).then_some(Reverse(edge.to)));
                 }
+            }
+        }
+    }
+
+    /// Leaves out the phis that stand for other values and, unless they are wanted, the pure nodes that have no use.
+    fn find_shown(&mut self, body: &Body, shows_unused: bool) {
+        self.is_shown.reset(body.nodes().len(), false);
+        let values = || self.order.iter().flat_map(|&block| body.values(block).map(move |value| (block, value)));
+        for (block, phi) in values().filter(|&(_, value)| body[value].op == Op::Phi && self.sources[value] == value) {
+            for &edge in &self.incoming[block] {
+                let input = self.input(body, phi, edge);
+                self.is_shown[input] = true;
+            }
+        }
+        for (_, value) in values().rev().filter(|&(_, value)| self.sources[value] == value) {
+            let node = &body[value];
+            self.is_shown[value] |= shows_unused || !node.op.is_pure();
+            if self.is_shown[value] && node.op != Op::Phi {
+                body.operands(node).iter().for_each(|&operand| self.is_shown[self.sources[operand]] = true);
             }
         }
     }

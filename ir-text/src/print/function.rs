@@ -43,7 +43,7 @@ pub(super) struct FunctionPrinter<'a> {
 
 impl<'a> FunctionPrinter<'a> {
     pub fn print(names: &'a Names<'a>, symbol: Symbol, body: &'a Body) -> PrintedFunction {
-        let (module, flow) = (names.module, &Flow::new(body));
+        let (module, flow) = (names.module, &Flow::new(body, names.audience == Audience::Person));
         let mut listing = Listing::default();
         let start = listing.add(Section::Head, Opcode::Start, TextType::VOID, Vec::new());
         let mut printer = FunctionPrinter {
@@ -130,7 +130,7 @@ impl<'a> FunctionPrinter<'a> {
 
     fn block(&mut self, block: Block) {
         self.start_block(block);
-        for value in self.body.values(block) {
+        for value in self.flow.shown(self.body, block) {
             let node = self.body[value].map_operands(|operand| self.flow.source(operand));
             if node.op.is_leaf() || matches!(node.op, Op::Param | Op::Phi | Op::Result) || self.lines[value].is_some() {
                 continue;

@@ -14,7 +14,7 @@ use crate::syntax::{Opcode, Role, TextType};
 const MAX_PLAIN_OPERANDS: usize = 512;
 
 /// A statement of a listing.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct LineId(u32);
 entity_impl!(LineId, "line");
 

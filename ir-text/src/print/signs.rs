@@ -67,7 +67,7 @@ impl<'a> Signs<'a> {
         let mut operands = Vec::new();
         for visit in [Signs::note_slot_uses, Signs::relate] {
             for &block in &flow.order {
-                for value in body.values(block).filter(|&value| flow.source(value) == value) {
+                for value in flow.shown(body, block) {
                     operands.clear();
                     match body[value].op {
                         Op::Phi => {

@@ -2,7 +2,7 @@
 
 use ir_core::{AliasClass, SourceLoc};
 
-use super::graph::{Marks, Statement};
+use super::graph::Marks;
 use super::{Fault, Reader, Result};
 
 impl<'a> Reader<'a> {
@@ -30,9 +30,11 @@ impl<'a> Reader<'a> {
         if align.is_power_of_two() { Ok(align) } else { Err(Fault::new(offset, "an alignment is a power of two")) }
     }
 
-    /// Takes the annotations of the statement that will be added next.
-    pub(super) fn statement_annotations(&mut self, statement: &mut Statement) -> Result<()> {
+    /// Takes the annotations of the statement that was added last.
+    #[inline(never)]
+    pub(super) fn statement_annotations(&mut self) -> Result<()> {
         use crate::syntax::Opcode::*;
+        let mut statement = *self.graph.last();
         self.annotations(|reader, word| {
             match (word, statement.opcode) {
                 (b"class", _) => {
@@ -53,13 +55,15 @@ impl<'a> Reader<'a> {
                 (b"fuse", Mul) => statement.marks |= Marks::FUSE,
                 (b"loc", _) => {
                     let location = SourceLoc::from_u32(reader.scanner.argument(u32::MAX - 1)?);
-                    reader.graph.locations.resize(reader.graph.statements.len(), None);
+                    reader.graph.locations.resize(reader.graph.statements.len() - 1, None);
                     reader.graph.locations.push(Some(location));
                 }
                 _ => return Ok(false),
             }
             Ok(true)
-        })
+        })?;
+        *self.graph.last() = statement;
+        Ok(())
     }
 }
 

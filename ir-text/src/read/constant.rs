@@ -1,75 +1,75 @@
 //! The right-hand sides of constants.
 
-use ir_core::{CalleeFlags, Span, Symbol};
+use ir_core::{CalleeFlags, Span};
 
 use super::graph::Statement;
 use super::{Fault, Reader, Result};
 use crate::syntax::{BUILTINS, Opcode, TextType};
 
 impl Reader<'_> {
-    /// Takes the constant at the cursor, if there is one. `ty` is the type before its name.
-    pub(super) fn constant(&mut self, ty: TextType) -> Result<Option<Statement>> {
-        let offset = self.scanner.offset();
-        let name = self.scanner.name_here();
-        let (opcode, symbol) = match (self.scanner.current(), name) {
+    /// Takes the constant at the cursor and adds it, and says whether there was one. `ty` is the type before its name.
+    pub(super) fn constant(&mut self, mut ty: TextType) -> Result<bool> {
+        let (offset, first) = (self.scanner.offset(), self.scanner.current());
+        let name = if first.is_ascii_lowercase() { self.scanner.name_here() } else { &[] };
+        let mut extra = 0;
+        let (opcode, bits) = match (first, name) {
             (b'0'..=b'9' | b'-' | b'.' | b'\'', _) | (_, b"inf" | b"nan") => {
                 if ty == TextType::VOID {
                     return Err(Fault::new(offset, "a number needs a type before its name"));
                 }
-                let bits = self.scanner.literal(ty.ty)?;
-                return Ok(Some(self.number_statement(Opcode::Number, ty, offset, bits)));
+                (Opcode::Number, self.scanner.literal(ty.ty)?)
             }
-            (b'"', _) => (Opcode::Symbol, self.string_symbol()?),
+            (b'"', _) => (Opcode::Symbol, self.string_symbol()?.as_u32().into()),
             (_, b"func") => {
                 self.scanner.position += name.len();
-                return self.function_constant(offset).map(Some);
+                self.function_constant(&mut extra)?
             }
             (_, b"sym" | b"label") => {
                 self.scanner.position += name.len();
                 self.scanner.expect(b'(')?;
-                let token = self.scanner.any_word("a name")?;
+                let token = self.scanner.word("a name")?;
                 self.scanner.expect(b')')?;
-                if name == b"sym" { (Opcode::Symbol, self.mention(token)) } else { (Opcode::Label, self.label(token)?) }
+                let (opcode, symbol) = if name == b"sym" {
+                    (Opcode::Symbol, self.mention(&token))
+                } else {
+                    (Opcode::Label, self.label(&token)?)
+                };
+                (opcode, symbol.as_u32().into())
             }
-            _ => return Ok(None),
+            _ => return Ok(false),
         };
-        Ok(Some(self.address_statement(opcode, offset, symbol.as_u32().into())))
+        if opcode != Opcode::Number {
+            ty = TextType::unsigned(self.module.pointer());
+        }
+        let start = self.graph.operands.len();
+        self.graph.operands.extend([0, 32, 64, 96].map(|shift| (bits >> shift) as u32));
+        self.graph
+            .statements
+            .push(Statement { extra, ..Statement::new(opcode, ty, offset, Span::between(start, start + 4)) });
+        Ok(true)
     }
 
-    fn number_statement(&mut self, opcode: Opcode, ty: TextType, offset: u32, bits: u128) -> Statement {
-        let pieces = (0..ty.ty.bits().div_ceil(32)).map(|piece| (bits >> (32 * piece)) as u32);
-        Statement::new(opcode, ty, offset, Span::append(&mut self.graph.operands, pieces))
-    }
-
-    fn address_statement(&mut self, opcode: Opcode, offset: u32, payload: u128) -> Statement {
-        self.number_statement(opcode, TextType::unsigned(self.module.pointer()), offset, payload)
-    }
-
-    /// Takes what follows `func`.
-    fn function_constant(&mut self, offset: u32) -> Result<Statement> {
-        let (opcode, payload) = if self.scanner.eat(b'*') {
+    /// Takes what follows `func`. Gives the opcode and the payload, and puts the number of the signature in `sig`.
+    fn function_constant(&mut self, sig: &mut u32) -> Result<(Opcode, u128)> {
+        if self.scanner.peek() == b'*' {
+            self.scanner.position += 1;
             let address = self.scanner.literal(self.module.pointer())?;
-            self.prototype()?;
-            (Opcode::FuncAddress, address)
-        } else {
-            let name = self.scanner.any_word("the name of a function")?;
-            self.prototype()?;
-            // A builtin gets a symbol only if a use of it is not an operation.
-            let spelling =
-                self.signature.flags.contains(CalleeFlags::BUILTIN).then(|| self.scanner.words.spelling(name.word));
-            match spelling.and_then(|spelling| BUILTINS.iter().position(|builtin| builtin.0 == spelling)) {
-                Some(builtin) => (Opcode::Builtin, builtin as u128),
-                None => {
-                    let next_symbol = self.module.symbols().next_key();
-                    let symbol: Symbol = self.mention(name);
-                    if symbol == next_symbol {
-                        self.module[symbol].sig = Some(self.module.intern(&self.signature));
-                    }
-                    (Opcode::Func, symbol.as_u32().into())
-                }
-            }
-        };
-        let sig = self.module.intern(&self.signature);
-        Ok(Statement { extra: sig.as_u32(), ..self.address_statement(opcode, offset, payload) })
+            *sig = self.prototype()?.sig.as_u32();
+            return Ok((Opcode::FuncAddress, address));
+        }
+        let (name, prototype) = (self.scanner.word("the name of a function")?, self.prototype()?);
+        *sig = prototype.sig.as_u32();
+        // A builtin gets a symbol only if a use of it is not an operation.
+        if self.module[prototype.sig].flags.contains(CalleeFlags::BUILTIN)
+            && let Some(builtin) = BUILTINS.iter().position(|builtin| builtin.0 == name.text())
+        {
+            return Ok((Opcode::Builtin, builtin as u128));
+        }
+        let next_symbol = self.module.symbols().next_key();
+        let symbol = self.mention(&name);
+        if symbol == next_symbol {
+            self.module[symbol].sig = Some(prototype.sig);
+        }
+        Ok((Opcode::Func, symbol.as_u32().into()))
     }
 }

@@ -76,9 +76,9 @@ impl Reader<'_> {
             return self.initializer(kind);
         }
 
-        let name = self.scanner.any_word("a name")?;
+        let name = self.scanner.word("a name")?;
         let is_new = self.module.symbols().next_key();
-        let symbol = self.declare(name, linkage)?;
+        let symbol = self.declare(&name, linkage)?;
         if symbol >= is_new {
             self.module[symbol].is_thread_local = is_thread_local;
         } else if self.module[symbol].is_thread_local != is_thread_local {
@@ -86,13 +86,14 @@ impl Reader<'_> {
         }
         let definition = match kind {
             Kind::Func => {
-                if let Some(inlining) = self.prototype()? {
+                let prototype = self.prototype()?;
+                if let Some(inlining) = prototype.inlining {
                     self.module[symbol].inlining = inlining;
                 }
                 if !is_extern && self.scanner.peek() == b'{' {
-                    return self.function(symbol, linkage, name.offset, Some(self.signature.clone()));
+                    return self.function(symbol, linkage, name.offset, Some(prototype.sig));
                 } else if self.module[symbol].sig.is_none() {
-                    self.module[symbol].sig = Some(self.module.intern(&self.signature));
+                    self.module[symbol].sig = Some(prototype.sig);
                 }
                 None
             }

@@ -39,7 +39,7 @@ impl Reader<'_> {
         symbol: Symbol,
         linkage: Linkage,
         offset: u32,
-        prototype: Option<Signature>,
+        prototype: Option<SigRef>,
     ) -> Result<()> {
         self.symbols.function = symbol;
         self.statements()?;
@@ -47,8 +47,7 @@ impl Reader<'_> {
         if self.options.line_locations {
             self.locate_by_line();
         }
-        let signature = self.function_signature(prototype);
-        let header = Header { symbol, linkage, sig: self.module.intern(&signature), offset };
+        let header = Header { symbol, linkage, sig: self.function_signature(prototype), offset };
         match self.lower_and_define(header, None) {
             Err(fault) if fault.is_of_order => {
                 let order = schedule::order(&mut self.graph, &mut self.workspace.emitter)?;
@@ -59,22 +58,25 @@ impl Reader<'_> {
     }
 
     /// The `PARAM` statements give the parameters, whatever the prototype says.
-    fn function_signature(&self, prototype: Option<Signature>) -> Signature {
-        let mut signature =
-            prototype.unwrap_or_else(|| Signature::new([(); 0].map(|()| TextType::VOID.param()), self.bare_results()));
-        signature.params.clear();
-        for param in self.graph.params.iter().map(|&id| &self.graph[id]) {
+    fn function_signature(&mut self, prototype: Option<SigRef>) -> SigRef {
+        let params = self.graph.params.iter().map(|&id| {
+            let param = &self.graph[id];
             let layout = || Arc::new(self.graph.layouts[param.extra as usize].clone());
-            signature.params.push(if param.marks.contains(Marks::BY_VAL) {
+            if param.marks.contains(Marks::BY_VAL) {
                 Param { ty: param.ty.ty, passing: Passing::Struct(layout()) }
             } else if param.marks.contains(Marks::BY_RET) {
                 Param { ty: param.ty.ty, passing: Passing::StructResult(layout()) }
             } else {
                 param.ty.param()
-            });
-        }
+            }
+        });
+        let mut signature = match prototype {
+            Some(sig) if self.module[sig].params.iter().cloned().eq(params.clone()) => return sig,
+            Some(sig) => Signature { params: params.collect(), ..self.module[sig].clone() },
+            None => Signature::new(params, self.bare_results()),
+        };
         signature.variadic_from = signature.variadic_from.map(|_| signature.params.len() as u32);
-        signature
+        self.module.intern(&signature)
     }
 
     /// The results of a bare body: those of the first exit that shows them, on the terminator list or else anywhere.

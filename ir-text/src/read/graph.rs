@@ -110,6 +110,12 @@ impl Graph {
         self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0, Span::default()));
     }
 
+    /// The statement that was added last.
+    #[inline]
+    pub fn last(&mut self) -> &mut Statement {
+        self.statements.last_mut().expect("there is always `null`").1
+    }
+
     /// An operand that is a number.
     #[inline(always)]
     pub fn number(&self, statement: &Statement, position: usize) -> u32 {
@@ -130,15 +136,16 @@ impl Graph {
 
     /// All operands that are names.
     pub fn references(&self, statement: &Statement) -> impl Iterator<Item = Id> {
-        let form = statement.opcode.form();
-        let count = if form.uncounted.is_some() { statement.operands.len as usize } else { form.references.into() };
+        let count = statement.opcode.form().most_references().min(statement.operands.len as usize);
         (0..count).map(|position| self.operand(statement, position))
     }
 
     /// The bits of a numeric constant.
     #[inline]
     pub fn bits(&self, constant: &Statement) -> u128 {
-        self.operands[constant.operands.range()].iter().rev().fold(0, |bits, &piece| bits << 32 | u128::from(piece))
+        let pieces: &[u32; 4] =
+            self.operands[constant.operands.range()].try_into().expect("a constant has four pieces");
+        pieces.iter().rev().fold(0, |bits, &piece| bits << 32 | u128::from(piece))
     }
 
     /// `first` and the statements that are linked to it by [`Statement::next`].

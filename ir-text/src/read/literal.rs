@@ -8,10 +8,16 @@ use crate::syntax::{ESCAPES, continues_name};
 
 impl Scanner<'_> {
     /// Takes a run of digits, and returns its value modulo 2^128 and whether that is exact.
-    #[inline]
+    #[inline(always)]
     fn digits(&mut self, radix: u32) -> Option<(u128, bool)> {
-        let (mut value, mut length) = (0u128, 0);
-        for digit in self.rest().iter().map_while(|&byte| char::from(byte).to_digit(radix)) {
+        let mut digits = self.rest().iter().map_while(|&byte| char::from(byte).to_digit(radix));
+        let (mut short, mut length) = (0u64, 0);
+        for digit in digits.by_ref().take(16) {
+            short = short * u64::from(radix) + u64::from(digit);
+            length += 1;
+        }
+        let mut value = u128::from(short);
+        for digit in digits.take(if length == 16 { usize::MAX } else { 0 }) {
             value = value.wrapping_mul(radix.into()).wrapping_add(digit.into());
             length += 1;
         }

@@ -12,20 +12,26 @@ mod graph;
 mod literal;
 mod lower;
 mod prototype;
+mod quick;
 mod scanner;
 mod schedule;
+mod sequel;
 mod statement;
 mod symbols;
-mod words;
+mod table;
 
-use ir_core::{Module, Signature};
+use hashbrown::HashMap;
+use ir_core::Module;
+use rustc_hash::FxBuildHasher;
 
 use crate::SourceError;
 use function::Workspace;
 use graph::Graph;
+use prototype::Prototype;
 use scanner::Scanner;
 use statement::ForwardReference;
 use symbols::FileSymbols;
+use table::Table;
 
 /// The size of the largest file.
 const MAX_FILE_SIZE: usize = 1 << 31;
@@ -60,7 +66,8 @@ pub fn read(module: &mut Module, file_name: &str, text: &[u8], options: &ReadOpt
         graph: Graph::default(),
         statement_base: 0,
         forward_references: Vec::new(),
-        signature: Signature::default(),
+        names: Table::with_slots(1024),
+        prototypes: HashMap::default(),
         workspace: Workspace::default(),
     };
     reader.file().map_err(|fault| SourceError::new(file_name, text, fault.offset as usize, fault.message))
@@ -77,14 +84,17 @@ struct Reader<'a> {
     scanner: Scanner<'a>,
     module: &'a mut Module,
     options: &'a ReadOptions<'a>,
-    symbols: FileSymbols,
+    symbols: FileSymbols<'a>,
     /// The current function.
     graph: Graph,
-    /// How many statements the earlier functions had. A word that names one of those is free again.
+    /// The last statement that had each name, counted from the start of the file. Functions reuse their names (`d_1`,
+    /// `l_2`), so the table is never cleared, and holds nearly every name already.
+    names: Table<u32>,
+    /// How many statements the earlier functions had. The name of one of those is free again.
     statement_base: u32,
-    forward_references: Vec<ForwardReference>,
-    /// The prototype that was read last.
-    signature: Signature,
+    forward_references: Vec<ForwardReference<'a>>,
+    /// The prototypes so far, each with its length, by their text up to the mark that follows them.
+    prototypes: HashMap<&'a [u8], (Prototype, usize), FxBuildHasher>,
     workspace: Workspace,
 }
 

@@ -1,21 +1,32 @@
 //! Types, prototypes and the layouts of structs.
 
-use ir_core::{CalleeFlags, Convention, Field, Inlining, Layout, Type};
+use ir_core::{CalleeFlags, Field, Inlining, Layout, SigRef, Signature, Type};
 
 use super::annotation::look_up;
-use super::words::Keyword;
+use super::scanner::Keyword;
 use super::{Reader, Result};
 use crate::syntax::{CALLEE_ANNOTATIONS, CALLEE_MARKERS, CONVENTIONS, INLINING, TextType};
 
+/// The length of the longest prototype whose spelling is remembered.
+const LONGEST_REMEMBERED: usize = 256;
+
+/// What a prototype says.
+#[derive(Clone, Copy)]
+pub(super) struct Prototype {
+    pub sig: SigRef,
+    pub inlining: Option<Inlining>,
+}
+
 impl Reader<'_> {
     fn type_or_void(&mut self) -> Result<TextType> {
-        self.scanner.eat_here(b' ');
-        let token = self.scanner.word("a type")?;
-        if let Keyword::Type(ty) = token.keyword {
-            return Ok(ty);
-        }
-        self.scanner.position = token.offset as usize;
-        Err(self.scanner.expected("a type"))
+        self.scanner.peek();
+        let (keyword, length) = self.quick_keyword().unwrap_or_else(|| {
+            let name = self.scanner.name_here();
+            (self.scanner.keywords.get_word(name), name.len())
+        });
+        let Keyword::Type(ty) = keyword else { return Err(self.scanner.expected("a type")) };
+        self.scanner.position += length;
+        Ok(ty)
     }
 
     /// Takes any type but `void`.
@@ -41,54 +52,63 @@ impl Reader<'_> {
         self.scanner.expect(close)
     }
 
-    /// Takes a prototype, and leaves it in `self.signature`. Returns what its annotations say about inlining.
-    pub(super) fn prototype(&mut self) -> Result<Option<Inlining>> {
-        self.signature.params.clear();
-        self.signature.results.clear();
-        self.signature.variadic_from = None;
+    /// Takes a prototype. Files repeat a few of them many times, so each spelling is parsed once.
+    pub(super) fn prototype(&mut self) -> Result<Prototype> {
+        let rest = self.scanner.rest();
+        let rest = &rest[..rest.len().min(LONGEST_REMEMBERED)];
+        let spelling = &rest[..memchr::memchr2(b';', b'{', rest).map_or(0, |end| end + 1)];
+        if let Some(&(prototype, length)) = self.prototypes.get(spelling) {
+            self.scanner.position += length;
+            return Ok(prototype);
+        }
+        let (start, prototype) = (self.scanner.position, self.new_prototype()?);
+        // Nothing after the mark can matter, unless the mark is in a comment.
+        let length = self.scanner.position - start;
+        if spelling.get(length..).is_some_and(|after| matches!(after.trim_ascii_start(), [_])) {
+            self.prototypes.insert(spelling, (prototype, length));
+        }
+        Ok(prototype)
+    }
+
+    fn new_prototype(&mut self) -> Result<Prototype> {
+        let mut signature = Signature::default();
         self.scanner.expect(b'(')?;
         if self.scanner.peek() == b'v' && self.scanner.eat_word("void") {
             self.scanner.expect(b')')?;
         } else {
-            self.items(b')', Self::parameter)?;
+            self.items(b')', |reader| reader.parameter(&mut signature))?;
         }
 
         self.scanner.expect(b':')?;
-        if self.scanner.peek() == b'(' {
-            self.scanner.position += 1;
-            self.items(b')', |reader| reader.value_type().map(|ty| reader.signature.results.push(ty.param())))?;
+        if self.scanner.eat(b'(') {
+            self.items(b')', |reader| reader.value_type().map(|ty| signature.results.push(ty.param())))?;
         } else if let result = self.type_or_void()?
             && result != TextType::VOID
         {
-            self.signature.results.push(result.param());
+            signature.results.push(result.param());
         }
-        self.markers()
+
+        signature.convention = self.scanner.eat_choice(CONVENTIONS).unwrap_or(signature.convention);
+        while let Some(flag) = self.scanner.eat_choice(CALLEE_MARKERS) {
+            signature.flags |= flag;
+        }
+        let mut inlining = None;
+        self.annotations(|_, word| {
+            let (flag, request): (Option<CalleeFlags>, _) =
+                (look_up(&CALLEE_ANNOTATIONS, word), look_up(&INLINING, word));
+            signature.flags |= flag.unwrap_or_default();
+            inlining = request.or(inlining);
+            Ok(flag.is_some() || request.is_some())
+        })?;
+        Ok(Prototype { sig: self.module.intern(&signature), inlining })
     }
 
-    fn parameter(&mut self) -> Result<()> {
+    fn parameter(&mut self, signature: &mut Signature) -> Result<()> {
         if self.scanner.eat_text_here(b"...") {
-            self.signature.variadic_from = Some(self.signature.params.len() as u32);
+            signature.variadic_from = Some(signature.params.len() as u32);
             return if self.scanner.peek() == b')' { Ok(()) } else { Err(self.scanner.expected("`)`")) };
         }
-        self.value_type().map(|ty| self.signature.params.push(ty.param()))
-    }
-
-    fn markers(&mut self) -> Result<Option<Inlining>> {
-        let (mut convention, mut flags, mut inlining) = (Convention::C, CalleeFlags::empty(), None);
-        if self.scanner.current() != b';' {
-            convention = self.scanner.eat_choice(CONVENTIONS).unwrap_or(convention);
-            while let Some(flag) = self.scanner.eat_choice(CALLEE_MARKERS) {
-                flags |= flag;
-            }
-            self.annotations(|_, word| {
-                let (flag, request) = (look_up(&CALLEE_ANNOTATIONS, word), look_up(&INLINING, word));
-                flags |= flag.unwrap_or_default();
-                inlining = request.or(inlining);
-                Ok(flag.is_some() || request.is_some())
-            })?;
-        }
-        (self.signature.convention, self.signature.flags) = (convention, flags);
-        Ok(inlining)
+        self.value_type().map(|ty| signature.params.push(ty.param()))
     }
 
     /// Takes a type and a number, as the fields of a struct and the operands of inline code are written.

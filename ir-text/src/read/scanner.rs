@@ -1,50 +1,75 @@
 //! A cursor over the bytes of a file. There is no token stream: the parser asks for what it expects next.
 //!
-//! Each request first tries the layout that printers write, in a few instructions, and only then skips blanks and
-//! comments. Nothing skips them *after* a token, so the parser can still see an annotation there.
+//! Blanks and comments are skipped before a token and never after it, so the parser can still see an annotation there.
+
+use std::borrow::Cow;
 
 use ir_core::Type;
 
-use super::words::{Key, Keyword, Word, Words};
+use super::quick::Rest;
+use super::table::Table;
 use super::{Fault, Result};
-use crate::syntax::{continues_name, starts_name};
+use crate::syntax::{Opcode, Role, TextType, continues_name, starts_name};
 
-/// A word at one place in the text.
-#[derive(Clone, Copy)]
-pub(super) struct Token {
-    pub word: Word,
-    /// `None` after an `@`.
-    pub keyword: Keyword,
-    /// The last statement that had this name.
-    pub statement: u32,
+/// What a word means where a keyword can stand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Keyword {
+    #[default]
+    None,
+    Type(TextType),
+    Opcode(Opcode),
+}
+
+/// A name or a keyword, at one place in the text.
+pub(super) struct Token<'a> {
+    /// Its UTF-8, without an `@` and without quotes.
+    pub spelling: Cow<'a, [u8]>,
+    /// Whether it has an `@`, and so is no keyword.
+    pub is_escaped: bool,
     pub offset: u32,
+}
+
+impl Token<'_> {
+    /// Whether it is this keyword.
+    pub fn is(&self, keyword: &str) -> bool {
+        !self.is_escaped && *self.spelling == *keyword.as_bytes()
+    }
+
+    pub fn text(&self) -> &str {
+        str::from_utf8(&self.spelling).expect("the scanner has checked it")
+    }
+
+    /// An error at this token, which says the name and then `complaint`.
+    #[cold]
+    pub fn fault(&self, complaint: &str) -> Box<Fault> {
+        Fault::new(self.offset, format!("`{}` {complaint}", self.text().escape_debug()))
+    }
 }
 
 pub(super) struct Scanner<'a> {
     pub text: &'a [u8],
     pub position: usize,
-    pub words: Words,
-}
-
-/// The key and the length of the run of bytes from `0` upwards that starts a chunk, if it ends in the chunk.
-#[inline(always)]
-fn short_key(chunk: &[u8; 16]) -> Option<(Key, usize)> {
-    // The lowest set bit is the top bit of the first byte below `0`.
-    let stops = |bytes: u64| bytes.wrapping_sub(0x3030_3030_3030_3030) & !bytes & 0x8080_8080_8080_8080;
-    let before = |bytes: u64, stops: u64| bytes & (stops ^ (stops - 1)) >> 8;
-    let both = u128::from_le_bytes(*chunk);
-    let (low, high) = (both as u64, (both >> 64) as u64);
-    match (stops(low), stops(high)) {
-        (0, 0) => None,
-        (0, stops) => Some(([low, before(high, stops)], 8 + stops.trailing_zeros() as usize / 8)),
-        (stops, _) => Some(([before(low, stops), 0], stops.trailing_zeros() as usize / 8)),
-    }
+    pub keywords: Table<Keyword>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a [u8], pointer: Type) -> Scanner<'a> {
         let position = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        Scanner { text, position, words: Words::new(pointer) }
+        let mut keywords = Table::with_slots(1024);
+        // The common words go in first, and so get the slots that they hash to.
+        for (name, ty) in TextType::all(pointer) {
+            *keywords.entry(name.as_bytes()) = Keyword::Type(ty);
+        }
+        for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.role() != Role::Constant) {
+            *keywords.entry(opcode.name().as_bytes()) = Keyword::Opcode(opcode);
+        }
+        Scanner { text, position, keywords }
+    }
+
+    /// Moves to where a quick step has stopped.
+    #[inline(always)]
+    pub fn resume(&mut self, rest: Rest<'a>) {
+        self.position = self.text.len() - rest.0.len();
     }
 
     #[inline]
@@ -188,45 +213,27 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes a name or a keyword. `what` describes it if something else is there.
-    #[inline(always)]
-    pub fn word(&mut self, what: &'static str) -> Result<Token> {
-        // Whatever is in the table is a well-formed name, so a hit needs only a look at the byte after it.
-        if let Some(chunk) = self.text.get(self.position..self.position + 16).and_then(<[u8]>::first_chunk)
-            && let Some((key, length)) = short_key(chunk)
-            && let Ok((word, data)) = self.words.probe(key)
-            && !matches!(chunk[length], b'.' | b'$')
-        {
-            let token = Token { word, keyword: data.keyword, statement: data.statement, offset: self.offset() };
-            self.position += length;
-            return Ok(token);
-        }
-        self.any_word(what)
-    }
-
-    /// As [`word`](Self::word), for the places where speed matters less than the size of the code.
-    #[inline(never)]
-    pub fn any_word(&mut self, what: &'static str) -> Result<Token> {
+    pub fn word(&mut self, what: &'static str) -> Result<Token<'a>> {
         self.peek();
         let offset = self.offset();
-        let is_quoted = self.eat_here(b'@');
-        let word = if is_quoted && self.current() == b'"' {
-            let mut bytes = Vec::new();
-            self.string(&mut bytes)?;
-            self.words.intern(str::from_utf8(&bytes).map_err(|_| Fault::new(offset, "a name must be UTF-8"))?)
-        } else if starts_name(self.current()) {
+        let is_escaped = self.eat_here(b'@');
+        let spelling = if starts_name(self.current()) {
             let name = self.name_here();
             self.position += name.len();
-            self.words.intern(str::from_utf8(name).expect("names are ASCII"))
+            Cow::Borrowed(name)
+        } else if is_escaped && self.current() == b'"' {
+            let mut bytes = Vec::new();
+            self.string(&mut bytes)?;
+            str::from_utf8(&bytes).map_err(|_| Fault::new(offset, "a name must be UTF-8"))?;
+            Cow::Owned(bytes)
         } else {
             self.position = offset as usize;
             return Err(self.expected(what));
         };
-        let data = &self.words[word];
-        Ok(Token {
-            word,
-            keyword: if is_quoted { Keyword::None } else { data.keyword },
-            statement: data.statement,
-            offset,
-        })
+        Ok(Token { spelling, is_escaped, offset })
+    }
+
+    pub fn keyword(&self, token: &Token<'_>) -> Keyword {
+        if token.is_escaped { Keyword::None } else { self.keywords.get_word(&token.spelling) }
     }
 }

@@ -1,5 +1,7 @@
 //! Binds the names of one file to the symbols and alias classes of a module that may hold other files too.
 
+use std::borrow::Cow;
+
 use hashbrown::HashMap;
 use ir_core::{AliasClass, Data, Definition, EntityRef, Linkage, Module, Symbol};
 use rustc_hash::FxBuildHasher;
@@ -8,7 +10,9 @@ use super::scanner::Token;
 use super::{Fault, Reader, Result};
 use crate::syntax::default_data_align;
 
-pub(super) struct FileSymbols {
+pub(super) struct FileSymbols<'a> {
+    /// The symbol that each name stands for in this file.
+    by_name: HashMap<Cow<'a, [u8]>, Symbol, FxBuildHasher>,
     /// The symbols before this one come from other files.
     first: Symbol,
     /// The object that holds each string constant.
@@ -21,15 +25,20 @@ pub(super) struct FileSymbols {
     pub function: Symbol,
 }
 
-impl FileSymbols {
-    pub fn new(module: &Module) -> FileSymbols {
+impl FileSymbols<'_> {
+    pub fn new(module: &Module) -> Self {
         FileSymbols {
+            by_name: HashMap::default(),
             first: module.symbols().next_key(),
             strings: HashMap::default(),
             classes: Vec::new(),
             keeps_classes: module.alias_parents().len() == 1,
             function: Symbol::default(),
         }
+    }
+
+    fn bound(&self, name: &Token<'_>) -> Option<Symbol> {
+        self.by_name.get(&*name.spelling).copied()
     }
 
     /// The class with this number. One that was not declared promises nothing.
@@ -39,26 +48,26 @@ impl FileSymbols {
     }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     /// Takes a name, and returns the symbol that it stands for. One that the file has not declared is global.
     pub(super) fn symbol(&mut self) -> Result<Symbol> {
-        let name = self.scanner.any_word("the name of a symbol")?;
-        Ok(self.mention(name))
+        let name = self.scanner.word("the name of a symbol")?;
+        Ok(self.mention(&name))
     }
 
-    pub(super) fn mention(&mut self, name: Token) -> Symbol {
-        self.scanner.words[name.word].symbol.expand().unwrap_or_else(|| self.bind(name, Module::declare))
+    pub(super) fn mention(&mut self, name: &Token<'a>) -> Symbol {
+        self.symbols.bound(name).unwrap_or_else(|| self.bind(name, Module::declare))
     }
 
-    fn bind(&mut self, name: Token, declare: fn(&mut Module, &str) -> Symbol) -> Symbol {
-        let symbol = declare(self.module, &self.scanner.words.spelling(name.word));
-        self.scanner.words[name.word].symbol = symbol.into();
+    fn bind(&mut self, name: &Token<'a>, declare: fn(&mut Module, &str) -> Symbol) -> Symbol {
+        let symbol = declare(self.module, name.text());
+        self.symbols.by_name.insert(name.spelling.clone(), symbol);
         symbol
     }
 
     /// The symbol that a declaration or a definition names.
-    pub(super) fn declare(&mut self, name: Token, linkage: Linkage) -> Result<Symbol> {
-        let earlier = self.scanner.words[name.word].symbol.expand();
+    pub(super) fn declare(&mut self, name: &Token<'a>, linkage: Linkage) -> Result<Symbol> {
+        let earlier = self.symbols.bound(name);
         let symbol = match (earlier, linkage) {
             (None, Linkage::Local) => self.bind(name, Module::declare_local),
             _ => self.mention(name),
@@ -103,9 +112,9 @@ impl Reader<'_> {
     }
 
     /// The symbol of a label of the current function. Other functions may have labels of the same name.
-    pub(super) fn label(&mut self, name: Token) -> Result<Symbol> {
+    pub(super) fn label(&mut self, name: &Token<'a>) -> Result<Symbol> {
         let definition = Definition::Label(self.symbols.function);
-        let earlier = self.scanner.words[name.word].symbol.expand();
+        let earlier = self.symbols.bound(name);
         let symbol = match earlier.map(|symbol| (symbol, self.module[symbol].definition())) {
             Some((symbol, known)) if *known == definition => return Ok(symbol),
             Some((_, Definition::Label(_))) => self.bind(name, Module::declare_local),

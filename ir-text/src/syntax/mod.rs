@@ -100,8 +100,17 @@ pub(crate) fn starts_name(byte: u8) -> bool {
 }
 
 /// Whether a name can go on with this byte.
+#[inline]
 pub(crate) fn continues_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 /// The alignment of a data object that has no `align` annotation.

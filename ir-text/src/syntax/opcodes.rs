@@ -40,6 +40,18 @@ pub(crate) struct Form {
     pub literals: &'static [u8],
     /// For a variadic operation, how many operands `/N` does not count.
     pub uncounted: Option<u8>,
+    /// How many operands there are at least, counting those that are left out.
+    pub width: u8,
+    /// Whether the reader has more to take or to note after the operands.
+    pub has_sequel: bool,
+}
+
+impl Form {
+    /// How many of the operands can be names.
+    #[inline]
+    pub fn most_references(&self) -> usize {
+        if self.uncounted.is_some() { usize::MAX } else { self.references.into() }
+    }
 }
 
 macro_rules! opcodes {
@@ -59,6 +71,9 @@ macro_rules! opcodes {
             references: $references,
             literals: $literals.as_bytes(),
             uncounted: opcodes!(@optional $($uncounted)?),
+            width: $references + $literals.len() as u8,
+            has_sequel: Opcode::$opcode.is_extension()
+                || matches!(Opcode::$opcode, Opcode::Param | Opcode::Phi | Opcode::ArgVal | Opcode::VaArg | Opcode::AFree),
         }),*];
     };
     (@optional) => { None };
@@ -234,7 +249,7 @@ impl Opcode {
     }
 
     /// Whether dstogov/ir lacks the operation.
-    pub fn is_extension(self) -> bool {
+    pub const fn is_extension(self) -> bool {
         self as u8 >= Opcode::MulHigh as u8
     }
 

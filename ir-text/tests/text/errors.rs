@@ -60,10 +60,10 @@ fn statements() {
     let cases = [
         ("^;", "expected a statement"),
         ("int32_t r = ^FROB(a)", "`FROB` is not a constant or an operation"),
-        ("r = ^ASM(s, a)", "ASM is not supported"),
+        ("r = ^ASM(s, a)", "`ASM` is not supported"),
         ("r = ^NEG(a)", "needs a type"),
         ("int32_t r = ^TRAP(s)", "cannot have a type"),
-        ("int32_t r, ^l = NEG(a)", "second name"),
+        ("int32_t r, l = ^NEG(a)", "second name"),
         ("int32_t r = NEG(a, ^a)", "at most 1 operands"),
         ("int32_t r = NEG(^1)", "expected a name"),
         ("int32_t r = ^ADD(a)", "operand 2 of ADD must be a value, not null"),

@@ -121,7 +121,10 @@ impl Lowerer<'_> {
     /// A division that may trap keeps its place in the text only if it names a guard just above it. Any other may stand
     /// above the test that protects its uses.
     fn check_guard(&self, id: Id, division: &Statement) -> Result<()> {
-        let (divisor, guard) = (self.graph.input(division, 1), self.graph.operand(division, 2));
+        let (mut divisor, guard) = (self.graph.input(division, 1), self.graph.operand(division, 2));
+        if divisor.opcode == Opcode::Copy {
+            divisor = self.graph.input(divisor, 0);
+        }
         let is_harmless =
             divisor.opcode == Opcode::Number && ![0, divisor.ty.ty.mask()].contains(&self.graph.bits(divisor));
         if is_harmless || self.is_scheduled || (self.start..id).contains(&guard) {
