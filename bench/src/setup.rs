@@ -39,7 +39,7 @@ pub struct Subject {
     pub ll_files: Vec<PathBuf>,
     /// The import of those, less the functions that the reference cannot read.
     pub ir_file: PathBuf,
-    /// The statements of that file that are not constants.
+    /// The nodes of that file.
     pub nodes: usize,
     percent: u32,
     expected_output: String,
@@ -53,10 +53,7 @@ impl Subject {
         let expected_output = corpus.expected_output(program, percent)?;
         let mut subject = Subject { program, ll_files, ir_file, nodes: 0, percent, expected_output };
         let text = ir_text::print_for_reference(&subject.import()?).text;
-        let is_node = |line: &&str| {
-            line.starts_with('\t') && line.split_once(" = ").is_some_and(|(names, _)| !names.contains(" c_"))
-        };
-        subject.nodes = text.lines().filter(is_node).count();
+        subject.nodes = count_nodes(&text);
         fs::write(&subject.ir_file, text)?;
         Ok(subject)
     }
@@ -90,6 +87,12 @@ impl Subject {
         };
         Ok(self.time_workload(&mut command("--run"))? - run(&mut command("--dump-size"))?.1)
     }
+}
+
+/// The statements of printed `.ir` text that are not constants.
+pub fn count_nodes(text: &str) -> usize {
+    let defined = text.lines().filter_map(|line| Some(line.strip_prefix('\t')?.split_once(" = ")?.0));
+    defined.filter(|names| !names.contains(" c_")).count()
 }
 
 /// The back end for this processor.

@@ -1,9 +1,4 @@
-//! The intermediate representation of the `ir` JIT back end.
-//!
-//! A [`Module`] holds functions and data. A function's [`Body`] is a graph of 16-byte [`Node`]s in which pure nodes
-//! float and effects sit in order in blocks. Users write one with a [`Builder`]; a pass writes a new one from an old
-//! one with a [`Sweep`]. The [`machine`] module holds the traits that join targets and register allocators.
-
+#![doc = include_str!("../README.md")]
 #![no_std]
 #![forbid(unsafe_code)]
 
