@@ -2,23 +2,17 @@
 
 use ir_core::machine::{Reg, RegSet, VReg};
 
-use super::registers::NOWHERE;
+use super::LinearScan;
 use super::tables::{Outlook, Traits, Value};
-use super::walk::Scan;
+use crate::registers::{NOWHERE, prefer};
 
 /// How many of a value's coming uses count towards keeping it in a register.
 const LOOKAHEAD: usize = 3;
 
-/// The members of `set` that are also in `better`, if there are any.
-#[inline(always)]
-pub fn prefer(set: RegSet, better: RegSet) -> RegSet {
-    if (set & better).is_empty() { set } else { set & better }
-}
-
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     /// The register in which a value would save a copy, or [`NOWHERE`].
     #[inline(always)]
-    pub fn wish(&self, vreg: VReg) -> Reg {
+    pub(super) fn wish(&self, vreg: VReg) -> Reg {
         let value = &self.tables.values[vreg];
         let home = self.tables.values[value.leader].home;
         if home == NOWHERE { value.hint } else { home }
@@ -26,21 +20,21 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     /// The register that the header of the current loop keeps a value, or another of its group, in.
     #[inline(always)]
-    pub fn settled_home(&self, value: &Value) -> Option<Reg> {
+    pub(super) fn settled_home(&self, value: &Value) -> Option<Reg> {
         let leader = &self.tables.values[value.leader];
         leader.is(Traits::SETTLED).then_some(leader.home)
     }
 
     /// What is likely to happen to a value, as seen from its next use.
     #[inline]
-    pub fn outlook_of(&self, vreg: VReg) -> Outlook {
+    pub(super) fn outlook_of(&self, vreg: VReg) -> Outlook {
         let next = self.tables.values[vreg].next_use;
         self.tables.mentions.get(next as usize).map_or(Outlook::empty(), |mention| mention.outlook())
     }
 
     /// The best free register for a value outside `blocked`.
     #[inline(always)]
-    pub fn free_reg(&self, vreg: VReg, outlook: Outlook, blocked: RegSet) -> Option<Reg> {
+    pub(super) fn free_reg(&self, vreg: VReg, outlook: Outlook, blocked: RegSet) -> Option<Reg> {
         let value = &self.tables.values[vreg];
         let mut free = self.files[value.class as usize] - self.regs.occupied - blocked;
         let leader = &self.tables.values[value.leader];
@@ -54,18 +48,16 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             return Some(value.hint);
         }
         let mut best = free - self.preserved;
-        if THOROUGH {
-            best = prefer(best, best - self.reserved);
-            if outlook.contains(Outlook::CROSSES_FIXED) {
-                best = prefer(best, best - self.tables.contested);
-            }
+        best = prefer(best, best - self.reserved);
+        if outlook.contains(Outlook::CROSSES_FIXED) {
+            best = prefer(best, best - self.tables.contested);
         }
         best.first().or_else(|| prefer(prefer(free, free - self.reserved), self.used).first())
     }
 
     /// The register outside `blocked`, of the file of `vreg`, whose value is least worth keeping.
     #[inline(never)]
-    pub fn victim(&mut self, vreg: VReg, blocked: RegSet) -> Reg {
+    pub(super) fn victim(&mut self, vreg: VReg, blocked: RegSet) -> Reg {
         let file = self.tables.values[vreg].class.regs();
         let mut weakest = (None, f32::INFINITY);
         for reg in ((self.regs.occupied & file) - blocked).iter() {
@@ -85,9 +77,6 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     fn worth(&self, reg: Reg, enough: f32) -> f32 {
         let value = &self.tables.values[self.regs.holder(reg)];
         let distance = |to: u32| to.saturating_sub(self.position) as f32 + 4.0;
-        if !THOROUGH {
-            return 1.0 / distance(value.next_use);
-        }
         let cost = if value.is(Traits::CONSTANT) {
             0.3
         } else if self.regs.dirty.contains(reg) && value.def >= self.loop_start && !value.is(Traits::SPILLED) {
@@ -114,10 +103,9 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     /// Whether a spilled value that the current use could read from its slot should be loaded even so.
     #[inline]
-    pub fn worth_loading(&self, vreg: VReg) -> bool {
+    pub(super) fn worth_loading(&self, vreg: VReg) -> bool {
         let file = self.tables.values[vreg].class.regs();
-        THOROUGH
-            && self.tables.mention(self.position).next < self.tables.blocks[self.block].end
+        self.tables.mention(self.position).next < self.tables.blocks[self.block].end
             && !((self.cheap() & file) - self.regs.occupied).is_empty()
     }
 }

@@ -5,13 +5,13 @@
 
 use ir_core::Block;
 use ir_core::machine::{
-    Constraint, Edit, Inst, InstData, Location, MachineCode, MoveSource, Operand, OperandRole, Reg, RegSet, VReg,
+    Constraint, Inst, InstData, Location, MachineCode, MoveSource, Operand, OperandRole, Reg, RegSet, VReg,
 };
 
-use super::choice::prefer;
-use super::registers::NOWHERE;
+use super::LinearScan;
 use super::tables::{Outlook, Traits};
-use super::walk::Scan;
+use crate::registers::NOWHERE;
+use crate::registers::prefer;
 
 /// A call that runs less often than this, for each run of its function, is not worth saving another register for.
 const SELDOM: f32 = 0.25;
@@ -59,9 +59,9 @@ impl Plan {
     }
 }
 
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     #[inline(never)]
-    pub fn constrained_inst(&mut self, code: &MachineCode, inst: &InstData) {
+    pub(super) fn constrained_inst(&mut self, code: &MachineCode, inst: &InstData) {
         let (first, operands) = (inst.operands.start as usize, &code.operands[inst.operands.range()]);
         let none = RegSet::EMPTY;
         let plan = &mut Plan {
@@ -100,9 +100,8 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             self.place_late_defs(plan, first_def, defs);
         }
         if !self.moves.is_empty() {
-            self.move_scratch.dead = self.cheap() - plan.initial - plan.read - self.regs.occupied;
-            let (edits, before) = (&mut self.edits, self.inst);
-            self.used |= self.moves.resolve(&self.move_scratch, |kind| edits.push(Edit { before, kind }));
+            let dead = self.cheap() - plan.initial - plan.read - self.regs.occupied;
+            self.used |= self.area.resolve(code, &mut self.moves, dead, self.inst, &mut self.edits);
         }
 
         self.position = start + use_count as u32;
@@ -153,7 +152,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         self.copy(plan, vreg, origin, to);
         (plan.origins[to.index()], plan.arriving) = (origin, plan.arriving.with(to));
         match now {
-            Some(now) => self.regs.transfer(now, to, &mut self.tables.values[vreg]),
+            Some(now) => self.regs.transfer(now, to, &mut self.tables.values[vreg].seen_in),
             None => self.adopt(vreg, to),
         }
     }
@@ -279,7 +278,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     #[inline(never)]
     fn rescue(&mut self, plan: &mut Plan, doomed: RegSet) {
         let blocks = &self.tables.blocks;
-        let is_seldom = THOROUGH && blocks[self.block].frequency < SELDOM * blocks[Block::ENTRY].frequency;
+        let is_seldom = blocks[self.block].frequency < SELDOM * blocks[Block::ENTRY].frequency;
         let safe = if is_seldom { self.cheap() } else { self.allocatable() } - doomed - plan.read;
         for reg in (doomed & self.regs.occupied).iter() {
             let vreg = self.regs.holder(reg);

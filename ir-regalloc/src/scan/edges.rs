@@ -3,9 +3,10 @@
 use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
 use ir_core::{Block, Span};
 
-use super::registers::{NOWHERE, Snapshot};
+use super::LinearScan;
 use super::tables::{LiveIn, NEVER, Traits};
-use super::walk::{Departure, Scan};
+use super::walk::Departure;
+use crate::registers::{NOWHERE, Snapshot};
 
 /// One part of what an edge does.
 #[derive(Clone, Copy, Debug)]
@@ -18,10 +19,10 @@ pub enum EdgeCopy {
     Keep(RegSet),
 }
 
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     /// Connects the end of the current block to the header of a loop.
     #[inline(never)]
-    pub fn close_loop(&mut self, code: &MachineCode, header: Block) {
+    pub(super) fn close_loop(&mut self, code: &MachineCode, header: Block) {
         let state = &self.tables.blocks[header];
         let (entry, live) =
             (self.tables.loops.states[state.around].entry, LiveIn { set: 0, defined_before: state.start });
@@ -31,7 +32,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     /// Notes what turns the registers at the end of `from` into those that its successor starts with: `entry`, and
     /// those of `params`.
     #[inline(always)]
-    pub fn connect(&mut self, code: &MachineCode, from: Block, params: &[VReg], entry: &Snapshot, live: LiveIn) {
+    pub(super) fn connect(&mut self, code: &MachineCode, from: Block, params: &[VReg], entry: &Snapshot, live: LiveIn) {
         let first = self.edge_copies.len();
         let exit = self.tables.blocks[from].exit;
         let mut kept = self.regs.agreement(&exit, entry);
@@ -39,7 +40,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         let mut unstored = exit.dirty - (kept & entry.dirty);
         for to in (entry.occupied - kept).iter() {
             let vreg = self.regs.holder_in(entry, to);
-            let now = self.regs.search_in(&exit, vreg);
+            let now = self.regs.search_in(&exit, vreg, (exit.occupied & to.class().regs()) - kept);
             if let Some(now) = now.filter(|_| entry.dirty.contains(to)) {
                 unstored = unstored.without(now);
             }
@@ -58,7 +59,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
                 }
             }
         }
-        for reg in unstored.iter().filter(|_| THOROUGH) {
+        for reg in unstored.iter() {
             let vreg = self.regs.holder_in(&exit, reg);
             if live.contains(&self.tables.values[vreg]) {
                 self.departures.push(Departure { vreg, block: from, position: self.tables.blocks[from].end });

@@ -3,20 +3,20 @@
 use alloc::vec::Vec;
 
 use ir_core::machine::{
-    Allocation, CodegenError, Edit, EditKind, Inst, Location, MachineCode, MoveScratch, MoveSource, ParallelMoves, Reg,
-    RegSet, SpillSlot, VReg,
+    Allocation, CodegenError, Edit, EditKind, Inst, Location, MachineCode, MoveSource, ParallelMoves, Reg, RegSet, VReg,
 };
 
+use super::LinearScan;
 use super::edges::EdgeCopy;
-use super::registers::NOWHERE;
-use super::slots::{Slots, grow};
+use super::slots::Slots;
 use super::tables::{Tables, Traits};
-use super::walk::Scan;
+use crate::area::SpillArea;
+use crate::registers::NOWHERE;
 
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     #[inline(never)]
-    pub fn finish(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError> {
-        self.slots.assign(code, &mut self.tables, THOROUGH.then_some(&self.departures), &self.edge_copies)?;
+    pub(super) fn finish(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError> {
+        self.slots.assign(code, &mut self.tables, &self.departures, &self.edge_copies, &mut self.area);
         for &index in &self.spilled_operands {
             allocation.locations[index as usize] = Location::Spill(self.slots.of(code.operands[index as usize].vreg));
         }
@@ -29,9 +29,8 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             pending: &self.edits,
             stores: &self.slots.stores,
             edits: &mut allocation.edits,
-            scratch: self.move_scratch,
-            scratch_slots: [None; 2],
-            bytes: self.slots.bytes,
+            code,
+            area: self.area,
             used: self.used,
         };
         if !self.edge_copies.is_empty() {
@@ -44,7 +43,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             }
         }
         writer.catch_up(Inst::from_u32(code.insts.len() as u32));
-        (allocation.spill_bytes, allocation.used) = (writer.bytes, writer.used);
+        (allocation.spill_bytes, allocation.used) = (writer.area.bytes()?, writer.used);
         Ok(())
     }
 }
@@ -56,10 +55,8 @@ struct Writer<'a> {
     pending: &'a [Edit],
     stores: &'a [Edit],
     edits: &'a mut Vec<Edit>,
-    scratch: MoveScratch,
-    /// The slots of the parallel moves, which exist only once they are needed.
-    scratch_slots: [Option<SpillSlot>; 2],
-    bytes: u32,
+    code: &'a MachineCode,
+    area: SpillArea,
     used: RegSet,
 }
 
@@ -99,8 +96,7 @@ impl Writer<'_> {
             EditKind::Move { to: Location::Spill(slot), .. } => (slot, true),
             _ => return,
         };
-        if !self.replace_scratch(slot) {
-            let vreg = VReg::from_u32(slot.0);
+        if let Some(vreg) = Tables::named_by(*slot) {
             if is_store && !self.tables.values[vreg].is_stored_on_departure() {
                 return;
             }
@@ -109,17 +105,9 @@ impl Writer<'_> {
         self.edits.push(edit);
     }
 
-    /// If this is the name of a scratch slot, replaces it with the real one.
-    #[inline(always)]
-    fn replace_scratch(&mut self, slot: &mut SpillSlot) -> bool {
-        let Some(index) = slot.0.checked_sub(Tables::SCRATCH_SLOTS[0].0) else { return false };
-        let size = self.scratch.widest[0].bytes().max(self.scratch.widest[1].bytes()).next_power_of_two();
-        *slot = *self.scratch_slots[index as usize].get_or_insert_with(|| grow(&mut self.bytes, size));
-        true
-    }
-
     #[inline(never)]
     fn edge(&mut self, jump: Inst, copies: &[EdgeCopy], moves: &mut ParallelMoves, cheap: RegSet) {
+        let mut dead = cheap;
         for &copy in copies {
             match copy {
                 EdgeCopy::Departure(vreg, reg) => self.depart(jump, vreg, reg),
@@ -129,19 +117,10 @@ impl Writer<'_> {
                         moves.add(self.tables.values[target].ty, from, to);
                     }
                 }
-                EdgeCopy::Keep(kept) => self.scratch.dead = cheap - kept,
+                EdgeCopy::Keep(kept) => dead -= kept,
             }
         }
-        let scratch = self.scratch;
-        let written = moves.resolve(&scratch, |mut kind| {
-            if let EditKind::Move { from: Location::Spill(slot), .. }
-            | EditKind::Move { to: Location::Spill(slot), .. } = &mut kind
-            {
-                self.replace_scratch(slot);
-            }
-            self.edits.push(Edit { before: jump, kind });
-        });
-        self.used |= written;
+        self.used |= self.area.resolve(self.code, moves, dead, jump, self.edits);
     }
 
     fn depart(&mut self, before: Inst, vreg: VReg, reg: Reg) {

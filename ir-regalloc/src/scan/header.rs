@@ -5,11 +5,11 @@
 
 use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
 
-use super::choice::prefer;
-use super::registers::NOWHERE;
+use super::LinearScan;
 use super::survey::{LISTED, Pressure};
 use super::tables::{NEVER, Outlook, Traits};
-use super::walk::Scan;
+use crate::registers::NOWHERE;
+use crate::registers::prefer;
 
 /// What happens in a smaller share of the iterations than this is not worth planning for.
 const RARE: f32 = 0.05;
@@ -33,9 +33,9 @@ impl Candidate {
     }
 }
 
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     #[inline(never)]
-    pub fn settle_loop(&mut self, code: &MachineCode) {
+    pub(super) fn settle_loop(&mut self, code: &MachineCode) {
         let pressure = self.weigh_candidates(code);
         self.select_candidates(pressure);
         self.regs.release(self.regs.occupied);
@@ -72,7 +72,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             value.def = value.def.min(self.loop_start - 1);
         }
         // Clean, so that a store which the loop turns out to need is made before it.
-        self.regs.place(reg, vreg, value, false);
+        self.regs.place(reg, vreg, &mut value.seen_in);
     }
 
     /// Lists the candidates, heaviest first.

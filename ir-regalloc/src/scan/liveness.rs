@@ -9,17 +9,18 @@ use ir_core::machine::{Constraint, MachineBlock, MachineCode, Operand, RegSet, V
 use ir_core::{Block, EntityRef, EntityVec};
 
 use super::loops::Loops;
-use super::registers::NOWHERE;
 use super::tables::{BlockState, Mention, NEVER, Outlook, Position, Prospect, Tables, Traits, Value, ValueSet};
+use crate::registers::NOWHERE;
+use crate::registers::only;
 
 /// A successor that runs less often than this share of its predecessor does not count as likely.
 const LIKELY: f32 = 0.2;
 
-/// Fills in the tables. Unless `THOROUGH`, no value gets a bit.
+/// Fills in the tables.
 #[inline(never)]
-pub fn analyze<const THOROUGH: bool>(code: &MachineCode, tables: &mut Tables) {
+pub fn analyze(code: &MachineCode, tables: &mut Tables) {
     let Tables { values, mentions, blocks, loops, contested, .. } = tables;
-    let mut pass = Pass::<THOROUGH> {
+    let mut pass = Pass {
         values: values.as_mut_slice(),
         mentions,
         position: (code.operands.len() + code.edge_values.len() + 1) as Position,
@@ -38,7 +39,7 @@ pub fn analyze<const THOROUGH: bool>(code: &MachineCode, tables: &mut Tables) {
     *contested = pass.contested;
 }
 
-struct Pass<'a, const THOROUGH: bool> {
+struct Pass<'a> {
     values: &'a mut [Value],
     mentions: &'a mut [Mention],
     /// The position of the mention that was seen last.
@@ -55,7 +56,7 @@ struct Pass<'a, const THOROUGH: bool> {
     contested: RegSet,
 }
 
-impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
+impl Pass<'_> {
     #[inline(always)]
     fn block(
         &mut self,
@@ -66,10 +67,8 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         loops: &mut Loops,
     ) {
         (self.block, self.block_end) = (block, self.position);
-        if THOROUGH {
-            self.calls = 0;
-            self.join(&code.edges[data.successors.range()], data.frequency, blocks, loops);
-        }
+        self.calls = 0;
+        self.join(&code.edges[data.successors.range()], data.frequency, blocks, loops);
         if data.args.len > 0 {
             let target = code.edges[data.successors.start as usize];
             for (&arg, &param) in code.edge_values[data.args.range()].iter().zip(code.params(target)).rev() {
@@ -87,21 +86,19 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         if data.params.len > 0 {
             for &param in code.edge_values[data.params.range()].iter().rev() {
                 let value = &mut self.values[param.index()];
-                if THOROUGH && self.ahead.urgent & value.mask != 0 {
+                if self.ahead.urgent & value.mask != 0 {
                     value.traits |= Traits::URGENT;
                 }
                 self.define(param);
             }
         }
         (state.start, state.end) = (self.position, self.block_end);
-        if THOROUGH {
-            state.ahead = self.ahead;
-            if self.calls > 0 {
-                loops.states[state.around].calls += self.calls as f32 * state.frequency;
-            }
-            if state.is_header | state.is_side_entry {
-                enter_loop(state, loops);
-            }
+        state.ahead = self.ahead;
+        if self.calls > 0 {
+            loops.states[state.around].calls += self.calls as f32 * state.frequency;
+        }
+        if state.is_header | state.is_side_entry {
+            enter_loop(state, loops);
         }
     }
 
@@ -145,9 +142,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
                 let dies = self.read(operand.vreg, Outlook::empty());
                 if let Constraint::Fixed(reg) = operand.constraint {
                     self.values[operand.vreg.index()].hint = reg;
-                    if THOROUGH {
-                        self.note_fixed(RegSet::EMPTY.with(reg), operand.vreg);
-                    }
+                    self.note_fixed(only(reg), operand.vreg);
                 } else if dies && index == reuse.0 {
                     self.follow(operand.vreg, reuse.1);
                 }
@@ -174,10 +169,10 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
             self.define(def.vreg);
             uses = rest;
         }
-        if is_call(code, clobbers) {
+        if crate::is_call(code, clobbers) {
             (self.calls, self.next_call) = (self.calls + 1, self.position);
             self.ahead = Prospect { crossing: self.ahead.live, urgent: 0, nears_latch: false, ..self.ahead };
-        } else if THOROUGH {
+        } else {
             self.crossing_fixed |= self.ahead.live;
             self.contested |= clobbers;
         }
@@ -202,19 +197,15 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         } else {
             if next == NEVER {
                 (dies, value.def) = (true, self.position);
-                if THOROUGH {
-                    value.mask = self.unassigned & self.unassigned.wrapping_neg();
-                    self.unassigned ^= value.mask;
-                }
-            } else if THOROUGH {
+                value.mask = self.unassigned & self.unassigned.wrapping_neg();
+                self.unassigned ^= value.mask;
+            } else {
                 dies = value.mask & !self.ahead.live != 0;
                 outlook.set(Outlook::CROSSES_CALL, value.mask & self.ahead.crossing != 0);
             }
             outlook.set(Outlook::DIES, dies);
-            if THOROUGH {
-                self.ahead.live |= value.mask;
-                self.ahead.urgent |= value.mask;
-            }
+            self.ahead.live |= value.mask;
+            self.ahead.urgent |= value.mask;
         }
         self.mentions[self.position as usize] = Mention::new(next, self.block, outlook);
         dies
@@ -226,7 +217,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         let value = &mut self.values[vreg.index()];
         let (last_use, mask) = (core::mem::replace(&mut value.def, self.position), value.mask);
         let mut outlook = Outlook::empty();
-        if THOROUGH && mask != 0 {
+        if mask != 0 {
             if (self.ahead.crossing | self.crossing_fixed) & mask != 0 {
                 outlook.set(Outlook::CROSSES_CALL, self.ahead.crossing & mask != 0);
                 outlook.set(Outlook::CROSSES_FIXED, self.crossing_fixed & mask != 0);
@@ -248,7 +239,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         let urgent = self.ahead.urgent;
         let dies = self.read(arg, Outlook::ARGUMENT);
         // Passing a value on is no more urgent than using what it becomes.
-        if THOROUGH && !self.values[param.index()].is(Traits::URGENT) {
+        if !self.values[param.index()].is(Traits::URGENT) {
             self.ahead.urgent = urgent;
         }
         if !dies {
@@ -272,7 +263,7 @@ impl<const THOROUGH: bool> Pass<'_, THOROUGH> {
         if value.leader == dying {
             value.leader = leader;
         }
-        if THOROUGH && self.mentions[def as usize].outlook().contains(Outlook::CROSSES_CALL) {
+        if self.mentions[def as usize].outlook().contains(Outlook::CROSSES_CALL) {
             self.ahead.crossing |= value.mask;
         }
     }
@@ -295,12 +286,4 @@ fn enter_loop(entry: &mut BlockState, loops: &mut Loops) {
     if inner.first_entry < outer.header {
         outer.live_in |= inner.live_in;
     }
-}
-
-/// Whether an instruction overwrites most of the registers that a callee need not preserve.
-#[inline(always)]
-fn is_call(code: &MachineCode, clobbers: RegSet) -> bool {
-    // Results aside, a call overwrites all of them; this spares counting.
-    let spared = (code.allocatable - code.preserved - clobbers).0;
-    spared & spared.wrapping_sub(1) == 0 || 2 * spared.count_ones() < (code.allocatable - code.preserved).len()
 }

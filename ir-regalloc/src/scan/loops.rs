@@ -6,8 +6,8 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use ir_core::Block;
 use ir_core::machine::MachineCode;
 
-use super::registers::Snapshot;
 use super::tables::{BlockState, ValueSet};
+use crate::registers::Snapshot;
 
 /// A range of blocks.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -6,9 +6,10 @@
 use ir_core::Block;
 use ir_core::machine::{Inst, MachineBlock, MachineCode, Reg, RegSet, VReg};
 
-use super::registers::{NOWHERE, Snapshot};
+use super::LinearScan;
 use super::tables::{LiveIn, NEVER, Traits, Value};
-use super::walk::Scan;
+use crate::registers::only;
+use crate::registers::{NOWHERE, Snapshot};
 
 /// The share of a block's entries on which a value may be loaded without being needed soon.
 const TOLERATED_LOADS: f32 = 0.25;
@@ -21,9 +22,9 @@ pub struct Arrival {
     dirty: bool,
 }
 
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     #[inline(never)]
-    pub fn merge(&mut self, code: &MachineCode, data: &MachineBlock) {
+    pub(super) fn merge(&mut self, code: &MachineCode, data: &MachineBlock) {
         let (block, predecessors) = (self.block, &code.edges[data.predecessors.range()]);
         let params = &code.edge_values[data.params.range()];
         let (mut primary, mut hottest) = (block, -1.0);
@@ -46,20 +47,18 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
         let state = &self.tables.blocks[block];
         let is_header = state.is_header;
-        let mut live = LiveIn { set: if THOROUGH { state.ahead.live } else { 0 }, defined_before: self.loop_start };
-        if THOROUGH && is_header && !self.tables.loops.states[self.around].has_side_entry {
+        let mut live = LiveIn { set: state.ahead.live, defined_before: self.loop_start };
+        if is_header && !self.tables.loops.states[self.around].has_side_entry {
             // At the only entry of a loop the block's own set is exact, as far as that loop is concerned.
             live.defined_before = self.tables.start_of(self.tables.loops.states[self.around].parent);
         }
         self.drop_dead(live);
-        if THOROUGH && is_header {
+        if is_header {
             self.settle_loop(code);
         } else {
-            if THOROUGH {
-                self.poll(predecessors, primary, live);
-            }
+            self.poll(predecessors, primary, live);
             let taken = if params.is_empty() { RegSet::EMPTY } else { self.plan_params(code, params) };
-            if THOROUGH && !self.arrivals.is_empty() {
+            if !self.arrivals.is_empty() {
                 self.admit_arrivals(taken);
             }
         }
@@ -145,13 +144,13 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         }
         let value = &self.tables.values[vreg];
         if loads > TOLERATED_LOADS * total && !self.is_needed_soon(value) {
-            return self.regs.release(RegSet::EMPTY.with(reg));
+            return self.regs.release(only(reg));
         }
         // Some edge has to move it anyway, so it may as well go where the loop's header or the next call will want it.
         let crosses = self.tables.blocks[self.block].ahead.crossing & value.mask != 0 && !self.preserved.contains(reg);
         let better = self.settled_home(value).unwrap_or(if crosses { preserved } else { NOWHERE });
         if (self.allocatable() - self.regs.occupied).contains(better) {
-            self.regs.transfer(reg, better, &mut self.tables.values[vreg]);
+            self.regs.transfer(reg, better, &mut self.tables.values[vreg].seen_in);
         }
     }
 
@@ -160,7 +159,8 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             let Arrival { vreg, reg, dirty } = self.arrivals[index];
             let reg = self.settled_home(&self.tables.values[vreg]).unwrap_or(reg);
             if !(self.regs.occupied | taken).contains(reg) && self.reg_of(vreg).is_none() {
-                self.regs.place(reg, vreg, &mut self.tables.values[vreg], dirty);
+                self.regs.place(reg, vreg, &mut self.tables.values[vreg].seen_in);
+                self.regs.dirty |= if dirty { only(reg) } else { RegSet::EMPTY };
             }
         }
         self.arrivals.clear();
@@ -173,7 +173,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         let mut unplaced = false;
         for (index, &param) in params.iter().enumerate() {
             let value = &self.tables.values[param];
-            let home = self.settled_home(value).filter(|&home| THOROUGH && free.contains(home));
+            let home = self.settled_home(value).filter(|&home| free.contains(home));
             let mut reg = home.unwrap_or(value.def_reg);
             if !free.contains(reg) || value.next_use == NEVER || self.belongs_in_memory(code, value, index) {
                 (reg, unplaced) = (NOWHERE, true);
@@ -199,7 +199,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     /// Whether a parameter is better left in the slot where enough of its arguments are already.
     #[inline]
     fn belongs_in_memory(&self, code: &MachineCode, param: &Value, index: usize) -> bool {
-        if !THOROUGH || self.is_needed_soon(param) {
+        if self.is_needed_soon(param) {
             return false;
         }
         let (mut loads, mut total) = (0.0, 0.0);

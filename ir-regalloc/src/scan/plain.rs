@@ -5,17 +5,14 @@ use ir_core::machine::{
     Constraint, EditKind, Inst, Location, MachineCode, MoveSource, Operand, OperandRole, Reg, RegSet, VReg,
 };
 
+use super::LinearScan;
 use super::tables::Outlook;
-use super::walk::Scan;
 
-/// The most operands that such an instruction has. A file needs at least this many registers.
-const MAX_OPERANDS: u32 = 4;
-
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     /// Gives the operands their locations, or finds one that needs more and returns false, having at most reloaded.
     #[inline(always)]
-    pub fn plain_inst(&mut self, code: &MachineCode, span: Span) -> bool {
-        if span.len > MAX_OPERANDS {
+    pub(super) fn plain_inst(&mut self, code: &MachineCode, span: Span) -> bool {
+        if span.len > crate::MAX_PLAIN_OPERANDS {
             return false;
         }
         let (first, end) = (span.range().start, span.range().end);
@@ -127,7 +124,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
         {
             self.emit(copy(to));
             self.used = self.used.with(to);
-            self.regs.transfer(from, to, &mut self.tables.values[survivor]);
+            self.regs.transfer(from, to, &mut self.tables.values[survivor].seen_in);
             return from;
         }
         let reg = self.take(def, read.without(from));

@@ -7,17 +7,15 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use ir_core::machine::{CodegenError, Edit, EditKind, Location, MachineCode, SpillSlot, VReg};
+use ir_core::machine::{Edit, EditKind, Location, MachineCode, SpillSlot, VReg};
 use ir_core::{Block, EntityVec};
 
 use super::edges::EdgeCopy;
-use super::registers::NOWHERE;
 use super::tables::{Position, Tables, Traits};
 use super::walk::Departure;
 use super::webs::Webs;
-
-/// The largest spill area, in bytes.
-const MAX_BYTES: u32 = 1 << 30;
+use crate::area::{SIZE_CLASSES, SpillArea, size_class};
+use crate::registers::NOWHERE;
 
 /// What one more store in the code costs, as a share of the frequency of the entry block.
 const STORE_SIZE_COST: f32 = 0.1;
@@ -46,11 +44,9 @@ pub struct Slots {
     webs: Webs,
     by_start: Vec<(Position, u32)>,
     /// For each size, by its logarithm, the slots and the ends of their intervals.
-    in_use: [BinaryHeap<Reverse<(Position, SpillSlot)>>; 8],
+    in_use: [BinaryHeap<Reverse<(Position, SpillSlot)>>; SIZE_CLASSES],
     /// The stores that follow definitions, in order.
     pub stores: Vec<Edit>,
-    /// The size of the spill area so far.
-    pub bytes: u32,
 }
 
 impl Slots {
@@ -58,14 +54,14 @@ impl Slots {
         &mut self,
         code: &MachineCode,
         tables: &mut Tables,
-        departures: Option<&[Departure]>,
+        departures: &[Departure],
         edge_copies: &[EdgeCopy],
-    ) -> Result<(), CodegenError> {
+        area: &mut SpillArea,
+    ) {
         self.spills.clear();
-        self.bytes = 0;
         self.stores.clear();
         if tables.spilled.is_empty() {
-            return Ok(());
+            return;
         }
         self.spills.extend(tables.spilled.iter().map(|&vreg| {
             let start = tables.values[vreg].def;
@@ -80,12 +76,12 @@ impl Slots {
             widen(spill, code, tables);
         }
         // After a second return, a slot must hold what it held at the first: no other value, and nothing stale.
-        let departures = departures.filter(|_| !code.returns_twice);
+        let departures = (!code.returns_twice).then_some(departures);
         self.place_stores(tables, departures);
         if let Some(departures) = departures {
             self.webs.share(code, tables, &mut self.spills, &self.indices, departures, edge_copies);
         }
-        self.pack(tables, !code.returns_twice)?;
+        self.pack(tables, area, !code.returns_twice);
         for spill in &self.spills {
             let value = &tables.values[spill.vreg];
             if value.is(Traits::STORED_AT_DEF) && value.def_reg != NOWHERE {
@@ -93,7 +89,6 @@ impl Slots {
                 self.stores.push(Edit { before: value.after_def, kind: EditKind::Move { ty: value.ty, from, to } });
             }
         }
-        Ok(())
     }
 
     fn place_stores(&mut self, tables: &mut Tables, departures: Option<&[Departure]>) {
@@ -120,7 +115,7 @@ impl Slots {
         }
     }
 
-    fn pack(&mut self, tables: &Tables, reuse: bool) -> Result<(), CodegenError> {
+    fn pack(&mut self, tables: &Tables, area: &mut SpillArea, reuse: bool) {
         self.by_start.clear();
         let owners = (0..).zip(&self.spills).filter(|(index, spill)| spill.owner == *index);
         self.by_start.extend(owners.map(|(index, spill)| (spill.start, index)));
@@ -128,21 +123,17 @@ impl Slots {
         self.in_use.iter_mut().for_each(BinaryHeap::clear);
         for &(start, index) in &self.by_start {
             let spill = &mut self.spills[index as usize];
-            let size = tables.values[spill.vreg].ty.bytes().next_power_of_two();
-            let in_use = &mut self.in_use[size.ilog2() as usize];
+            let ty = tables.values[spill.vreg].ty;
+            let in_use = &mut self.in_use[size_class(ty)];
             spill.slot = match in_use.peek() {
                 Some(&Reverse((end, slot))) if reuse && end < start => {
                     in_use.pop();
                     slot
                 }
-                _ => grow(&mut self.bytes, size),
+                _ => area.add(ty),
             };
             in_use.push(Reverse((spill.end, spill.slot)));
-            if self.bytes > MAX_BYTES {
-                return Err(CodegenError::TooLarge("it spills more than 1 GiB"));
-            }
         }
-        Ok(())
     }
 
     /// The slot of a spilled value.
@@ -150,13 +141,6 @@ impl Slots {
     pub fn of(&self, vreg: VReg) -> SpillSlot {
         self.spills[self.spills[self.indices[vreg] as usize].owner as usize].slot
     }
-}
-
-/// Adds a slot to a spill area of `bytes`.
-pub fn grow(bytes: &mut u32, size: u32) -> SpillSlot {
-    let offset = bytes.next_multiple_of(size);
-    *bytes = offset + size;
-    SpillSlot(offset)
 }
 
 /// Extends an interval over the loops that the value lives through, and the edges on which its slot is written.

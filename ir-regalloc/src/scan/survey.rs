@@ -5,10 +5,10 @@
 use ir_core::machine::{MachineCode, VReg};
 use ir_core::{Block, EntityRef};
 
+use super::LinearScan;
 use super::header::Candidate;
 use super::loops::Loop;
 use super::tables::{Outlook, Position, Traits};
-use super::walk::Scan;
 
 const DEPTH: u32 = 2;
 
@@ -37,10 +37,10 @@ struct Survey {
     peak: [Pressure; 2],
 }
 
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     /// Adds the earlier values that the current loop uses to the candidates, and weighs all candidates. A parameter
     /// is weighed under its leader, by every mention of its group.
-    pub fn survey(&mut self, code: &MachineCode) -> [Pressure; 2] {
+    pub(super) fn survey(&mut self, code: &MachineCode) -> [Pressure; 2] {
         let around = self.tables.loops.states[self.around];
         let iterations = self.tables.blocks[self.block].frequency;
         let (end, none) = (self.tables.blocks[around.last].end, [Pressure::default(); 2]);

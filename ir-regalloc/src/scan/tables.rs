@@ -6,7 +6,7 @@ use ir_core::machine::{CodegenError, Inst, MachineCode, MoveSource, Reg, RegClas
 use ir_core::{Block, EntityVec, Span, Type};
 
 use super::loops::{Loop, Loops};
-use super::registers::{NOWHERE, Snapshot};
+use crate::registers::{NOWHERE, Snapshot};
 
 /// A point in the code. Each mention of a value, as an operand, parameter or argument, has its own, in code order.
 pub type Position = u32;
@@ -49,6 +49,9 @@ bitflags::bitflags! {
         const ARGUMENT = 1 << 3;
     }
 }
+
+/// Where the names of slots start, past every real one.
+const NAMES: u32 = 1 << 31;
 
 const OUTLOOK_BITS: u32 = Outlook::all().bits().count_ones();
 
@@ -182,9 +185,6 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// The slots that parallel moves may use, under the names that they have until the slots are packed.
-    pub const SCRATCH_SLOTS: [SpillSlot; 2] = [SpillSlot(u32::MAX - 1), SpillSlot(u32::MAX)];
-
     pub fn reset(&mut self, code: &MachineCode) -> Result<(), CodegenError> {
         // Position 0 is before everything.
         let positions = code.operands.len() + code.edge_values.len() + 1;
@@ -228,7 +228,13 @@ impl Tables {
     /// The name of a value's slot until the slots are packed.
     #[inline]
     pub fn slot_name(vreg: VReg) -> SpillSlot {
-        SpillSlot(vreg.as_u32())
+        SpillSlot(NAMES | vreg.as_u32())
+    }
+
+    /// The value whose slot has this name, unless it is a real slot.
+    #[inline]
+    pub fn named_by(slot: SpillSlot) -> Option<VReg> {
+        slot.0.checked_sub(NAMES).map(VReg::from_u32)
     }
 
     /// Where to get a value that is in no register. From now on it must be stored.

@@ -1,21 +1,15 @@
-//! The forward walk over blocks, and the state that it carries.
+//! The forward walk over blocks, and the steps that all instructions share.
 
-use alloc::format;
-use alloc::vec::Vec;
-
+use ir_core::Block;
 use ir_core::machine::{
-    CodegenError, Edit, EditKind, Inst, Location, MachineBlock, MachineCode, MoveScratch, ParallelMoves, Reg, RegClass,
-    RegSet, SpillSlot, VReg,
+    CodegenError, Edit, EditKind, Inst, Location, MachineBlock, MachineCode, Reg, RegClass, RegSet, SpillSlot, VReg,
 };
-use ir_core::{Block, EntityVec, Type};
 
-use super::edges::EdgeCopy;
-use super::header::Candidate;
+use super::LinearScan;
 use super::loops::Loop;
-use super::merge::Arrival;
-use super::registers::{NOWHERE, Registers};
-use super::slots::Slots;
 use super::tables::{LiveIn, NEVER, Outlook, Position, Tables, Traits};
+use crate::area::SpillArea;
+use crate::registers::{NOWHERE, only};
 
 /// A place where a value leaves a register without having been stored. It becomes a store only if the value turns
 /// out to be read back, and is not better stored at its definition.
@@ -26,85 +20,9 @@ pub struct Departure {
     pub position: Position,
 }
 
-/// The state of the walk, and all the scratch memory of an allocator.
-pub struct Scan<const THOROUGH: bool> {
-    pub tables: Tables,
-    pub regs: Registers,
-    pub locations: Vec<Location>,
-    pub commuted: Vec<Inst>,
-    /// The edits inside blocks. Slots still bear the names of their values, and each store is only a departure.
-    pub edits: Vec<Edit>,
-    pub departures: Vec<Departure>,
-    pub edge_copies: Vec<EdgeCopy>,
-    /// The indices of the operands that were left in their slots.
-    pub spilled_operands: Vec<u32>,
-    pub moves: ParallelMoves,
-    pub move_scratch: MoveScratch,
-    pub candidates: Vec<Candidate>,
-    pub arrivals: Vec<Arrival>,
-    pub slots: Slots,
-    /// While a loop is surveyed, the weight of each candidate; otherwise all zero.
-    pub weights: EntityVec<VReg, f32>,
-
-    pub block: Block,
-    pub inst: Inst,
-    /// The position of the next mention.
-    pub position: Position,
-    /// The innermost loop.
-    pub around: Loop,
-    /// What was defined before this position is live throughout the current loop.
-    pub loop_start: Position,
-    /// The registers that the current loop's header has handed out.
-    pub reserved: RegSet,
-
-    /// The allocatable registers of each file that the function has values in.
-    pub files: [RegSet; 2],
-    pub preserved: RegSet,
-    pub used: RegSet,
-    /// The first instruction that wanted more registers than there are.
-    pub starved: Option<Inst>,
-}
-
-impl<const THOROUGH: bool> Default for Scan<THOROUGH> {
-    fn default() -> Self {
-        let none = RegSet::EMPTY;
-        Scan {
-            tables: Tables::default(),
-            regs: Registers::default(),
-            locations: Vec::new(),
-            commuted: Vec::new(),
-            edits: Vec::new(),
-            departures: Vec::new(),
-            edge_copies: Vec::new(),
-            spilled_operands: Vec::new(),
-            moves: ParallelMoves::default(),
-            move_scratch: MoveScratch {
-                dead: none,
-                borrowable: none,
-                widest: [Type::Void; 2],
-                slots: Tables::SCRATCH_SLOTS,
-            },
-            candidates: Vec::new(),
-            arrivals: Vec::new(),
-            slots: Slots::default(),
-            weights: EntityVec::default(),
-            block: Block::ENTRY,
-            inst: Inst::default(),
-            position: 0,
-            around: Loop::ROOT,
-            loop_start: 0,
-            reserved: none,
-            files: [none; 2],
-            preserved: none,
-            used: none,
-            starved: None,
-        }
-    }
-}
-
-impl<const THOROUGH: bool> Scan<THOROUGH> {
+impl LinearScan {
     #[inline(never)]
-    pub fn walk(&mut self, code: &MachineCode) -> Result<(), CodegenError> {
+    pub(super) fn walk(&mut self, code: &MachineCode) -> Result<(), CodegenError> {
         self.reset(code);
         for (block, data) in &code.blocks {
             let insts = &code.insts.as_values_slice()[data.insts.range()];
@@ -125,20 +43,13 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             self.tables.blocks[block].exit = self.regs.snapshot();
             self.leave(code, data);
         }
-        match self.starved {
-            Some(inst) => Err(CodegenError::Allocation(format!("{inst} needs more registers than there are"))),
-            None => Ok(()),
-        }
+        self.starved.map_or(Ok(()), |inst| Err(crate::starvation(inst)))
     }
 
     fn reset(&mut self, code: &MachineCode) {
-        let widest = code.widest_types();
-        self.files = [RegClass::Int, RegClass::Float].map(|class| match widest[class as usize] {
-            Type::Void => RegSet::EMPTY,
-            _ => (code.allocatable & class.regs()).without(NOWHERE),
-        });
-        (self.move_scratch.widest, self.move_scratch.borrowable) = (widest, self.allocatable());
-        self.regs.reset(self.allocatable());
+        self.files = [RegClass::Int, RegClass::Float].map(|class| (code.allocatable & class.regs()).without(NOWHERE));
+        self.area = SpillArea::default();
+        self.regs.reset();
         self.locations.resize(code.operands.len(), Location::Spill(SpillSlot(0)));
         self.commuted.clear();
         self.edits.clear();
@@ -150,13 +61,13 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     }
 
     #[inline(always)]
-    pub fn allocatable(&self) -> RegSet {
+    pub(super) fn allocatable(&self) -> RegSet {
         self.files[0] | self.files[1]
     }
 
     /// The registers that can be written without making the prologue save another.
     #[inline(always)]
-    pub fn cheap(&self) -> RegSet {
+    pub(super) fn cheap(&self) -> RegSet {
         self.allocatable() - (self.preserved - self.used)
     }
 
@@ -181,7 +92,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
             return false;
         }
         self.regs.restore(&exit);
-        self.drop_dead(LiveIn { set: if THOROUGH { live } else { 0 }, defined_before: self.loop_start });
+        self.drop_dead(LiveIn { set: live, defined_before: self.loop_start });
         true
     }
 
@@ -214,7 +125,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
     }
 
     /// Makes the registers that the current loop's header holds the homes of their values.
-    pub fn claim_homes(&mut self) {
+    pub(super) fn claim_homes(&mut self) {
         let settled = self.tables.loops.states[self.around].settled;
         self.reserved = settled.occupied;
         for reg in settled.occupied.iter() {
@@ -227,7 +138,7 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     /// Frees the registers of the values that are not live.
     #[inline(always)]
-    pub fn drop_dead(&mut self, live: LiveIn) {
+    pub(super) fn drop_dead(&mut self, live: LiveIn) {
         let mut dead = RegSet::EMPTY;
         for reg in self.regs.occupied.iter() {
             if !live.contains(&self.tables.values[self.regs.holder(reg)]) {
@@ -239,13 +150,13 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     /// The register that holds a value.
     #[inline(always)]
-    pub fn reg_of(&mut self, vreg: VReg) -> Option<Reg> {
-        self.regs.find(vreg, &mut self.tables.values[vreg])
+    pub(super) fn reg_of(&mut self, vreg: VReg) -> Option<Reg> {
+        self.regs.find(vreg, &mut self.tables.values[vreg].seen_in)
     }
 
     /// Steps over a use, and says whether the value is dead after it.
     #[inline(always)]
-    pub fn pass_use(&mut self, vreg: VReg) -> bool {
+    pub(super) fn pass_use(&mut self, vreg: VReg) -> bool {
         let mention = self.tables.mention(self.position);
         self.position += 1;
         let value = &mut self.tables.values[vreg];
@@ -255,14 +166,15 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     /// Steps over the definition of a value, which is in `reg`, or else in its slot, before the instruction `next`.
     #[inline(always)]
-    pub fn define(&mut self, vreg: VReg, reg: Option<Reg>, next: Inst) {
+    pub(super) fn define(&mut self, vreg: VReg, reg: Option<Reg>, next: Inst) {
         self.position += 1;
         let value = &mut self.tables.values[vreg];
         (value.def_reg, value.after_def) = (reg.unwrap_or(NOWHERE), next);
         let Some(reg) = reg else { return };
         self.used = self.used.with(reg);
         if value.next_use != NEVER {
-            self.regs.place(reg, vreg, value, THOROUGH);
+            self.regs.place(reg, vreg, &mut value.seen_in);
+            self.regs.dirty = self.regs.dirty.with(reg);
             let leader = value.leader;
             let leader = &mut self.tables.values[leader];
             if leader.home == NOWHERE {
@@ -273,17 +185,17 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     /// Records that a value has been reloaded or rematerialized.
     #[inline(always)]
-    pub fn adopt(&mut self, vreg: VReg, reg: Reg) {
+    pub(super) fn adopt(&mut self, vreg: VReg, reg: Reg) {
         let value = &mut self.tables.values[vreg];
         if value.is(Traits::CONSTANT) {
             value.def = self.position;
         }
-        self.regs.place(reg, vreg, value, false);
+        self.regs.place(reg, vreg, &mut value.seen_in);
         self.used = self.used.with(reg);
     }
 
     /// Makes an operand read a value from its slot.
-    pub fn leave_in_slot(&mut self, index: usize, vreg: VReg) {
+    pub(super) fn leave_in_slot(&mut self, index: usize, vreg: VReg) {
         self.tables.backing(vreg);
         self.spilled_operands.push(index as u32);
         self.locations[index] = Location::Spill(Tables::slot_name(vreg));
@@ -291,18 +203,18 @@ impl<const THOROUGH: bool> Scan<THOROUGH> {
 
     /// Empties an occupied register, whose value is in `origin` until the pending parallel move.
     #[inline]
-    pub fn evict(&mut self, reg: Reg, origin: Reg) {
-        if THOROUGH && self.regs.dirty.contains(reg) {
+    pub(super) fn evict(&mut self, reg: Reg, origin: Reg) {
+        if self.regs.dirty.contains(reg) {
             let vreg = self.regs.holder(reg);
             self.departures.push(Departure { vreg, block: self.block, position: self.position });
             let (ty, to) = (self.tables.values[vreg].ty, Location::Spill(Tables::slot_name(vreg)));
             self.emit(EditKind::Move { ty, from: Location::Reg(origin), to });
         }
-        self.regs.release(RegSet::EMPTY.with(reg));
+        self.regs.release(only(reg));
     }
 
     #[inline(always)]
-    pub fn emit(&mut self, kind: EditKind) {
+    pub(super) fn emit(&mut self, kind: EditKind) {
         self.edits.push(Edit { before: self.inst, kind });
     }
 }

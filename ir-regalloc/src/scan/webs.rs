@@ -10,10 +10,10 @@ use ir_core::machine::{MachineCode, VReg};
 use ir_core::{Block, EntityVec};
 
 use super::edges::EdgeCopy;
-use super::registers::NOWHERE;
 use super::slots::Spill;
 use super::tables::{Position, Tables, Traits};
 use super::walk::Departure;
+use crate::registers::NOWHERE;
 
 /// How many steps of tracing each mention of a value pays for.
 const BUDGET_PER_MENTION: usize = 16;

@@ -129,11 +129,17 @@ impl ParallelMoves {
         self.copies.is_empty() && self.kept.is_empty()
     }
 
+    /// Whether [`resolve`](Self::resolve) will look at its [`MoveScratch`].
+    #[inline]
+    pub fn may_need_scratch(&self) -> bool {
+        !self.slot_writers.is_empty() || !(self.read & self.written).is_empty()
+    }
+
     /// Passes `emit` a sequence of edits with the effect of the copies, and forgets them. Returns the registers written.
     #[inline]
     pub fn resolve(&mut self, scratch: &MoveScratch, mut emit: impl FnMut(EditKind)) -> RegSet {
         let mut written = self.written;
-        if self.slot_writers.is_empty() && (self.read & self.written).is_empty() {
+        if !self.may_need_scratch() {
             for copy in &self.copies {
                 if let Location::Reg(to) = copy.to {
                     emit(copy.from.to_reg(copy.ty, to));
