@@ -54,6 +54,7 @@ const CDECL: CallingRules = CallingRules {
 
 const FASTCALL: CallingRules = CallingRules { args: [&[RCX, RDX], &[]], callee_pops: CalleePops::Arguments, ..CDECL };
 
+#[inline]
 pub(crate) fn rules(target: &X64, convention: Convention) -> Option<&'static CallingRules> {
     match (target.is_64_bit(), convention) {
         (true, Convention::C | Convention::Fastcall) => Some(if target.is_windows() { &WIN64 } else { &SYSTEM_V }),

@@ -75,6 +75,7 @@ impl X64 {
     }
 
     /// The rules of a calling convention, if the platform has it.
+    #[inline]
     pub fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
         conventions::rules(self, convention)
     }

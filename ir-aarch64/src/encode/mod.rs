@@ -13,7 +13,7 @@ use core::ops::{Deref, DerefMut};
 use ir_core::Routine;
 use ir_core::machine::{
     Allocation, Artifact, CodegenError, EditKind, Emission, Encoder, ExitValue, Frame, FrameArea, Label, Location,
-    MachineCode, Reg, RelocKind, RelocTarget, SpillSlot, Unit, emit_function,
+    LoopAlignment, MachineCode, Reg, RelocKind, RelocTarget, SpillSlot, Unit, emit_function,
 };
 
 use self::frame::FrameLayout;
@@ -65,6 +65,7 @@ impl<'a> Encoder<'a> for Assembler<'a> {
     type Branch = Jump;
 
     const JUMP: Jump = Jump(B);
+    const LOOP_ALIGNMENT: LoopAlignment = LoopAlignment { line: 8, max_line_padding: 4, align: 8, max_padding: 4 };
 
     fn frame(&self) -> &Frame {
         &self.frame.frame
@@ -80,10 +81,6 @@ impl<'a> Encoder<'a> for Assembler<'a> {
 
     fn prologue(&mut self) {
         self.set_up_frame();
-    }
-
-    fn align_loop(&mut self) {
-        self.buffer.align(8, 4);
     }
 
     fn edit(&mut self, edit: EditKind) {

@@ -21,7 +21,7 @@ pub use abi::{Assignment, CalleePops, CallingRules, Content, Piece, Place, Struc
 pub use allocation::{Allocation, Edit, EditKind, Location, RegisterAllocator, SpillSlot};
 pub use artifact::{Artifact, Exit, ExitValue, RelocKind, RelocTarget, Relocation, StackMap, UnwindStep};
 pub use code::{Constraint, Inst, InstData, MachineBlock, MachineCode, Operand, OperandRole, VReg, VRegData};
-pub use emit::{Branch, CodeBuffer, Emission, EmitScratch, Encoder, Label, Literal, emit_function};
+pub use emit::{Branch, CodeBuffer, Emission, EmitScratch, Encoder, Label, Literal, LoopAlignment, emit_function};
 pub use frame::{Frame, FrameArea, FrameExtras, FrameNeeds, STACK_ALIGN};
 pub use moves::{MoveScratch, MoveSource, ParallelMoves};
 pub use reg::{Reg, RegClass, RegSet};

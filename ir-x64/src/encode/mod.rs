@@ -9,8 +9,8 @@ use core::ops::{Deref, DerefMut};
 
 use ir_core::machine::{
     Allocation, Artifact, CodegenError, Constant, EditKind, Emission, Encoder, ExitValue, Frame, FrameArea, Label,
-    Literal, Location, MachineCode, Reg, RegClass, RelocKind, RelocTarget, STACK_ALIGN, SpillSlot, Unit, VReg,
-    emit_function,
+    Literal, Location, LoopAlignment, MachineCode, Reg, RegClass, RelocKind, RelocTarget, STACK_ALIGN, SpillSlot, Unit,
+    VReg, emit_function,
 };
 use ir_core::{Routine, Symbol, Type};
 
@@ -21,10 +21,6 @@ use crate::{State, X64};
 use bytes::{Fields, Operand};
 pub(crate) use frame::PAGE_BYTES;
 use frame::StackFrame;
-
-/// The alignment of a hot loop, and the most padding that it is worth.
-const LOOP_ALIGN: u8 = 16;
-const MAX_LOOP_PADDING: u8 = 10;
 
 pub(crate) fn emit(
     target: &X64,
@@ -66,6 +62,7 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
     type Branch = Cc;
 
     const JUMP: Cc = Cc::Always;
+    const LOOP_ALIGNMENT: LoopAlignment = LoopAlignment { line: 64, max_line_padding: 31, align: 16, max_padding: 10 };
 
     fn frame(&self) -> &Frame {
         &self.frame.layout
@@ -82,10 +79,6 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
 
     fn prologue(&mut self) {
         self.build_frame();
-    }
-
-    fn align_loop(&mut self) {
-        self.buffer.align(LOOP_ALIGN, MAX_LOOP_PADDING);
     }
 
     #[inline(always)]
@@ -284,11 +277,10 @@ impl X64Encoder<'_> {
     }
 
     /// `reg op= immediate`, on a whole register.
+    #[inline]
     fn alu(&mut self, op: Alu, reg: Reg, immediate: i32) {
-        self.write_resolved(
-            Fields { immediate, ..Fields::new(op.with_immediate(self.word, immediate), RAX) },
-            Operand::Reg(reg),
-        );
+        let fields = Fields { immediate, ..Fields::new(op.with_immediate(self.word, immediate), RAX) };
+        bytes::write(self.buffer, fields, Operand::Reg(reg).encoded());
     }
 
     #[inline(always)]
@@ -305,6 +297,7 @@ impl X64Encoder<'_> {
     }
 
     /// Sets an integer register by the shortest `mov`.
+    #[inline]
     fn set(&mut self, to: Reg, bits: u64) {
         if bits >> 32 == 0 {
             self.plain(opcode::MOV_TO_REG, to);
@@ -322,7 +315,9 @@ impl X64Encoder<'_> {
     fn materialize(&mut self, vreg: VReg, to: Reg) {
         let lea = opcode::LEA.wide(self.word);
         match (self.selected.constant(vreg), to.class()) {
-            (Constant::Bits(0), RegClass::Int) => self.op(Alu::Xor.to_reg(), to, Operand::Reg(to)),
+            (Constant::Bits(0), RegClass::Int) => {
+                bytes::write(self.buffer, Fields::new(Alu::Xor.to_reg(), to), Operand::Reg(to).encoded())
+            }
             (Constant::Bits(bits), RegClass::Int) => self.set(to, bits),
             (Constant::Bits(0), RegClass::Float) => {
                 self.write_resolved(

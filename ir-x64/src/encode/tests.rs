@@ -9,8 +9,9 @@ use std::{format, vec};
 use capstone::arch::x86::{ArchMode, X86OperandType};
 use capstone::prelude::*;
 use ir_core::Type::{self, F32, F64, I8, I16, I32, I64};
-use ir_core::machine::{Branch, CodeBuffer, Label, Reg};
+use ir_core::machine::{Branch, CodeBuffer, Encoder, Label, Reg};
 
+use super::X64Encoder;
 use super::bytes::{self, Fields, Operand};
 use crate::insn::Cc;
 use crate::opcode::*;
@@ -294,7 +295,7 @@ fn relaxed_branches_reach_their_labels() {
         buffer.reset(LABELS);
         for label in 0..LABELS {
             if random(8) == 0 {
-                buffer.align(16, 10);
+                buffer.align_loop(X64Encoder::LOOP_ALIGNMENT);
             }
             buffer.bind(Label::from_u32(label));
             buffer.put_bytes(&[0x6a, label as u8]);
@@ -313,4 +314,19 @@ fn relaxed_branches_reach_their_labels() {
         assert_eq!(reached.collect::<Vec<_>>(), wanted);
     }
     assert!(sizes[2] > sizes[5] + sizes[6] && sizes[5] > 0 && sizes[6] > 0, "{sizes:?}");
+}
+
+#[test]
+fn a_small_loop_is_kept_within_a_line() {
+    for (before, body, start) in [(40, 22, 40), (40, 23, 64), (63, 10, 64), (64, 30, 64), (30, 40, 30), (58, 100, 64)] {
+        let code = assemble(|buffer| {
+            let again = buffer.label();
+            buffer.put_bytes(&vec![0x50; before]);
+            buffer.align_loop(X64Encoder::LOOP_ALIGNMENT);
+            buffer.bind(again);
+            buffer.put_bytes(&vec![0x51; body]);
+            buffer.branch(Cc::Less, again);
+        });
+        assert_eq!(code.iter().position(|&byte| byte == 0x51), Some(start), "{before} {body}");
+    }
 }

@@ -29,6 +29,7 @@ fn detour(rules: &CallingRules, signature: &Signature) -> Option<Detour> {
 
 impl X64Selector<'_> {
     /// What a relocation would refer to in order to reach an address, if it is a constant.
+    #[inline]
     pub(super) fn direct_target(&self, address: Value) -> Option<RelocTarget> {
         let node = &self.body[address];
         match node.op {
@@ -38,7 +39,21 @@ impl X64Selector<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn call_site(&mut self, site: &CallSite<'_>) -> Result<(), CodegenError> {
+        let is_ordinary =
+            !site.is_tail && site.signature.variadic_from.is_none() && site.rules.structs == StructRule::SystemV;
+        match site.callee {
+            Callee::Value(address) if is_ordinary && let Some(target) = self.direct_target(address) => {
+                self.push(Insn::Call(target));
+                Ok(())
+            }
+            _ => self.any_call_site(site),
+        }
+    }
+
+    #[inline(never)]
+    fn any_call_site(&mut self, site: &CallSite<'_>) -> Result<(), CodegenError> {
         if site.signature.variadic_from.is_some() && site.rules.structs == StructRule::SystemV {
             if site.abi.param_regs().contains(RAX) {
                 let reason = "a variadic call needs `rax`, but its convention passes an argument there".into();

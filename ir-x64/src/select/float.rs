@@ -40,7 +40,9 @@ impl X64Selector<'_> {
     }
 
     pub(super) fn float_binary(&mut self, value: Value, node: &Node, opcode: Opcode) {
-        self.scalar_binary(value, opcode, self.commuted(node), node.op.is_commutative(), true);
+        let operands = self.commuted(node);
+        let may_fold = self.has(Features::AVX) || self.folds_second(node, operands.0);
+        self.scalar_binary(value, opcode, operands, node.op.is_commutative(), may_fold);
     }
 
     /// `to = from op mask`.

@@ -25,12 +25,19 @@ impl X64Selector<'_> {
         self.operand(vreg, OperandRole::Def, if may_swap { Constraint::ReuseCommutative } else { Constraint::Reuse(0) })
     }
 
+    /// Whether to fold a load into an instruction that overwrites `first`. If that lives on, it is better to load,
+    /// and overwrite the loaded value.
+    #[inline]
+    pub(super) fn folds_second(&self, node: &Node, first: Value) -> bool {
+        !node.op.is_commutative() || self.dies_here(first) || self.body[first].op == Op::Phi
+    }
+
     /// `value = a op b`, for an opcode that overwrites its register operand.
     #[inline]
     fn two_address(&mut self, value: Value, node: &Node, opcode: Opcode) {
         let (a, b) = self.commuted(node);
         self.use_reg(a);
-        let b = self.use_wide_rm(b);
+        let b = self.use_rm_if(node.ty >= Type::I32 && self.folds_second(node, a), b);
         let result = self.def_over_first(value, node.op.is_commutative(), b);
         self.single(Insn::op(opcode.wide(node.ty), result, b));
     }

@@ -106,6 +106,7 @@ impl<'a> Selector<'a> for X64Selector<'a> {
 
     const MAX_UNROLLED_COPY: u32 = 128;
 
+    #[inline]
     fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
         self.target.rules(convention)
     }
@@ -239,6 +240,7 @@ impl<'a> Selector<'a> for X64Selector<'a> {
         self.save_variadic_registers();
     }
 
+    #[inline(always)]
     fn call(&mut self, site: &CallSite<'_>) -> Result<(), CodegenError> {
         self.call_site(site)
     }

@@ -82,6 +82,17 @@ pub struct Assignment {
 }
 
 impl Assignment {
+    /// Stands for that of a signature whose values are all in registers as they are, without listing them.
+    pub(in crate::machine) const PLAIN: &Assignment = &Assignment {
+        params: Vec::new(),
+        results: Vec::new(),
+        unpassed: Vec::new(),
+        stack_bytes: 0,
+        popped_bytes: 0,
+        used_regs: [0; 2],
+        has_plain_params: true,
+    };
+
     /// Replaces the contents with the places that `rules` give to `signature`.
     pub fn assign(&mut self, rules: &CallingRules, signature: &Signature) {
         self.params.clear();
@@ -93,9 +104,12 @@ impl Assignment {
         let is_variadic = signature.variadic_from.is_some();
         let mut assigner = Assigner { rules, out: self, value: 0, is_variadic, is_unnamed: false };
         let has_stack_results = assigner.results(&signature.results);
-        let has_plain_rules = !rules.is_positional && !is_variadic;
+        let counts_plainly = rules.counts_plainly(signature);
         for (position, param) in signature.params.iter().enumerate() {
-            if !(has_plain_rules && assigner.plain_param(param)) {
+            if counts_plainly && let Some(reg) = rules.next_plain_reg(param, &mut assigner.out.used_regs) {
+                assigner.push(param.ty, Place::Reg(reg), Content::Value);
+                assigner.value += 1;
+            } else {
                 assigner.is_unnamed = signature.variadic_from.is_some_and(|named| position as u32 >= named);
                 assigner.param(param);
             }
@@ -170,9 +184,8 @@ impl Assigner<'_> {
     fn results(&mut self, results: &[Param]) -> bool {
         match results {
             [] => false,
-            [only] if self.is_plain(only) => {
-                let place = Place::Reg(self.rules.results[RegClass::of(only.ty) as usize][0]);
-                self.out.results.push(Piece { value: 0, ty: only.ty, place, content: Content::Value });
+            [only] if let Some(reg) = self.rules.plain_result_reg(only) => {
+                self.out.results.push(Piece { value: 0, ty: only.ty, place: Place::Reg(reg), content: Content::Value });
                 false
             }
             _ => self.any_results(results),
@@ -216,26 +229,6 @@ impl Assigner<'_> {
         let part = |value| Piece { value, ty, place: Place::Stack(value * ty.bytes()), content: Content::Value };
         self.out.results.extend((0..size / ty.bytes()).map(part));
         self.out.results.push(Piece { value: 0, ty, place: pointer, content: Content::ResultPointer });
-    }
-
-    /// Whether a value travels as it is, in one register if there is one.
-    #[inline]
-    fn is_plain(&self, param: &Param) -> bool {
-        (param.ty == Type::I32 || param.ty == self.rules.word || param.ty.is_float())
-            && matches!(param.passing, Passing::Plain | Passing::Signed | Passing::Unsigned)
-    }
-
-    /// Places the commonest kind of parameter quickly, and says whether this is one.
-    #[inline]
-    fn plain_param(&mut self, param: &Param) -> bool {
-        let class = RegClass::of(param.ty) as usize;
-        let Some(&reg) = self.rules.args[class].get(self.out.used_regs[class]).filter(|_| self.is_plain(param)) else {
-            return false;
-        };
-        self.out.used_regs[class] += 1;
-        self.push(param.ty, Place::Reg(reg), Content::Value);
-        self.value += 1;
-        true
     }
 
     #[inline(never)]

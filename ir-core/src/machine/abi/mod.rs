@@ -5,8 +5,8 @@ mod structs;
 
 pub use assign::{Assignment, Content, Piece, Place};
 
-use super::{Reg, RegSet};
-use crate::Type;
+use super::{Reg, RegClass, RegSet};
+use crate::{Param, Passing, Signature, Type};
 
 /// How structs are passed and returned by value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,9 +63,9 @@ pub enum CalleePops {
 pub struct CallingRules {
     /// The widest integer that a register holds.
     pub word: Type,
-    /// The argument registers, indexed by [`RegClass`](super::RegClass).
+    /// The argument registers, indexed by [`RegClass`].
     pub args: [&'static [Reg]; 2],
-    /// The result registers, indexed by [`RegClass`](super::RegClass). Further results go at the start of the
+    /// The result registers, indexed by [`RegClass`]. Further results go at the start of the
     /// argument area.
     pub results: [&'static [Reg]; 2],
     /// The registers that a callee leaves as it found them.
@@ -88,4 +88,35 @@ pub struct CallingRules {
     pub variadic: VariadicRule,
     /// What the callee takes off the stack.
     pub callee_pops: CalleePops,
+}
+
+/// The short cut through [`Assignment::assign`] that most signatures take.
+impl CallingRules {
+    /// Whether a value travels as it is, in one register if there is one.
+    #[inline]
+    fn is_plain(&self, param: &Param) -> bool {
+        (param.ty == Type::I32 || param.ty == self.word || param.ty.is_float())
+            && matches!(param.passing, Passing::Plain | Passing::Signed | Passing::Unsigned)
+    }
+
+    /// Whether [`next_plain_reg`](Self::next_plain_reg) applies to the parameters of a signature.
+    #[inline]
+    pub(super) fn counts_plainly(&self, signature: &Signature) -> bool {
+        !self.is_positional && signature.variadic_from.is_none()
+    }
+
+    /// Takes the register for a parameter that travels as it is in one, given how many of each file are `used`.
+    #[inline]
+    pub(super) fn next_plain_reg(&self, param: &Param, used: &mut [usize; 2]) -> Option<Reg> {
+        let class = RegClass::of(param.ty) as usize;
+        let &reg = self.args[class].get(used[class]).filter(|_| self.is_plain(param))?;
+        used[class] += 1;
+        Some(reg)
+    }
+
+    /// The register of a lone result that travels as it is in one.
+    #[inline]
+    pub(super) fn plain_result_reg(&self, result: &Param) -> Option<Reg> {
+        self.is_plain(result).then(|| self.results[RegClass::of(result.ty) as usize][0])
+    }
 }

@@ -59,11 +59,36 @@ pub trait Branch: Copy {
     fn patch(field: Self::Field, distance: i64, bytes: &mut [u8]) -> Option<()>;
 }
 
+/// Where a hot loop is put. All sizes are powers of two, or limits in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LoopAlignment {
+    /// What the processor fetches at once. A loop that fits is kept within one such line.
+    pub line: u8,
+    /// The most padding for that.
+    pub max_line_padding: u8,
+    /// The alignment of a larger loop.
+    pub align: u8,
+    /// The most padding for that, which is at most `max_line_padding`.
+    pub max_padding: u8,
+}
+
+impl LoopAlignment {
+    /// The padding at `offset` for a loop of `size` bytes, or of more than a line if that is 0.
+    fn padding(self, offset: u32, size: u8) -> u8 {
+        let to_multiple = |of: u8| (offset.wrapping_neg() % u32::from(of)) as u8;
+        let (padding, limit) = match size {
+            0 => (to_multiple(self.align), self.max_padding),
+            _ => (to_multiple(self.line), self.max_line_padding.min(size - 1)),
+        };
+        if padding <= limit { padding } else { 0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 enum GapKind<B> {
     Branch(B, Label),
-    /// Pads to a multiple of this, unless that takes more than the gap's room.
-    Align(u8),
+    /// Pads before a loop. The number is the loop's size if that is at most a line, and otherwise 0.
+    Align(LoopAlignment, u8),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -241,17 +266,12 @@ impl<B: Branch> CodeBuffer<B> {
         self.put(0, room);
     }
 
-    /// Pads to a multiple of `align`, a power of two, unless that takes more than `max_padding` bytes.
-    pub fn align(&mut self, align: u8, max_padding: u8) {
-        self.gaps.push(Gap {
-            kind: GapKind::Align(align),
-            offset: self.offset(),
-            room: max_padding,
-            size: max_padding,
-        });
-        self.grow(max_padding.into());
-        self.len += u32::from(max_padding);
-        self.notes.align = self.notes.align.max(align.into());
+    /// Pads before the label of a loop.
+    pub fn align_loop(&mut self, alignment: LoopAlignment) {
+        let room = alignment.max_line_padding;
+        self.gaps.push(Gap { kind: GapKind::Align(alignment, 0), offset: self.offset(), room, size: room });
+        self.grow(room.into());
+        self.len += u32::from(room);
     }
 
     /// Notes that the bytes appended next hold the distance to a label.
@@ -313,7 +333,8 @@ impl<B: Branch> CodeBuffer<B> {
     /// Shortens the branches that reach. The last pass also settles the padding.
     fn shrink(&mut self, is_last: bool) {
         let mut saved = 0;
-        for (index, gap) in self.gaps.iter_mut().enumerate() {
+        for index in 0..self.gaps.len() {
+            let gap = &mut self.gaps[index];
             let saved_before = core::mem::replace(&mut self.savings[index], saved);
             match gap.kind {
                 GapKind::Branch(branch, label) if gap.size == gap.room => {
@@ -328,17 +349,32 @@ impl<B: Branch> CodeBuffer<B> {
                     };
                     if branch.short_form_reaches(i64::from(target) - i64::from(start)) {
                         gap.size = short;
+                        if !is_last && target <= start {
+                            self.note_loop(Mark { offset, gaps }, start + u32::from(short) - target);
+                        }
                     }
                 }
-                GapKind::Align(align) if is_last => {
-                    let padding = ((gap.offset - saved).wrapping_neg() % u32::from(align)) as u8;
-                    gap.size = if padding <= gap.room { padding } else { 0 };
+                GapKind::Align(alignment, size) if is_last => {
+                    gap.size = alignment.padding(gap.offset - saved, size);
+                    let align = if size == 0 { alignment.align } else { alignment.line };
+                    self.notes.align = self.notes.align.max(align.into());
                 }
                 _ => {}
             }
-            saved += u32::from(gap.room - gap.size);
+            saved += u32::from(self.gaps[index].room - self.gaps[index].size);
         }
         self.savings[self.gaps.len()] = saved;
+    }
+
+    /// Tells the padding before a label, if there is some, that a loop of `bytes` starts there.
+    fn note_loop(&mut self, start: Mark, bytes: u32) {
+        if let Some(Gap { kind: GapKind::Align(alignment, size), offset, room, .. }) =
+            self.gaps[..start.gaps as usize].last_mut()
+            && *offset + u32::from(*room) == start.offset
+            && bytes <= alignment.line.into()
+        {
+            *size = bytes as u8;
+        }
     }
 
     /// Turns ascending offsets in the unrelaxed code into final ones.
@@ -377,7 +413,7 @@ impl<B: Branch> CodeBuffer<B> {
                     let distance = i64::from(self.label_offset(label)) - out.len() as i64;
                     branch.write(gap.size < gap.room, distance, &mut out);
                 }
-                GapKind::Align(_) => B::pad(gap.size.into(), &mut out),
+                GapKind::Align(..) => B::pad(gap.size.into(), &mut out),
             }
         }
         out.extend_from_slice(&self.bytes[copied..self.len as usize]);

@@ -11,12 +11,12 @@ mod shrink_wrap;
 use alloc::vec::Vec;
 use core::ops::DerefMut;
 
-pub use buffer::{Branch, CodeBuffer, Label, Literal};
+pub use buffer::{Branch, CodeBuffer, Label, Literal, LoopAlignment};
 
 use self::plan::BlockState;
 use super::select::exit_state;
 use super::{
-    Allocation, Artifact, CodegenError, EditKind, Exit, ExitValue, Frame, FrameArea, Inst, Instruction, Location,
+    Allocation, Artifact, CodegenError, Edit, EditKind, Exit, ExitValue, Frame, FrameArea, Inst, Instruction, Location,
     MachineCode, Reg, RegRef, Selected, SpillSlot, StackMap, Unit, UnwindStep,
 };
 use crate::{Block, EntityRef, EntityVec, Op, Value};
@@ -30,6 +30,9 @@ pub trait Encoder<'a>: DerefMut<Target = Emission<'a, Self::Insn, Self::Branch>>
 
     /// The unconditional branch.
     const JUMP: Self::Branch;
+
+    /// Where a hot loop is put.
+    const LOOP_ALIGNMENT: LoopAlignment;
 
     /// The frame.
     fn frame(&self) -> &Frame;
@@ -45,9 +48,6 @@ pub trait Encoder<'a>: DerefMut<Target = Emission<'a, Self::Insn, Self::Branch>>
 
     /// Sets up the frame.
     fn prologue(&mut self);
-
-    /// Aligns the start of a hot loop.
-    fn align_loop(&mut self);
 
     /// Encodes a move or a constant.
     fn edit(&mut self, edit: EditKind);
@@ -89,8 +89,6 @@ pub struct Emission<'a, I, B: Branch> {
     locations: &'a [Location],
     /// The block that is placed after the current one.
     next: Option<Block>,
-    /// Whether there are source locations or stack maps to record.
-    has_notes: bool,
 }
 
 impl<'a, I, B: Branch> Emission<'a, I, B> {
@@ -115,7 +113,6 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
             layout,
             locations: &[],
             next: None,
-            has_notes: !selected.origins.is_empty() || !selected.safepoints.is_empty(),
         }
     }
 
@@ -184,23 +181,10 @@ pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, Co
     let (unit, selected) = (encoder.unit, encoder.selected);
     let may_delay_prologue = unit.options.optimize && !unit.options.skip_prologue && encoder.may_delay_prologue();
     let placed = encoder.plan(may_delay_prologue);
-    for position in 0..placed {
-        let block = encoder.layout[position];
-        encoder.next = encoder.layout[..placed].get(position + 1).copied();
-        begin_block(encoder, block);
-        emit_block(encoder, block);
-        if let Some(successor) = encoder.jump_target(block) {
-            let target = encoder.blocks[successor].target;
-            if !encoder.has_frame {
-                emit_block(encoder, successor);
-            } else if encoder.next == Some(target) {
-                continue;
-            } else if unit.options.optimize && encoder.is_worth_copying(target) {
-                emit_block(encoder, target);
-            } else {
-                encoder.buffer.branch(E::JUMP, Label::of(target));
-            }
-        }
+    if selected.origins.is_empty() && selected.safepoints.is_empty() {
+        emit_blocks::<E, false>(encoder, placed);
+    } else {
+        emit_blocks::<E, true>(encoder, placed);
     }
     encoder.next = None;
     for cold in &selected.cold_code {
@@ -222,11 +206,36 @@ pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, Co
     Ok(artifact)
 }
 
-#[inline]
+/// Encodes the first `count` blocks of the layout. With `NOTES` it records source locations and stack maps.
+#[inline(never)]
+fn emit_blocks<'a, E: Encoder<'a>, const NOTES: bool>(encoder: &mut E, count: usize) {
+    for position in 0..count {
+        let mut block = encoder.layout[position];
+        encoder.next = (position + 1 < count).then(|| encoder.layout[position + 1]);
+        begin_block(encoder, block);
+        while emit_block::<E, NOTES>(encoder, block)
+            && let Some(&successor) = encoder.code.successors(block).first()
+        {
+            let target = encoder.blocks[successor].target;
+            block = if !encoder.has_frame {
+                successor
+            } else if encoder.next == Some(target) {
+                break;
+            } else if encoder.unit.options.optimize && encoder.is_worth_copying(target) {
+                target
+            } else {
+                encoder.buffer.branch(E::JUMP, Label::of(target));
+                break;
+            };
+        }
+    }
+}
+
+#[inline(always)]
 fn begin_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
     let BlockState { starts_loop, entry, has_prologue, is_frameless, .. } = encoder.blocks[block];
     if starts_loop {
-        encoder.align_loop();
+        encoder.buffer.align_loop(E::LOOP_ALIGNMENT);
     }
     encoder.buffer.bind(Label::of(block));
     if let Some(number) = entry {
@@ -259,32 +268,46 @@ fn set_frame<'a, E: Encoder<'a>>(encoder: &mut E, has_frame: bool) {
     }
 }
 
-/// Encodes the edits and bundles of a block.
-fn emit_block<'a, E: Encoder<'a>>(encoder: &mut E, block: Block) {
-    let (code, selected) = (encoder.code, encoder.selected);
-    let (insts, locations, insns) =
-        (code.blocks[block].insts.range(), &encoder.allocation.locations[..], &selected.insns[..]);
-    let bundles = code.insts.as_values_slice()[insts.clone()].iter().zip(&selected.bundles[insts.clone()]);
-    let (mut edits, has_notes) = (encoder.edits(block), encoder.has_notes);
-    for (inst, (data, bundle)) in (insts.start as u32..).map(Inst::from_u32).zip(bundles) {
-        if has_notes {
+/// Encodes the edits and bundles of a block, and says whether it must then jump to its first successor.
+#[inline(always)]
+fn emit_block<'a, E: Encoder<'a>, const NOTES: bool>(encoder: &mut E, block: Block) -> bool {
+    let (selected, locations) = (encoder.selected, &encoder.allocation.locations);
+    let (insts, mut edits) = (encoder.code.blocks[block].insts, encoder.edits(block));
+    let mut is_empty = false;
+    for (inst, bundle) in (insts.start..).map(Inst::from_u32).zip(&selected.bundles[insts.range()]) {
+        if NOTES {
             encoder.note_location(inst);
         }
-        while let [edit, rest @ ..] = edits
-            && edit.before == inst
-        {
-            encoder.edit(edit.kind);
-            edits = rest;
+        if edits.first().is_some_and(|edit| edit.before == inst) {
+            edits = emit_edits(encoder, edits);
         }
-        encoder.locations = &locations[data.operands.start as usize..];
-        let start = if has_notes { encoder.buffer.offset() } else { 0 };
-        for insn in &insns[bundle.range()] {
+        is_empty = bundle.insns.len == 0;
+        if is_empty {
+            continue;
+        }
+        encoder.locations = &locations[bundle.first_operand as usize..];
+        let start = encoder.buffer.offset();
+        for insn in &selected.insns[bundle.insns.range()] {
             encoder.encode(insn);
         }
-        if has_notes {
+        if NOTES {
             note_stack_map(encoder, inst, start);
         }
     }
+    is_empty
+}
+
+/// Encodes the first edits, which precede one instruction, and gives the rest.
+#[inline(never)]
+fn emit_edits<'a, E: Encoder<'a>>(encoder: &mut E, mut edits: &'a [Edit]) -> &'a [Edit] {
+    let inst = edits[0].before;
+    while let [edit, rest @ ..] = edits
+        && edit.before == inst
+    {
+        encoder.edit(edit.kind);
+        edits = rest;
+    }
+    edits
 }
 
 /// Records a stack map if the bundle just encoded, from `start` on, is a call that needs one.

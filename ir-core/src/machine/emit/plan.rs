@@ -51,7 +51,7 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
     #[inline]
     pub(super) fn jump_target(&self, block: Block) -> Option<Block> {
         let last = self.code.blocks[block].insts.range().end - 1;
-        if self.selected.bundles[last].len == 0 { self.code.successors(block).first().copied() } else { None }
+        if self.selected.bundles[last].insns.len == 0 { self.code.successors(block).first().copied() } else { None }
     }
 
     /// Fills in the state of each block, and the layout. Says how many blocks have code.

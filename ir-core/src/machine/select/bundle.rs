@@ -1,6 +1,6 @@
 //! What a target's selector works with: virtual registers, operands and bundles.
 
-use super::{ColdCode, Instruction, Selected, ValueState};
+use super::{Bundle, Instruction, Selected, ValueState};
 use crate::machine::{
     CodegenError, Constraint, FrameNeeds, InstData, Label, Literal, MachineBlock, MachineCode, Operand, OperandRole,
     Reg, RegSet, STACK_ALIGN, Unit, VReg, VRegData,
@@ -418,6 +418,11 @@ impl<'a, I: Instruction> Selection<'a, I> {
         Ok(())
     }
 
+    /// Takes back the operands of the open bundle.
+    pub(super) fn discard_operands(&mut self) {
+        self.code.operands.truncate(self.first_operand);
+    }
+
     /// Adds an instruction.
     #[inline]
     pub fn push(&mut self, insn: I) {
@@ -427,7 +432,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
     /// Adds instructions that are encoded after all blocks. They start by binding a label, and do not fall through.
     pub fn push_cold(&mut self, insns: impl IntoIterator<Item = I>) {
         let insns = Span::append(&mut self.out.cold_insns, insns);
-        self.out.cold_code.push(ColdCode { first_operand: self.first_operand as u32, insns });
+        self.out.cold_code.push(Bundle { first_operand: self.first_operand as u32, insns });
     }
 
     /// Closes the bundle.
@@ -459,7 +464,9 @@ impl<'a, I: Instruction> Selection<'a, I> {
     fn close(&mut self, clobbers: RegSet) {
         let (operands, insns) = (self.code.operands.len(), self.out.insns.len());
         self.code.insts.push(InstData { operands: Span::between(self.first_operand, operands), clobbers });
-        self.out.bundles.push(Span::between(self.first_insn, insns));
+        self.out
+            .bundles
+            .push(Bundle { insns: Span::between(self.first_insn, insns), first_operand: self.first_operand as u32 });
         (self.first_operand, self.first_insn) = (operands, insns);
     }
 }

@@ -5,46 +5,12 @@ use core::mem;
 
 use cranelift_entity::packed_option::PackedOption;
 
+use super::memory::{Memory, address_of, copy_bytes, copy_to_slot, pointee, temporary_slot};
 use super::{Safepoint, Selector, rules_of};
 use crate::machine::{
-    Assignment, CallingRules, CodegenError, Content, FrameArea, OperandRole, Piece, Place, RegSet, STACK_ALIGN, VReg,
+    Assignment, CallingRules, CodegenError, Content, FrameArea, OperandRole, Piece, Place, Reg, RegSet, VReg,
 };
-use crate::{CallFlags, CalleeFlags, EntityRef, Node, Op, Passing, Routine, Signature, SlotData, Type, Value};
-
-/// What a [`Memory`] is relative to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MemoryBase {
-    /// The address in a register.
-    Reg(VReg),
-    /// The start of a part of the stack.
-    Frame(FrameArea),
-}
-
-/// An address that every target can load from and store to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Memory {
-    /// What it is relative to.
-    pub base: MemoryBase,
-    /// The distance from there.
-    pub offset: i32,
-}
-
-impl Memory {
-    /// The address in a register.
-    pub fn at(address: VReg) -> Memory {
-        Memory { base: MemoryBase::Reg(address), offset: 0 }
-    }
-
-    /// A place in a part of the stack.
-    pub const fn frame(area: FrameArea, offset: i32) -> Memory {
-        Memory { base: MemoryBase::Frame(area), offset }
-    }
-
-    /// The address that lies `bytes` further on. It wraps only in a frame that is refused for its size.
-    pub fn plus(self, bytes: u32) -> Memory {
-        Memory { offset: self.offset.wrapping_add_unsigned(bytes), ..self }
-    }
-}
+use crate::{CallFlags, CalleeFlags, EntityRef, Node, Op, Passing, Routine, Signature, SlotData, Value};
 
 /// What a call goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +30,7 @@ pub struct CallSite<'a> {
     pub signature: &'a Signature,
     /// Its convention.
     pub rules: &'static CallingRules,
-    /// Where its arguments and results are.
+    /// Where its arguments and results are. Unless it is variadic, those in registers may be left out.
     pub abi: &'a Assignment,
     /// Whether it tears down the frame and jumps.
     pub is_tail: bool,
@@ -73,53 +39,6 @@ pub struct CallSite<'a> {
 const INCOMING: Memory = Memory::frame(FrameArea::Incoming, 0);
 const OUTGOING: Memory = Memory::frame(FrameArea::Outgoing, 0);
 const WIDE_SLOT: SlotData = SlotData { size: 16, align: 16 };
-
-/// Copies bytes that do not overlap, touching no others.
-pub fn copy_bytes<'a, S: Selector<'a>>(selector: &mut S, to: Memory, from: Memory, size: u32) {
-    if size > S::MAX_UNROLLED_COPY {
-        return selector.copy_large(to, from, size);
-    }
-    let Some(log2) = size.min(selector.unit.module.pointer().bytes()).checked_ilog2() else { return };
-    let ty = Type::int(8 << log2).expect("a pointer is an integer");
-    for offset in (0..size).step_by(ty.bytes() as usize) {
-        // The last piece overlaps the one before rather than being cut up.
-        let offset = offset.min(size - ty.bytes());
-        let piece = selector.temporary(ty);
-        selector.load(piece, ty, from.plus(offset));
-        selector.store(to.plus(offset), ty, piece);
-    }
-}
-
-/// A new slot that can be read and written in whole words.
-fn temporary_slot<'a, S: Selector<'a>>(selector: &mut S, SlotData { size, align }: SlotData) -> Memory {
-    let slot = SlotData { size: size.saturating_add(7) & !7, align: align.max(8) };
-    let memory = Memory::frame(FrameArea::Slots, selector.out.frame.add_slot(slot));
-    if align <= STACK_ALIGN {
-        return memory;
-    }
-    let address = address_of(selector, memory);
-    Memory::at(selector.align_up(address, align))
-}
-
-fn address_of<'a, S: Selector<'a>>(selector: &mut S, memory: Memory) -> VReg {
-    let pointer = selector.unit.module.pointer();
-    let address = selector.temporary(pointer);
-    selector.address(address, memory);
-    address
-}
-
-/// The memory to which a value points.
-fn pointee<'a, S: Selector<'a>>(selector: &mut S, address: Value) -> Memory {
-    let node = &selector.body[address];
-    let slot = if node.op == Op::SlotAddr { selector.static_slot(node.slot()) } else { None };
-    slot.map_or_else(|| Memory::at(selector.vreg(address)), |offset| Memory::frame(FrameArea::Slots, offset))
-}
-
-fn copy_to_slot<'a, S: Selector<'a>>(selector: &mut S, from: Memory, extent: SlotData) -> Memory {
-    let slot = temporary_slot(selector, extent);
-    copy_bytes(selector, slot, from, extent.size);
-    slot
-}
 
 /// Computes what each piece holds, stores those that go in `area`, and opens a bundle that uses the others.
 /// `result_area` is the address that a piece for the result area holds.
@@ -288,16 +207,60 @@ fn unpack_params<'a, S: Selector<'a>>(selector: &mut S, params: &[Piece], vregs:
 }
 
 pub(super) fn ret<'a, S: Selector<'a>>(selector: &mut S, node: &'a Node) {
-    let results = mem::take(&mut selector.out.abi.results);
     let values = selector.body.operands(node);
-    let result_area = selector.out.result_area;
-    send(selector, &results, values, result_area.map_or(INCOMING, Memory::at), result_area);
-    selector.out.abi.results = results;
+    match selector.out.abi.results[..] {
+        [] => {}
+        [Piece { place: Place::Reg(reg), content: Content::Value, .. }] => _ = selector.use_fixed(values[0], reg),
+        _ => {
+            let (results, result_area) = (mem::take(&mut selector.out.abi.results), selector.out.result_area);
+            send(selector, &results, values, result_area.map_or(INCOMING, Memory::at), result_area);
+            selector.out.abi.results = results;
+        }
+    }
     selector.ret();
     selector.end();
 }
 
-pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), CodegenError> {
+#[inline(never)]
+pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value, node: &'a Node) -> Result<(), CodegenError> {
+    let Some((site, result)) = pass_plainly(selector, node) else {
+        selector.discard_operands();
+        return any_call(selector, value);
+    };
+    selector.call(&site)?;
+    if let Some((vreg, reg)) = selector.wanted(value).zip(result) {
+        selector.fixed(vreg, OperandRole::Def, reg);
+    }
+    selector.out.frame.makes_calls = true;
+    selector.end_clobbering(RegSet(u64::MAX) - site.rules.preserved);
+    Ok(())
+}
+
+/// Adds the arguments of an ordinary call whose values all travel as they are in registers, and gives the register
+/// of its result. For any other it gives up on the way.
+#[inline(always)]
+fn pass_plainly<'a, S: Selector<'a>>(selector: &mut S, node: &'a Node) -> Option<(CallSite<'a>, Option<Reg>)> {
+    if node.op != Op::Call || node.call_flags().contains(CallFlags::STACK_MAP) {
+        return None;
+    }
+    let signature = &selector.unit.module[node.sig()];
+    let rules = selector.rules(signature.convention).filter(|rules| rules.counts_plainly(signature))?;
+    let result = match &signature.results[..] {
+        [] => None,
+        [only] => Some(rules.plain_result_reg(only)?),
+        _ => return None,
+    };
+    let ((&callee, args), mut used) = (selector.body.lists[node.span().range()].split_first()?, [0; 2]);
+    for (param, &arg) in signature.params.iter().zip(args) {
+        let reg = rules.next_plain_reg(param, &mut used)?;
+        selector.use_fixed(arg, reg);
+    }
+    selector.code.returns_twice |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
+    Some((CallSite { callee: Callee::Value(callee), signature, rules, abi: Assignment::PLAIN, is_tail: false }, result))
+}
+
+#[inline(never)]
+fn any_call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), CodegenError> {
     let (body, module) = (selector.body, selector.unit.module);
     let node = &body[value];
     let operands = body.operands(node);
@@ -330,20 +293,12 @@ pub(super) fn call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Resul
     }
 
     let mut results = OUTGOING;
-    if abi.has_plain_params {
-        for (piece, &arg) in abi.params.iter().zip(args) {
-            if let Place::Reg(reg) = piece.place {
-                selector.use_fixed(arg, reg);
-            }
-        }
-    } else {
-        let mut result_area = selector.out.result_area;
-        if let Some(extent) = abi.result_area().filter(|_| !site.is_tail) {
-            results = temporary_slot(selector, extent);
-            result_area = Some(address_of(selector, results));
-        }
-        send(selector, &abi.params, args, if site.is_tail { INCOMING } else { OUTGOING }, result_area);
+    let mut result_area = selector.out.result_area;
+    if let Some(extent) = abi.result_area().filter(|_| !site.is_tail) {
+        results = temporary_slot(selector, extent);
+        result_area = Some(address_of(selector, results));
     }
+    send(selector, &abi.params, args, if site.is_tail { INCOMING } else { OUTGOING }, result_area);
     selector.call(&site)?;
     if site.is_tail {
         selector.end();
@@ -388,17 +343,6 @@ fn wanted_result<'a, S: Selector<'a>>(selector: &S, of: Value, position: u32) ->
 /// Closes the bundle of a call with its results, and leaves their registers in `piece_vregs`.
 fn receive<'a, S: Selector<'a>>(selector: &mut S, site: &CallSite<'_>, call: Value, args: &[Value], area: Memory) {
     let (is_returned, clobbers) = (selector.body[call].op == Op::TailCall, RegSet(u64::MAX) - site.rules.preserved);
-    // Most calls have one result in a register, or none.
-    match site.abi.results[..] {
-        [Piece { place: Place::Reg(reg), content: Content::Value | Content::Extended { .. }, .. }] if !is_returned => {
-            if let Some(vreg) = selector.wanted(call) {
-                selector.fixed(vreg, OperandRole::Def, reg);
-            }
-            return selector.end_clobbering(clobbers);
-        }
-        [] if !is_returned => return selector.end_clobbering(clobbers),
-        _ => {}
-    }
     let mut vregs = mem::take(&mut selector.out.piece_vregs);
     vregs.clear();
     for piece in &site.abi.results {

@@ -10,6 +10,7 @@
 
 mod bundle;
 mod calls;
+mod memory;
 mod neighbours;
 mod switch;
 
@@ -22,7 +23,8 @@ use cranelift_entity::packed_option::PackedOption;
 
 pub(super) use bundle::exit_state;
 pub use bundle::{Constant, RegRef, Selection};
-pub use calls::{CallSite, Callee, Memory, MemoryBase, copy_bytes};
+pub use calls::{CallSite, Callee};
+pub use memory::{Memory, MemoryBase, copy_bytes};
 pub use switch::SwitchStep;
 
 use super::{Assignment, CallingRules, CodegenError, FrameNeeds, Inst, Label, Literal, RegSet, VReg};
@@ -99,9 +101,9 @@ struct ValueState {
     rank: u32,
 }
 
-/// Instructions that are encoded after all blocks, with the operands of the bundle that they were taken from.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct ColdCode {
+/// A run of instructions, and where the operands that they name start.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Bundle {
     pub first_operand: u32,
     pub insns: Span,
 }
@@ -121,13 +123,14 @@ pub(super) struct Safepoint {
 pub struct Selected<I> {
     pub(super) insns: Vec<I>,
     /// The instructions of each [`Inst`].
-    pub(super) bundles: Vec<Span>,
+    pub(super) bundles: Vec<Bundle>,
     /// The node of each [`Inst`], if the body has source locations.
     pub(super) origins: Vec<Value>,
     /// In ascending order of `from_end`.
     pub(super) safepoints: Vec<Safepoint>,
     pub(super) cold_insns: Vec<I>,
-    pub(super) cold_code: Vec<ColdCode>,
+    /// The runs of `cold_insns`, which are encoded after all blocks.
+    pub(super) cold_code: Vec<Bundle>,
     pub(super) constants: EntityVec<VReg, Constant>,
     pub(super) literals: Vec<Literal>,
     /// Each jump table, with its entries in `table_entries`.
@@ -196,7 +199,7 @@ impl<I> Selected<I> {
     }
 
     pub(super) fn bundle(&self, inst: Inst) -> &[I] {
-        &self.insns[self.bundles[inst.index()].range()]
+        &self.insns[self.bundles[inst.index()].insns.range()]
     }
 }
 
@@ -216,36 +219,46 @@ pub fn select_function<'a, S: Selector<'a>>(selector: &mut S) -> Result<(), Code
     selector.finish(allocatable)
 }
 
+/// A table spares the other nodes one of two indirect jumps.
+const IS_SELECTED_BY_DRIVER: [bool; Op::ALL.len()] = {
+    let mut table = [false; Op::ALL.len()];
+    let mut ops =
+        [Op::Param, Op::Result, Op::Call, Op::CallRoutine, Op::TailCall, Op::Return, Op::InlineCode].as_slice();
+    while let [op, rest @ ..] = ops {
+        (table[*op as usize], ops) = (true, rest);
+    }
+    table
+};
+
 #[inline(always)]
 fn select_block<'a, S: Selector<'a>>(selector: &mut S, block: Block, number: Block) -> Result<(), CodegenError> {
-    let (body, nodes) = (selector.body, selector.begin_block(block));
-    let mut position = nodes.len();
+    let (body, mut nodes) = (selector.body, selector.begin_block(block));
     let mut args = Span::default();
-    if let [successor, others @ ..] = body.successors(block)
-        && (others.is_empty() || body[nodes[position - 1]].op == Op::Entry)
+    if let [rest @ .., terminator] = nodes
+        && let [successor, others @ ..] = body.successors(block)
+        && (others.is_empty() || body[*terminator].op == Op::Entry)
     {
         // An empty bundle at the end of a block jumps to its first successor.
-        position -= 1;
-        args = selector.block_args(block, *successor);
+        (nodes, args) = (rest, selector.block_args(block, *successor));
         selector.end();
-        selector.note_origin(nodes[position]);
+        selector.note_origin(*terminator);
     }
-    while let Some(&value) = nodes[..position].last()
+    while let &[ref rest @ .., value] = nodes
         && let node = &body[value]
         && node.op != Op::Phi
     {
-        position -= 1;
+        nodes = rest;
         if selector.wanted(value).is_none() && !node.is_required() {
             continue;
         }
-        selector.position = position;
+        selector.position = rest.len();
         let first = selector.code.insts.len();
         match node.op {
-            Op::Param | Op::Result => {}
-            Op::Call | Op::CallRoutine | Op::TailCall => calls::call(selector, value)?,
+            op if !IS_SELECTED_BY_DRIVER[op as usize] => selector.node(value, node)?,
+            Op::Call | Op::CallRoutine | Op::TailCall => calls::call(selector, value, node)?,
             Op::Return => calls::ret(selector, node),
             Op::InlineCode => calls::inline_code(selector, value),
-            _ => selector.node(value, node)?,
+            _ => continue,
         }
         selector.finish_node(first, value);
     }
@@ -254,7 +267,7 @@ fn select_block<'a, S: Selector<'a>>(selector: &mut S, block: Block, number: Blo
         calls::enter(selector);
         selector.finish_node(first, Value::new(0));
     }
-    selector.end_block(number, &nodes[..position], args);
+    selector.end_block(number, nodes, args);
     Ok(())
 }
 

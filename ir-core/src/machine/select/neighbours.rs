@@ -1,8 +1,8 @@
 //! Lets one bundle define two nodes, such as a quotient and a remainder, or a sum and the guard on its overflow.
 
-use super::{Instruction, Selection};
+use super::{Bundle, Instruction, Selection};
 use crate::machine::{Inst, InstData, VReg};
-use crate::{EntityRef, Node, Op, Span, Value};
+use crate::{EntityRef, Node, Op, Value};
 
 /// How many nodes before and after the current one are looked at.
 const WINDOW: usize = 8;
@@ -37,7 +37,7 @@ impl<I: Instruction> Selection<'_, I> {
         };
         let inst = (self.first_inst..self.code.insts.len()).rev().take(2 * WINDOW).map(Inst::new).find(defines_it)?;
         self.code.insts[inst] = InstData::default();
-        self.out.bundles[inst.index()] = Span::default();
+        self.out.bundles[inst.index()] = Bundle::default();
         Some(vreg)
     }
 }
