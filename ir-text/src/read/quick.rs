@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
     pub(super) fn quick_keyword(&self) -> Option<(Keyword, usize)> {
         let rest = self.scanner.rest();
         let word = Rest(rest).word().filter(|word| matches!(word.next as u8, b' ' | b',' | b')'))?;
-        Some((self.scanner.keywords.get(word.key), rest.len() - word.after.len()))
+        Some((self.scanner.keywords.get(word.key), rest.len() - word.after.len())).filter(|it| it.0 != Keyword::None)
     }
 
     #[inline(always)]
