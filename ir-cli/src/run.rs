@@ -51,7 +51,8 @@ fn tools(arguments: &Arguments) -> Tools {
         _ => None,
     };
     let Arguments { debugger, profiler, .. } = *arguments;
-    Tools { unwinder: debugger, debugger, perf_map: profiler, jitdump: profiler, source_file }
+    // On Windows, `longjmp` unwinds.
+    Tools { unwinder: debugger || cfg!(windows), debugger, perf_map: profiler, jitdump: profiler, source_file }
 }
 
 /// Runs the constructors and `main`, and returns the exit status. The destructors run when the process exits.
@@ -61,6 +62,7 @@ pub fn run(program: &LoadedModule, arguments: &Arguments) -> Result<i32, Failure
         PROGRAM.get().inspect(|program| unsafe { program.run_destructors() });
     }
     unsafe extern "C" {
+        #[cfg_attr(windows, link_name = "_environ")]
         static environ: *const *const c_char;
     }
     type Main = extern "C" fn(isize, *mut *mut c_char, *const *const c_char) -> c_int;

@@ -21,7 +21,9 @@ pub(crate) fn can_return_bits(signature: &Signature) -> bool {
     let returns_struct =
         signature.params.first().is_some_and(|first| matches!(first.passing, Passing::StructResult(_)));
     let fits = signature.results.len() <= 1 && signature.result_type().bits() <= 64 && !returns_struct;
-    fits && matches!(on_this_host(signature.convention), Convention::C | Convention::PreserveNone)
+    let convention = on_this_host(signature.convention);
+    // On Windows a C function also needs the room that only a C caller leaves for it.
+    fits && (convention == Convention::C || (convention == Convention::PreserveNone && cfg!(unix)))
 }
 
 /// A receiver that assumes nothing about upper bits takes any extension.

@@ -38,11 +38,12 @@ impl Image {
         allocation: Allocation,
         owners: Vec<Owner>,
     ) -> Result<Arc<Image>, Error> {
-        let _announcement = jit.tools().announce(artifacts.iter().map(|(symbol, artifact)| LoadedFunction {
+        let loaded = artifacts.iter().map(|(symbol, artifact)| LoadedFunction {
             name: module[*symbol].name(),
             address: address_of(*symbol),
             artifact,
-        }))?;
+        });
+        let _announcement = jit.tools().announce(loaded, jit.arena())?;
         let map = |(symbol, artifact): &mut (Symbol, Artifact)| {
             FunctionMap::take(module[*symbol].name(), address_of(*symbol), artifact)
         };

@@ -110,7 +110,8 @@ impl Resolver for Host {
     }
 
     fn resolve_thread_local(&self, name: &str) -> Option<ThreadImport> {
-        let name = CString::new(name).ok()?;
+        // A DLL cannot export thread-local data.
+        let name = CString::new(name).ok().filter(|_| cfg!(unix))?;
         os::find_symbol(&name)?;
         Some(Arc::new(move || os::find_symbol(&name).unwrap_or(0)))
     }

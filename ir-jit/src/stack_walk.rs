@@ -2,32 +2,8 @@
 //!
 //! The system's unwinder does the walking, so Rust and C frames may lie between the generated ones.
 
-use std::ffi::{c_int, c_void};
-
+use crate::tools::unwinder;
 use crate::{Error, Jit, Origin};
-
-type Visitor = extern "C" fn(context: *mut c_void, frames: &mut Vec<Frame>) -> c_int;
-
-unsafe extern "C" {
-    #[allow(improper_ctypes, reason = "the unwinder only passes the pointer on")]
-    fn _Unwind_Backtrace(visit: Visitor, frames: &mut Vec<Frame>) -> c_int;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
-    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
-}
-
-/// A frame of any language, with a call in progress.
-struct Frame {
-    return_address: usize,
-    /// The stack pointer before that call.
-    stack_pointer: usize,
-}
-
-extern "C" fn collect(context: *mut c_void, frames: &mut Vec<Frame>) -> c_int {
-    const GO_ON: c_int = 0;
-    // SAFETY: the unwinder has just passed this context.
-    frames.push(unsafe { Frame { return_address: _Unwind_GetIP(context), stack_pointer: _Unwind_GetCFA(context) } });
-    GO_ON
-}
 
 impl Jit {
     /// Visits each call in progress on this thread that [`Builder::call_collecting`](crate::Builder::call_collecting)
@@ -44,10 +20,7 @@ impl Jit {
         if !self.tools().unwinder {
             return Err(Error::WrongKind { name: "the JIT".into(), expected: "one that has `Tools::unwinder` set" });
         }
-        let mut frames = Vec::new();
-        // SAFETY: `collect` takes this argument.
-        unsafe { _Unwind_Backtrace(collect, &mut frames) };
-        for [frame, caller] in frames.array_windows() {
+        for [frame, caller] in unwinder::frames().array_windows() {
             let in_call = frame.return_address.wrapping_sub(1);
             let Some(image) = self.index().candidate(in_call) else { continue };
             let Some(function) = image.function_at(in_call) else { continue };

@@ -64,7 +64,7 @@ unsafe extern "C" fn free_instances(instances: *mut c_void) {
     let table = instances.cast::<Instances>();
     // SAFETY: the pointer came from a `Box`, and no other thread has it.
     unsafe {
-        if (*table).is_ending {
+        if (*table).is_ending || !ThreadKey::HAS_ROUNDS {
             drop(Box::from_raw(table));
         } else {
             // The program's own destructors may still read the variables, so wait for the next round.

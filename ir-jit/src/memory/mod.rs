@@ -127,6 +127,12 @@ impl Arena {
         Ok(Arena { reservation, kind, state: Lock::new(state) })
     }
 
+    /// An address below every block, and within 2 GiB of each.
+    #[cfg(all(windows, feature = "debug-info"))]
+    pub fn start(&self) -> usize {
+        self.reservation.start()
+    }
+
     pub fn kind(&self) -> MemoryKind {
         self.kind
     }

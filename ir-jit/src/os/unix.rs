@@ -171,7 +171,10 @@ pub(crate) fn preserving_errno<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) struct ThreadKey(libc::pthread_key_t);
 
 impl ThreadKey {
-    /// When a thread ends with a pointer set, `on_exit` gets it, and again if it sets it again.
+    /// Whether `on_exit` gets a pointer again if it sets it again.
+    pub const HAS_ROUNDS: bool = true;
+
+    /// When a thread ends with a pointer set, `on_exit` gets it.
     pub fn new(on_exit: unsafe extern "C" fn(*mut c_void)) -> io::Result<ThreadKey> {
         let mut key = 0;
         // SAFETY: `key` is valid for writing.

@@ -3,6 +3,8 @@
 use std::hint::black_box;
 use std::ptr::{self, NonNull};
 
+use super::{LoadedFunction, described};
+use crate::Error;
 use crate::fork::Lock;
 
 #[repr(C)]
@@ -66,8 +68,12 @@ unsafe impl Send for Registration {}
 // SAFETY: a shared reference gives no access to the entry.
 unsafe impl Sync for Registration {}
 
+pub(super) fn announce(functions: &[LoadedFunction<'_>], source_file: Option<&str>) -> Result<Registration, Error> {
+    Ok(Registration::new(ir_object::loaded::symbol_file(&target_lexicon::HOST, &described(functions), source_file)?))
+}
+
 impl Registration {
-    pub fn new(file: Vec<u8>) -> Registration {
+    fn new(file: Vec<u8>) -> Registration {
         let entry =
             Entry { next: ptr::null_mut(), previous: ptr::null_mut(), file: file.as_ptr(), size: file.len() as u64 };
         let entry = NonNull::from(Box::leak(Box::new(entry)));

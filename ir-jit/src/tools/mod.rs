@@ -5,17 +5,21 @@ mod gdb;
 #[cfg(target_os = "linux")]
 mod perf;
 #[cfg(feature = "debug-info")]
-mod unwinder;
+pub(crate) mod unwinder;
+
+use std::sync::Arc;
 
 use ir_core::machine::Artifact;
 
 use crate::Error;
+use crate::memory::Arena;
 
 /// Who is told about the code that a [`Jit`](crate::Jit) loads. By default nobody is, since each costs more than
 /// compiling a small function.
 #[derive(Clone, Debug, Default)]
 pub struct Tools {
-    /// Registers unwind information with the system, so that panics and backtraces cross generated frames.
+    /// Registers unwind information with the system, so that panics and backtraces cross generated frames. On
+    /// Windows `longjmp` needs it too.
     #[cfg(feature = "debug-info")]
     pub unwinder: bool,
     /// Gives GDB the names, frames and lines of the functions, through its JIT interface.
@@ -61,16 +65,18 @@ impl Tools {
     pub(crate) fn announce<'a>(
         &self,
         functions: impl Iterator<Item = LoadedFunction<'a>>,
+        arena: &Arc<Arena>,
     ) -> Result<Option<Box<Announcement>>, Error> {
         let is_anyone_told = self.perf_map || self.jitdump;
         #[cfg(feature = "debug-info")]
         let is_anyone_told = is_anyone_told || self.unwinder || self.debugger;
         let functions: Vec<_> = if is_anyone_told { functions.collect() } else { Vec::new() };
-        if functions.is_empty() { Ok(None) } else { self.tell(&functions).map(|told| Some(Box::new(told))) }
+        if functions.is_empty() { Ok(None) } else { self.tell(&functions, arena).map(|told| Some(Box::new(told))) }
     }
 
     #[cold]
-    fn tell(&self, functions: &[LoadedFunction<'_>]) -> Result<Announcement, Error> {
+    #[cfg_attr(not(feature = "debug-info"), expect(unused_variables))]
+    fn tell(&self, functions: &[LoadedFunction<'_>], arena: &Arc<Arena>) -> Result<Announcement, Error> {
         #[cfg(target_os = "linux")]
         {
             if self.perf_map {
@@ -80,26 +86,21 @@ impl Tools {
                 perf::add_to_dump(functions, self.source_file.as_deref())?;
             }
         }
-        #[cfg(feature = "debug-info")]
-        {
-            use ir_object::loaded;
-            let described: Vec<_> = functions
-                .iter()
-                .map(|&LoadedFunction { name, address, artifact }| loaded::LoadedFunction {
-                    name,
-                    address: address as u64,
-                    artifact,
-                })
-                .collect();
-            let (host, source_file) = (&target_lexicon::HOST, self.source_file.as_deref());
-            let frames = self.unwinder.then(|| loaded::eh_frame(host, &described)).transpose()?;
-            let symbols = self.debugger.then(|| loaded::symbol_file(host, &described, source_file)).transpose()?;
-            Ok(Announcement {
-                _frames: frames.map(unwinder::Registration::new),
-                _symbols: symbols.map(gdb::Registration::new),
-            })
-        }
-        #[cfg(not(feature = "debug-info"))]
-        Ok(Announcement {})
+        Ok(Announcement {
+            #[cfg(feature = "debug-info")]
+            _frames: self.unwinder.then(|| unwinder::Registration::new(functions, arena)).transpose()?,
+            #[cfg(feature = "debug-info")]
+            _symbols: self.debugger.then(|| gdb::announce(functions, self.source_file.as_deref())).transpose()?,
+        })
     }
+}
+
+#[cfg(feature = "debug-info")]
+fn described<'a>(functions: &[LoadedFunction<'a>]) -> Vec<ir_object::loaded::LoadedFunction<'a>> {
+    let describe = |&LoadedFunction { name, address, artifact }| ir_object::loaded::LoadedFunction {
+        name,
+        address: address as u64,
+        artifact,
+    };
+    functions.iter().map(describe).collect()
 }

@@ -13,7 +13,10 @@ pub fn jits() -> [Jit; 2] {
 pub fn jits_with(config: Config) -> [Jit; 2] {
     let config = Config { options: Options { verify: true, ..config.options.clone() }, ..config };
     // qemu misses code that is written through a second mapping.
-    let preferred = std::env::var_os("IR_EMULATED").map_or(MemoryKind::DoubleMapped, |_| MemoryKind::Protected);
+    let preferred = match std::env::var_os("IR_EMULATED") {
+        None if cfg!(target_os = "linux") => MemoryKind::DoubleMapped,
+        _ => MemoryKind::Protected,
+    };
     [preferred, MemoryKind::Protected].map(|kind| Jit::with(Config { memory: Some(kind), ..config.clone() }).unwrap())
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
-    const FIRST_ARGUMENT: Reg = Reg::int(7);
+    const FIRST_ARGUMENT: Reg = Reg::int(if cfg!(windows) { 1 } else { 7 });
 
     /// The low 64 bits of a register.
     pub fn get(&self, reg: Reg) -> u64 {
@@ -48,8 +48,14 @@ impl Registers {
     pub unsafe fn tail_call(&mut self, frame: &FrameShape, function: usize, argument: usize) {
         let before_call = self.get(frame.base) + u64::from(frame.size);
         for &(reg, offset) in &frame.saved {
-            // SAFETY: by the caller's promise. The C convention preserves no float register.
-            self.set(reg, unsafe { ((before_call - u64::from(offset)) as *const u64).read() });
+            let saved = (before_call - u64::from(offset)) as *const u64;
+            // SAFETY: by the caller's promise.
+            unsafe {
+                match reg.class() {
+                    RegClass::Int => self.set(reg, saved.read()),
+                    RegClass::Float => self.floats[usize::from(reg.number())] = saved.cast::<[u64; 2]>().read(),
+                }
+            }
         }
         self.set(STACK_POINTER, before_call - 8);
         self.set(Self::FIRST_ARGUMENT, argument as u64);

@@ -1,0 +1,148 @@
+//! The system calls of Windows.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::{io, ptr};
+
+use windows_sys::Win32::Foundation::{GetLastError, SetLastError};
+use windows_sys::Win32::System::Diagnostics::Debug::FlushInstructionCache;
+use windows_sys::Win32::System::LibraryLoader::{
+    GetModuleHandleA, GetProcAddress, LOAD_LIBRARY_SEARCH_SYSTEM32, LoadLibraryExA,
+};
+use windows_sys::Win32::System::Memory::{
+    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, PAGE_EXECUTE_READ, PAGE_NOACCESS, PAGE_READWRITE, VirtualAlloc,
+    VirtualFree, VirtualProtect,
+};
+use windows_sys::Win32::System::Threading::{FLS_OUT_OF_INDEXES, FlsAlloc, FlsGetValue, FlsSetValue, GetCurrentProcess};
+
+use super::Access;
+
+fn check(has_succeeded: bool) -> io::Result<()> {
+    if has_succeeded { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+pub(crate) fn page_size() -> usize {
+    4096
+}
+
+/// A range of the address space, given back when dropped. Its methods take whole pages inside it.
+#[derive(Debug)]
+pub(crate) struct Mapping(usize);
+
+impl Mapping {
+    /// Reserves addresses, with no memory behind them yet.
+    pub fn reserve(size: usize) -> io::Result<Mapping> {
+        // SAFETY: the system chooses unused addresses.
+        let start = unsafe { VirtualAlloc(ptr::null(), size, MEM_RESERVE, PAGE_NOACCESS) };
+        check(!start.is_null()).map(|()| Mapping(start as usize))
+    }
+
+    pub fn start(&self) -> usize {
+        self.0
+    }
+
+    /// # Safety
+    ///
+    /// Nothing may be using the pages in a way that `access` forbids.
+    pub unsafe fn protect(&self, pages: Range<usize>, access: Access) -> io::Result<()> {
+        let (start, size) = (pages.start as *mut c_void, pages.len());
+        // SAFETY: by the caller's promise.
+        check(unsafe {
+            match access {
+                Access::None => VirtualFree(start, size, MEM_DECOMMIT) != 0,
+                Access::ReadWrite => !VirtualAlloc(start, size, MEM_COMMIT, PAGE_READWRITE).is_null(),
+                Access::ReadExecute => {
+                    VirtualProtect(start, size, PAGE_EXECUTE_READ, &mut 0) != 0
+                        && FlushInstructionCache(GetCurrentProcess(), start, size) != 0
+                }
+            }
+        })
+    }
+
+    /// Gives the pages' memory back to the system. They read as zero afterwards.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may be using the pages.
+    pub unsafe fn discard(&self, pages: Range<usize>, access: Access) -> io::Result<()> {
+        // SAFETY: by the caller's promise.
+        unsafe { self.protect(pages.clone(), Access::None).and_then(|()| self.protect(pages, access)) }
+    }
+
+    /// Refuses: a view cannot replace a part of an ordinary reservation.
+    pub unsafe fn map_twice(&self, _pages: Range<usize>, _kept: usize) -> io::Result<Mapping> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the range.
+        unsafe { VirtualFree(self.0 as *mut c_void, 0, MEM_RELEASE) };
+    }
+}
+
+/// Windows has no `fork`.
+pub(crate) fn on_fork(_before: extern "C" fn(), _after: extern "C" fn()) {}
+
+/// The address of a function or variable of this program, of the C library or of the kernel's.
+pub(crate) fn find_symbol(name: &CStr) -> Option<usize> {
+    // Of the two C libraries, only the older exports `printf` and its relatives.
+    static MODULES: LazyLock<[usize; 4]> = LazyLock::new(|| {
+        // SAFETY: these are libraries of the system, which stay loaded.
+        let load = |name: &CStr| unsafe { LoadLibraryExA(name.as_ptr().cast(), ptr::null_mut(), LOAD_LIBRARY_SEARCH_SYSTEM32) };
+        // SAFETY: a null name stands for the program.
+        let program = unsafe { GetModuleHandleA(ptr::null()) };
+        [program, load(c"msvcrt.dll"), load(c"ucrtbase.dll"), load(c"kernel32.dll")].map(|module| module as usize)
+    });
+    // SAFETY: the module is loaded.
+    let find_in = |&module: &usize| unsafe { GetProcAddress(module as _, name.as_ptr().cast()) };
+    MODULES.iter().filter(|&&module| module != 0).find_map(find_in).map(|symbol| symbol as usize)
+}
+
+/// Runs `work` so that C code sees no change in `errno` or in the last error.
+pub(crate) fn preserving_errno<T>(work: impl FnOnce() -> T) -> T {
+    unsafe extern "C" {
+        safe fn _errno() -> *mut c_int;
+    }
+    // SAFETY: both are this thread's, and live as long as the thread.
+    let (last_error, errno) = unsafe { (GetLastError(), *_errno()) };
+    let result = work();
+    // SAFETY: as above.
+    unsafe {
+        *_errno() = errno;
+        SetLastError(last_error);
+    }
+    result
+}
+
+/// A pointer for each thread.
+pub(crate) struct ThreadKey(u32);
+
+impl ThreadKey {
+    /// Whether `on_exit` gets a pointer again if it sets it again.
+    pub const HAS_ROUNDS: bool = false;
+
+    /// When a thread ends with a pointer set, `on_exit` gets it.
+    pub fn new(on_exit: unsafe extern "C" fn(*mut c_void)) -> io::Result<ThreadKey> {
+        // SAFETY: on x86-64 the system's convention is C's.
+        let index = unsafe {
+            FlsAlloc(Some(std::mem::transmute::<unsafe extern "C" fn(_), unsafe extern "system" fn(_)>(on_exit)))
+        };
+        check(index != FLS_OUT_OF_INDEXES).map(|()| ThreadKey(index))
+    }
+
+    pub fn get(&self) -> *mut c_void {
+        // SAFETY: the index is never freed. Reading it clears the last error.
+        preserving_errno(|| unsafe { FlsGetValue(self.0) })
+    }
+
+    /// # Safety
+    ///
+    /// `on_exit` must be able to take `pointer`.
+    pub unsafe fn set(&self, pointer: *mut c_void) {
+        // SAFETY: the index is never freed.
+        unsafe { FlsSetValue(self.0, pointer) };
+    }
+}
