@@ -43,6 +43,6 @@ pub(crate) fn rules(convention: Convention, is_apple: bool) -> Option<&'static C
         (Convention::C | Convention::Fastcall, true) => Some(&APPLE),
         (Convention::PreserveNone, false) => Some(&const { preserving_none(STANDARD) }),
         (Convention::PreserveNone, true) => Some(&const { preserving_none(APPLE) }),
-        (Convention::SystemV | Convention::Win64, _) => None,
+        (Convention::SystemV | Convention::Win64 | Convention::Custom, _) => None,
     }
 }

@@ -19,8 +19,11 @@ mod select;
 use alloc::string::ToString;
 use core::ops::Range;
 
-use ir_core::machine::{Allocation, Artifact, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit};
-use ir_core::{Op, Type, Typing};
+use ir_core::machine::{
+    Allocation, Artifact, CallingRules, CodegenError, CustomConvention, EmitScratch, MachineCode, Selected, Target,
+    Unit,
+};
+use ir_core::{Convention, Op, Type, Typing};
 use target_lexicon::{Aarch64Architecture, Architecture, OperatingSystem, PointerWidth, Triple};
 
 use crate::encode::Jump;
@@ -41,6 +44,7 @@ pub struct Aarch64 {
     triple: Triple,
     features: Features,
     is_apple: bool,
+    custom: Option<&'static CallingRules>,
 }
 
 impl Aarch64 {
@@ -52,7 +56,13 @@ impl Aarch64 {
         {
             return Err(CodegenError::UnsupportedTarget(triple.to_string()));
         }
-        Ok(Aarch64 { is_apple: triple.operating_system.is_like_darwin(), triple, features })
+        Ok(Aarch64 { is_apple: triple.operating_system.is_like_darwin(), triple, features, custom: None })
+    }
+
+    /// The same target, on which [`Convention::Custom`] has a meaning.
+    pub fn with_convention(self, convention: &CustomConvention) -> Result<Aarch64, CodegenError> {
+        let preserve_none = conventions::rules(Convention::PreserveNone, self.is_apple).expect("every platform has it");
+        Ok(Aarch64 { custom: Some(convention.rules(preserve_none, conventions::STANDARD.preserved)?), ..self })
     }
 
     /// The extensions that code may use.

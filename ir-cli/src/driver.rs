@@ -4,9 +4,8 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ir_compile::Options;
-use ir_core::machine::Artifact;
-use ir_core::{Module, Symbol};
+use ir_compile::{Artifacts, Options};
+use ir_core::Module;
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
@@ -14,8 +13,6 @@ use crate::input::Source;
 use crate::machine::{Machine, with_target};
 use crate::stopwatch::Stopwatch;
 use crate::{compile, dump, explain, input, listing, output, reduce, run};
-
-type Artifacts = Vec<(Symbol, Artifact)>;
 
 struct Driver<'a> {
     arguments: &'a Arguments,

@@ -8,6 +8,9 @@ use target_lexicon::Triple;
 use crate::pipeline::{Checkers, Pipeline, Watch};
 use crate::{Cause, CompileError, Observer, Options, Pass};
 
+/// The functions of a module, each with its machine code, in the order of their symbols.
+pub type Artifacts = Vec<(Symbol, Artifact)>;
+
 /// What is decided for a whole module before any of its functions is compiled. With it, they can be compiled in any
 /// order and on any thread.
 #[derive(Default)]
@@ -100,7 +103,7 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
     }
 
     /// Compiles the [functions that need code](Plan::functions), in the order of their symbols.
-    pub fn compile_module(&mut self, module: &Module) -> Result<Vec<(Symbol, Artifact)>, CompileError> {
+    pub fn compile_module(&mut self, module: &Module) -> Result<Artifacts, CompileError> {
         self.compile_module_observed(module, &mut ())
     }
 
@@ -109,7 +112,7 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
         &mut self,
         module: &Module,
         observer: &mut dyn Observer,
-    ) -> Result<Vec<(Symbol, Artifact)>, CompileError> {
+    ) -> Result<Artifacts, CompileError> {
         self.with_plan(module, |compiler, plan| {
             let mut artifacts = Vec::with_capacity(module.functions().count());
             for (symbol, _) in plan.functions(module) {

@@ -11,7 +11,7 @@ mod options;
 mod parallel;
 mod pipeline;
 
-pub use compiler::{Compiler, Plan};
+pub use compiler::{Artifacts, Compiler, Plan};
 pub use error::{Cause, CompileError};
 pub use ir_opt::Passes;
 pub use observer::{Observer, Pass, Stage, Timings};

@@ -6,10 +6,10 @@
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ir_core::machine::{Artifact, Target};
-use ir_core::{Module, Symbol};
+use ir_core::Module;
+use ir_core::machine::Target;
 
-use crate::{CompileError, Compiler, Observer, Options, Plan};
+use crate::{Artifacts, CompileError, Compiler, Observer, Options, Plan};
 
 /// As [`Compiler::compile_module`], on every thread of the current rayon pool. Each thread gets an observer from
 /// `new_observer`, and they are returned with the artifacts.
@@ -18,7 +18,7 @@ pub fn compile_in_parallel<T: Target + Clone + Sync, O: Observer + Send>(
     options: &Options,
     module: &Module,
     new_observer: impl Fn() -> O + Sync,
-) -> (Result<Vec<(Symbol, Artifact)>, CompileError>, Vec<O>) {
+) -> (Result<Artifacts, CompileError>, Vec<O>) {
     let plan = Plan::new(module, options);
     let mut queue: Vec<_> =
         plan.functions(module).map(|(symbol, body)| (Reverse(body.nodes().len()), symbol)).collect();

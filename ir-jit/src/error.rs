@@ -19,7 +19,7 @@ pub enum Error {
     /// A function cannot be compiled.
     #[error(transparent)]
     Compile(#[from] CompileError),
-    /// There is no back end for this machine.
+    /// There is no back end for this machine, or it refuses the custom convention.
     #[error(transparent)]
     Target(#[from] CodegenError),
     /// The module was made for a machine with another size of address.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use ir_compile::{Compiler, Options};
-use ir_core::machine::{Artifact, CodeOptions, RegisterAllocator};
+use ir_core::machine::{Artifact, CodeOptions, CustomConvention, RegisterAllocator};
 use ir_core::{BuildError, Builder, EntityRef, Function, Module, Symbol};
 
 use crate::fork::Lock;
@@ -44,6 +44,8 @@ pub struct Config {
     pub options: Options,
     /// The CPU features that the code may use. By default, all that this processor has.
     pub features: Features,
+    /// What [`Convention::Custom`](ir_core::Convention::Custom) means in this JIT's code.
+    pub convention: Option<CustomConvention>,
     /// A register allocator of the user's own, in place of the one that `options` choose.
     pub allocator: Option<NewAllocator>,
     /// Finds the symbols that modules do not define. By default, [`Host`].
@@ -65,6 +67,7 @@ impl Default for Config {
         Config {
             options: Options::default(),
             features: host::host_features(),
+            convention: None,
             allocator: None,
             resolver: Arc::new(Host),
             memory: None,
@@ -98,7 +101,7 @@ impl Jit {
 
     /// A JIT that works as `config` says.
     pub fn with(config: Config) -> Result<Jit, Error> {
-        let target = host::target(config.features)?;
+        let target = config.convention.iter().try_fold(host::target(config.features)?, HostTarget::with_convention)?;
         let memory = config.memory.or(config.tools.need_private_code().then_some(MemoryKind::Protected));
         let arena = Arc::new(Arena::new(memory, config.code_limit, config.data_limit)?);
         Ok(Jit(Arc::new(Shared { config, target, arena, index: Arc::default(), idle: Lock::default() })))

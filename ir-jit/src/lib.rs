@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod abi;
+mod adapter;
 mod code;
 mod error;
 mod exit;

@@ -28,7 +28,7 @@ const PRESERVE_NONE: CallingRules = CallingRules {
     ..SYSTEM_V
 };
 
-const WIN64: CallingRules = CallingRules {
+pub(crate) const WIN64: CallingRules = CallingRules {
     args: [&[RCX, RDX, R8, R9], &[XMM0, XMM1, XMM2, XMM3]],
     preserved: RegSet::of(&[
         RBX, RBP, RSI, RDI, R12, R13, R14, R15, XMM6, XMM7, XMM8, XMM9, XMM10, XMM11, XMM12, XMM13, XMM14, XMM15,
@@ -61,6 +61,7 @@ pub(crate) fn rules(target: &X64, convention: Convention) -> Option<&'static Cal
         (true, Convention::SystemV) => Some(&SYSTEM_V),
         (true, Convention::Win64) => Some(&WIN64),
         (true, Convention::PreserveNone) => Some(&PRESERVE_NONE),
+        (true, Convention::Custom) => target.custom,
         (false, Convention::C) => Some(&CDECL),
         (false, Convention::Fastcall) => Some(&FASTCALL),
         (false, _) => None,

@@ -15,7 +15,8 @@ use alloc::string::ToString;
 use core::ops::Range;
 
 use ir_core::machine::{
-    Allocation, Artifact, Assignment, CallingRules, CodegenError, EmitScratch, MachineCode, Selected, Target, Unit,
+    Allocation, Artifact, Assignment, CallingRules, CodegenError, CustomConvention, EmitScratch, MachineCode, Selected,
+    Target, Unit,
 };
 use ir_core::{Convention, Op, Symbol, Type};
 use target_lexicon::{Architecture, BinaryFormat, OperatingSystem, Triple};
@@ -52,6 +53,7 @@ pub struct X64 {
     features: Features,
     /// The type of a general-purpose register.
     word: Type,
+    custom: Option<&'static CallingRules>,
 }
 
 impl X64 {
@@ -66,7 +68,15 @@ impl X64 {
         if triple.pointer_width().map(|width| u32::from(width.bits())) != Ok(word.bits()) {
             return Err(CodegenError::UnsupportedTarget(triple.to_string()));
         }
-        Ok(X64 { triple, features, word })
+        Ok(X64 { triple, features, word, custom: None })
+    }
+
+    /// The same target, on which [`Convention::Custom`] has a meaning.
+    pub fn with_convention(self, convention: &CustomConvention) -> Result<X64, CodegenError> {
+        let Some(preserve_none) = self.rules(Convention::PreserveNone) else {
+            return Err(CodegenError::Unsupported { node: None, reason: "32-bit x86 has no custom convention".into() });
+        };
+        Ok(X64 { custom: Some(convention.rules(preserve_none, conventions::WIN64.preserved)?), ..self })
     }
 
     /// The extensions that code may use.

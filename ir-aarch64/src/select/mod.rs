@@ -92,7 +92,11 @@ impl<'a> Selector<'a> for Muncher<'a> {
     const MAX_UNROLLED_COPY: u32 = 64;
 
     fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
-        conventions::rules(convention, self.target.is_apple)
+        if convention == Convention::Custom {
+            self.target.custom
+        } else {
+            conventions::rules(convention, self.target.is_apple)
+        }
     }
 
     fn allocatable(&self) -> RegSet {

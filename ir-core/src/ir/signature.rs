@@ -21,6 +21,8 @@ named_enum! {
         SystemV "sysv",
         /// Microsoft's on x86-64, whatever the platform.
         Win64 "win64",
+        /// The [`CustomConvention`](crate::machine::CustomConvention) that the target has been given.
+        Custom "custom",
     }
 }
 

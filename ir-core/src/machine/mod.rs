@@ -17,7 +17,9 @@ mod select;
 mod target;
 mod windows_unwind;
 
-pub use abi::{Assignment, CalleePops, CallingRules, Content, Piece, Place, StructRule, VariadicRule, WideRule};
+pub use abi::{
+    Assignment, CalleePops, CallingRules, Content, CustomConvention, Piece, Place, StructRule, VariadicRule, WideRule,
+};
 pub use allocation::{Allocation, Edit, EditKind, Location, RegisterAllocator, SpillSlot};
 pub use artifact::{Artifact, Exit, ExitValue, RelocKind, RelocTarget, Relocation, StackMap, UnwindStep};
 pub use code::{Constraint, Inst, InstData, MachineBlock, MachineCode, Operand, OperandRole, VReg, VRegData};

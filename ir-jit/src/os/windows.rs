@@ -14,7 +14,9 @@ use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, PAGE_EXECUTE_READ, PAGE_NOACCESS, PAGE_READWRITE, VirtualAlloc,
     VirtualFree, VirtualProtect,
 };
-use windows_sys::Win32::System::Threading::{FLS_OUT_OF_INDEXES, FlsAlloc, FlsGetValue, FlsSetValue, GetCurrentProcess};
+use windows_sys::Win32::System::Threading::{
+    FLS_OUT_OF_INDEXES, FlsAlloc, FlsGetValue, FlsSetValue, GetCurrentProcess,
+};
 
 use super::Access;
 
@@ -91,7 +93,9 @@ pub(crate) fn find_symbol(name: &CStr) -> Option<usize> {
     // Of the two C libraries, only the older exports `printf` and its relatives.
     static MODULES: LazyLock<[usize; 4]> = LazyLock::new(|| {
         // SAFETY: these are libraries of the system, which stay loaded.
-        let load = |name: &CStr| unsafe { LoadLibraryExA(name.as_ptr().cast(), ptr::null_mut(), LOAD_LIBRARY_SEARCH_SYSTEM32) };
+        let load = |name: &CStr| unsafe {
+            LoadLibraryExA(name.as_ptr().cast(), ptr::null_mut(), LOAD_LIBRARY_SEARCH_SYSTEM32)
+        };
         // SAFETY: a null name stands for the program.
         let program = unsafe { GetModuleHandleA(ptr::null()) };
         [program, load(c"msvcrt.dll"), load(c"ucrtbase.dll"), load(c"kernel32.dll")].map(|module| module as usize)

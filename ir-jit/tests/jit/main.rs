@@ -3,6 +3,8 @@
 // Each `unsafe` block here calls a function that its test has just built.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+#[cfg(target_pointer_width = "64")]
+mod conventions;
 mod data;
 mod exits;
 #[cfg(unix)]

@@ -68,7 +68,8 @@ impl File<'_> {
     fn convention_and_result(&self, signature: &Signature) -> String {
         let convention = match signature.convention {
             Convention::Fastcall if self.module.pointer() == Type::I32 => "x86_fastcallcc ",
-            Convention::C | Convention::Fastcall => "",
+            // Within one module, any convention that both sides use will do for the custom one.
+            Convention::C | Convention::Fastcall | Convention::Custom => "",
             Convention::PreserveNone => "preserve_nonecc ",
             Convention::SystemV => "x86_64_sysvcc ",
             Convention::Win64 => "win64cc ",

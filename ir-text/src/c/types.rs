@@ -118,7 +118,7 @@ impl Types {
             Convention::Fastcall => "FASTCALL ",
             Convention::SystemV => "__attribute__((sysv_abi)) ",
             Convention::Win64 => "__attribute__((ms_abi)) ",
-            Convention::C | Convention::PreserveNone => "",
+            Convention::C | Convention::PreserveNone | Convention::Custom => "",
         };
         format!("{convention}{} {name}({})", self.result(signature), params.join(", "))
     }

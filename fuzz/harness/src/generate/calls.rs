@@ -159,7 +159,7 @@ impl Program<'_> {
 
 /// The conventions that this host's back end has.
 const CONVENTIONS: &[Convention] = if cfg!(target_arch = "x86_64") {
-    Convention::ALL
+    &[Convention::C, Convention::Fastcall, Convention::PreserveNone, Convention::SystemV, Convention::Win64]
 } else if cfg!(target_arch = "x86") {
     &[Convention::Fastcall]
 } else {

@@ -1,9 +1,11 @@
 //! Calling conventions as data, and the one routine that places a signature's values by them.
 
 mod assign;
+mod custom;
 mod structs;
 
 pub use assign::{Assignment, Content, Piece, Place};
+pub use custom::CustomConvention;
 
 use super::{Reg, RegClass, RegSet};
 use crate::{Param, Passing, Signature, Type};

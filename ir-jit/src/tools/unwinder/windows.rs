@@ -29,15 +29,22 @@ impl Registration {
             let mut table = Vec::new();
             for ((function, info), offset) in functions.iter().zip(&infos).zip(offsets) {
                 let end = function.address + function.artifact.code_size as usize;
-                table.extend([function.address, end, block.address + offset].map(|at| ((at - base) as u32).to_le_bytes()));
+                table.extend(
+                    [function.address, end, block.address + offset].map(|at| ((at - base) as u32).to_le_bytes()),
+                );
                 block.at(offset).put(info);
             }
             block.put(table.as_flattened());
             Ok(())
         })?;
         // SAFETY: the table is well-formed, and stays in place until it is deleted.
-        let is_added = unsafe { RtlAddFunctionTable(allocation.code().start as _, functions.len() as u32, base as u64) };
-        if is_added { Ok(Registration(allocation)) } else { Err(std::io::Error::from(std::io::ErrorKind::OutOfMemory).into()) }
+        let is_added =
+            unsafe { RtlAddFunctionTable(allocation.code().start as _, functions.len() as u32, base as u64) };
+        if is_added {
+            Ok(Registration(allocation))
+        } else {
+            Err(std::io::Error::from(std::io::ErrorKind::OutOfMemory).into())
+        }
     }
 }
 
@@ -60,7 +67,16 @@ pub(crate) fn frames() -> Vec<Frame> {
         RtlCaptureContext(context);
         let (mut base, mut data, mut frame) = (0, ptr::null_mut(), 0);
         while let Some(entry) = RtlLookupFunctionEntry(context.Rip, &mut base, ptr::null_mut()).as_ref() {
-            RtlVirtualUnwind(UNW_FLAG_NHANDLER, base, context.Rip, entry, context, &mut data, &mut frame, ptr::null_mut());
+            RtlVirtualUnwind(
+                UNW_FLAG_NHANDLER,
+                base,
+                context.Rip,
+                entry,
+                context,
+                &mut data,
+                &mut frame,
+                ptr::null_mut(),
+            );
             frames.push(Frame { return_address: context.Rip as usize, stack_pointer: context.Rsp as usize });
         }
     }
