@@ -35,9 +35,9 @@ impl Candidate {
 
 impl LinearScan {
     #[inline(never)]
-    pub(super) fn settle_loop(&mut self, code: &MachineCode) {
+    pub(super) fn settle_loop(&mut self, code: &MachineCode, entry_frequency: f32) {
         let pressure = self.weigh_candidates(code);
-        self.select_candidates(pressure);
+        self.select_candidates(pressure, (entry_frequency / self.tables.blocks[self.block].frequency).min(1.0));
         self.regs.release(self.regs.occupied);
         // Those that can stay where they are go first.
         let mut taken = RegSet::EMPTY;
@@ -111,8 +111,8 @@ impl LinearScan {
         pressure
     }
 
-    /// Decides which candidates get a register, and of which kind.
-    fn select_candidates(&mut self, pressure: [Pressure; 2]) {
+    /// Decides which candidates get a register, and of which kind. `entries` is the share of iterations that are first.
+    fn select_candidates(&mut self, pressure: [Pressure; 2], entries: f32) {
         let calls = self.tables.loops.states[self.around].calls / self.tables.blocks[self.block].frequency;
         let mut rooms = self.files.map(|file| Pressure { any: file.len(), preserved: (file & self.preserved).len() });
         for candidate in &mut self.candidates {
@@ -127,7 +127,7 @@ impl LinearScan {
             let crosses =
                 !candidate.is_param || self.tables.mention(value.def).outlook().contains(Outlook::CROSSES_CALL);
             let lost = if crosses { calls } else { 0.0 };
-            let is_used = candidate.weight > RARE;
+            let is_used = candidate.weight > if candidate.incoming.is_some() { RARE } else { entries.max(RARE) };
             let has_preserved = candidate.incoming.is_some_and(|reg| self.preserved.contains(reg));
             let has_preserved_room = room.preserved > if is_heavy { 0 } else { need.preserved };
             candidate.eligible = if calls < RARE && (is_used || candidate.incoming.is_some()) {

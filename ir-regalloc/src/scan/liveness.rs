@@ -69,6 +69,7 @@ impl Pass<'_> {
         (self.block, self.block_end) = (block, self.position);
         self.calls = 0;
         self.join(&code.edges[data.successors.range()], data.frequency, blocks, loops);
+        blocks[block].live_out = self.ahead.live;
         if data.args.len > 0 {
             let target = code.edges[data.successors.start as usize];
             for (&arg, &param) in code.edge_values[data.args.range()].iter().zip(code.params(target)).rev() {
@@ -276,7 +277,7 @@ fn enter_loop(entry: &mut BlockState, loops: &mut Loops) {
     if !entry.is_header {
         return;
     }
-    entry.ahead.live = inner.live_in;
+    (entry.ahead.live, entry.ahead.nears_latch) = (inner.live_in, false);
     if inner.calls >= entry.frequency * LIKELY {
         entry.ahead.crossing = inner.live_in;
     }

@@ -62,9 +62,11 @@ impl Loops {
             }
             (state.is_header, state.is_side_entry, state.copies) = Default::default();
             if current != Loop::ROOT || data.predecessors.len > 1 {
-                let predecessors = code.edges[data.predecessors.range()].iter();
-                let (first, latch) =
-                    predecessors.fold((block, Block::ENTRY), |(min, max), &it| (it.min(min), it.max(max)));
+                let (first, latch) = match code.edges[data.predecessors.range()] {
+                    [only] => (only, only),
+                    [a, b] => (a.min(b), a.max(b)),
+                    ref all => all.iter().fold((block, Block::ENTRY), |(min, max), &it| (it.min(min), it.max(max))),
+                };
                 let around = &mut self.states[current];
                 if first < around.header {
                     (state.is_side_entry, around.has_side_entry) = (true, true);

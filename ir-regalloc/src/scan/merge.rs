@@ -54,7 +54,7 @@ impl LinearScan {
         }
         self.drop_dead(live);
         if is_header {
-            self.settle_loop(code);
+            self.settle_loop(code, hottest);
         } else {
             self.poll(predecessors, primary, live);
             let taken = if params.is_empty() { RegSet::EMPTY } else { self.plan_params(code, params) };
@@ -170,11 +170,14 @@ impl LinearScan {
     #[inline(always)]
     fn plan_params(&mut self, code: &MachineCode, params: &[VReg]) -> RegSet {
         let mut free = self.allocatable() - self.regs.occupied;
-        let mut unplaced = false;
+        let (predecessors, mut unplaced) = (code.predecessors(self.block), false);
         for (index, &param) in params.iter().enumerate() {
             let value = &self.tables.values[param];
-            let home = self.settled_home(value).filter(|&home| free.contains(home));
-            let mut reg = home.unwrap_or(value.def_reg);
+            let mut reg = match self.settled_home(value) {
+                Some(home) if free.contains(home) => home,
+                _ if predecessors.len() > 2 => self.favourite(code, predecessors, index),
+                _ => value.def_reg,
+            };
             if !free.contains(reg) || value.next_use == NEVER || self.belongs_in_memory(code, value, index) {
                 (reg, unplaced) = (NOWHERE, true);
             }
@@ -196,12 +199,31 @@ impl LinearScan {
         self.allocatable() - free
     }
 
+    /// The register in which most predecessors pass an argument, if most agree. Boyer and Moore's vote.
+    fn favourite(&self, code: &MachineCode, predecessors: &[Block], index: usize) -> Reg {
+        let (mut leading, mut lead) = (NOWHERE, 0.0);
+        let size_cost = self.tables.size_cost();
+        for &predecessor in predecessors {
+            let (arg, state) = (code.args(predecessor)[index], &self.tables.blocks[predecessor]);
+            let Some(reg) = self.regs.find_in(&state.exit, arg, leading) else { continue };
+            let weight = state.frequency + size_cost;
+            (leading, lead) = match lead + if reg == leading { weight } else { -weight } {
+                lead if lead < 0.0 => (reg, -lead),
+                lead => (leading, lead),
+            };
+        }
+        leading
+    }
+
     /// Whether a parameter is better left in the slot where enough of its arguments are already.
     #[inline]
     fn belongs_in_memory(&self, code: &MachineCode, param: &Value, index: usize) -> bool {
-        if self.is_needed_soon(param) {
-            return false;
-        }
+        // One load in the block is as quick as one on each of its edges, and shorter.
+        let tolerated = match self.is_needed_soon(param) {
+            true if code.predecessors(self.block).len() <= 2 => return false,
+            true => 1.0 - TOLERATED_LOADS,
+            false => TOLERATED_LOADS,
+        };
         let (mut loads, mut total) = (0.0, 0.0);
         for &predecessor in code.predecessors(self.block) {
             let (arg, state) = (code.args(predecessor)[index], &self.tables.blocks[predecessor]);
@@ -211,6 +233,6 @@ impl LinearScan {
                 loads += state.frequency;
             }
         }
-        loads > TOLERATED_LOADS * total
+        loads > tolerated * total
     }
 }

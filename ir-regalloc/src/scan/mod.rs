@@ -29,6 +29,7 @@ mod plain;
 mod slots;
 mod survey;
 mod tables;
+mod tracer;
 mod walk;
 mod webs;
 
@@ -73,6 +74,8 @@ pub struct LinearScan {
 
     block: Block,
     inst: Inst,
+    /// The position of its first operand.
+    inst_start: Position,
     /// The position of the next mention.
     position: Position,
     /// The innermost loop.

@@ -22,7 +22,7 @@ impl LinearScan {
             let is_fixed = matches!(operand.constraint, Constraint::Fixed(_));
             if operand.role != OperandRole::Use || is_fixed {
                 if operand.role != OperandRole::Def || is_fixed || index + 1 < end {
-                    self.position -= (index - first) as u32;
+                    self.position = self.inst_start;
                     return false;
                 }
                 self.plain_def(operand, first, index, read, dying);

@@ -7,8 +7,8 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
+use ir_core::EntityVec;
 use ir_core::machine::{Edit, EditKind, Location, MachineCode, SpillSlot, VReg};
-use ir_core::{Block, EntityVec};
 
 use super::edges::EdgeCopy;
 use super::tables::{Position, Tables, Traits};
@@ -17,13 +17,11 @@ use super::webs::Webs;
 use crate::area::{SIZE_CLASSES, SpillArea, size_class};
 use crate::registers::NOWHERE;
 
-/// What one more store in the code costs, as a share of the frequency of the entry block.
-const STORE_SIZE_COST: f32 = 0.1;
-
 /// A value that needs a slot.
 #[derive(Clone, Copy, Debug)]
 pub struct Spill {
     pub vreg: VReg,
+    pub last_use: Position,
     /// The first and last position at which its slot is in use. In the owner of a shared slot, they cover all.
     pub start: Position,
     pub end: Position,
@@ -66,7 +64,7 @@ impl Slots {
         self.spills.extend(tables.spilled.iter().map(|&vreg| {
             let start = tables.values[vreg].def;
             let end = tables.uses_from(start).last().map_or(start, |(position, _)| position);
-            Spill { vreg, start, end, owner: 0, departure_cost: 0.0, slot: SpillSlot(0) }
+            Spill { vreg, last_use: end, start, end, owner: 0, departure_cost: 0.0, slot: SpillSlot(0) }
         }));
         self.spills.sort_unstable_by_key(|spill| spill.start);
         self.indices.grow(code.vregs.len(), 0);
@@ -92,7 +90,7 @@ impl Slots {
     }
 
     fn place_stores(&mut self, tables: &mut Tables, departures: Option<&[Departure]>) {
-        let size_cost = STORE_SIZE_COST * tables.blocks[Block::ENTRY].frequency;
+        let size_cost = tables.size_cost();
         for departure in departures.unwrap_or_default() {
             let value = &tables.values[departure.vreg];
             if value.is(Traits::SPILLED) {

@@ -1,6 +1,6 @@
 //! Looks through a loop before the walk enters it: what it uses, how often, and how many registers it needs besides.
 //!
-//! Only loops up to [`DEPTH`] levels further in are looked at, so no block is visited more than a few times.
+//! Of the loops inside it only small and shallow ones are looked at, so no block is visited more than a few times.
 
 use ir_core::machine::{MachineCode, VReg};
 use ir_core::{Block, EntityRef};
@@ -10,7 +10,9 @@ use super::header::Candidate;
 use super::loops::Loop;
 use super::tables::{Outlook, Position, Traits};
 
-const DEPTH: u32 = 2;
+/// How many levels further in a loop may be, and how many mentions it may have, to be looked at.
+const INNER_DEPTH: u32 = 2;
+const INNER_SIZE: u32 = 200;
 
 /// The share of the iterations in which a block must run for its needs to count.
 const OFTEN: f32 = 0.1;
@@ -48,7 +50,7 @@ impl LinearScan {
         let mut block = self.block;
         while block <= around.last {
             let state = &self.tables.blocks[block];
-            if state.is_header && self.is_too_deep(state.around) {
+            if state.is_header && self.is_passed_over(state.around) {
                 block = self.tables.loops.states[state.around].last;
             } else if state.start != state.end {
                 (survey.position, survey.share) = (state.start, (state.frequency / iterations).min(1.0));
@@ -59,8 +61,11 @@ impl LinearScan {
         survey.peak
     }
 
-    fn is_too_deep(&self, inner: Loop) -> bool {
-        self.tables.loops.states[inner].depth > self.tables.loops.states[self.around].depth + DEPTH
+    fn is_passed_over(&self, inner: Loop) -> bool {
+        let state = &self.tables.loops.states[inner];
+        let size = self.tables.blocks[state.last].end - self.tables.blocks[state.header].start;
+        inner != self.around
+            && (size > INNER_SIZE || state.depth > self.tables.loops.states[self.around].depth + INNER_DEPTH)
     }
 
     #[inline(always)]

@@ -145,7 +145,7 @@ pub struct Prospect {
     pub crossing: ValueSet,
     /// Those of them that are likely to be used before any call.
     pub urgent: ValueSet,
-    /// Whether a backward edge is likely to come before any call.
+    /// Whether a backward edge is likely to come before any call or inner loop.
     pub nears_latch: bool,
 }
 
@@ -154,6 +154,8 @@ pub struct Prospect {
 pub struct BlockState {
     /// What lies ahead of its start, parameters aside.
     pub ahead: Prospect,
+    /// The values that some such path from its end uses, arguments aside.
+    pub live_out: ValueSet,
     /// The registers at its end.
     pub exit: Snapshot,
     /// The positions of its mentions.
@@ -217,6 +219,12 @@ impl Tables {
     #[inline(always)]
     pub fn mention(&self, position: Position) -> Mention {
         self.mentions[position as usize]
+    }
+
+    /// What one more instruction in the code costs, in the unit of frequencies.
+    #[inline]
+    pub fn size_cost(&self) -> f32 {
+        0.1 * self.blocks[Block::ENTRY].frequency
     }
 
     /// The position before which every value is live throughout a loop.

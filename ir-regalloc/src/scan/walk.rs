@@ -17,6 +17,7 @@ use crate::registers::{NOWHERE, only};
 pub struct Departure {
     pub vreg: VReg,
     pub block: Block,
+    /// Every mention that comes after the store is at this position or later.
     pub position: Position,
 }
 
@@ -35,7 +36,7 @@ impl LinearScan {
                 continue;
             }
             for (index, inst) in (data.insts.start..).zip(insts) {
-                self.inst = Inst::from_u32(index);
+                (self.inst, self.inst_start) = (Inst::from_u32(index), self.position);
                 if !inst.clobbers.is_empty() || inst.operands.len > 0 && !self.plain_inst(code, inst.operands) {
                     self.constrained_inst(code, inst);
                 }
@@ -206,7 +207,7 @@ impl LinearScan {
     pub(super) fn evict(&mut self, reg: Reg, origin: Reg) {
         if self.regs.dirty.contains(reg) {
             let vreg = self.regs.holder(reg);
-            self.departures.push(Departure { vreg, block: self.block, position: self.position });
+            self.departures.push(Departure { vreg, block: self.block, position: self.inst_start });
             let (ty, to) = (self.tables.values[vreg].ty, Location::Spill(Tables::slot_name(vreg)));
             self.emit(EditKind::Move { ty, from: Location::Reg(origin), to });
         }

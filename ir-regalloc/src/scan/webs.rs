@@ -1,40 +1,41 @@
 //! Lets a block parameter that arrives in memory share a slot with its arguments, so that the edges copy nothing.
 //!
-//! Parameters and arguments are joined into webs. Each member's exact live range is then traced from its uses up to
-//! its definition, and a member that overlaps an earlier one keeps a slot to itself. Tracing could cost values times
-//! blocks, so it has a budget that is linear in the size of the code; the members that it does not reach share nothing.
+//! Parameters and arguments are joined into webs. Then the writes to each web's slot are gone through in code order,
+//! and wherever another member may be live, one of the two leaves the web. O(w log w) for w writes.
 
 use alloc::vec::Vec;
 
 use ir_core::machine::{MachineCode, VReg};
-use ir_core::{Block, EntityVec};
+use ir_core::{Block, EntityVec, Span};
 
 use super::edges::EdgeCopy;
 use super::slots::Spill;
 use super::tables::{Position, Tables, Traits};
+use super::tracer::Tracer;
 use super::walk::Departure;
 use crate::registers::NOWHERE;
 
-/// How many steps of tracing each mention of a value pays for.
-const BUDGET_PER_MENTION: usize = 16;
+/// How many members of a web may have overlapping intervals. Further ones get slots of their own.
+const MAX_OPEN: usize = 32;
 
-/// The part of a block in which a member needs the slot. Times are doubled positions, so that the start and the end
-/// of a block lie between mentions.
-#[derive(Clone, Copy, Debug)]
-struct Segment {
+/// A place where a member is written to the slot, or where it is defined and is not.
+#[derive(Clone, Copy)]
+struct Event {
+    web: u32,
+    position: Position,
     block: Block,
-    from: u32,
-    to: u32,
-    /// The previous segment of the same web in this block.
-    previous: Option<u32>,
+    spill: u32,
+    is_def: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct BlockMarks {
-    /// The latest segment that was accepted in this block, for any web.
-    accepted: Option<u32>,
-    /// The latest segment that was traced in this block, for any member.
-    traced: Option<u32>,
+/// A member whose interval the sweep is in.
+#[derive(Clone, Copy)]
+struct Open {
+    spill: u32,
+    /// Its first use that the sweep has not passed.
+    next_use: Position,
+    /// If it has no bit, the blocks at whose ends it is live, once they have been asked for.
+    trace: Option<Option<Span>>,
 }
 
 /// The scratch memory of [`Webs::share`].
@@ -42,14 +43,11 @@ struct BlockMarks {
 pub struct Webs {
     /// A union-find forest over the spills.
     parents: Vec<u32>,
-    /// Each spill of a web with several, after the web's root and whether it arrives in a register.
-    members: Vec<(u32, bool, u32)>,
-    /// The stores that do not follow a definition, by spill.
-    stores: Vec<(u32, Block, Position)>,
-    segments: Vec<Segment>,
-    marks: EntityVec<Block, BlockMarks>,
-    pending: Vec<(Block, u32)>,
-    budget: usize,
+    /// Whether each spill is in a web with others.
+    is_member: Vec<bool>,
+    events: Vec<Event>,
+    open: Vec<Open>,
+    tracer: Tracer,
 }
 
 impl Webs {
@@ -66,62 +64,49 @@ impl Webs {
         if !self.join(tables, spills, indices, edge_copies) {
             return;
         }
-        self.stores.clear();
-        let stored = departures.iter().filter(|departure| tables.values[departure.vreg].is_stored_on_departure());
-        self.stores.extend(stored.map(|departure| (indices[departure.vreg], departure.block, departure.position)));
-        self.stores.sort_unstable();
-        self.marks.reset(code.blocks.len(), BlockMarks::default());
-        self.segments.clear();
-        self.budget = BUDGET_PER_MENTION * tables.mentions.len();
-
-        let members = core::mem::take(&mut self.members);
-        for web in members.chunk_by(|a, b| a.0 == b.0).filter(|web| web.len() > 1) {
-            let mut owner = None;
-            for &(_, _, index) in web {
-                let first = self.segments.len();
-                let accepted = self.trace(code, tables, index, spills[index as usize].vreg) && self.is_clear(first);
-                self.conclude(first, accepted);
-                if accepted {
-                    let owner = *owner.get_or_insert(index);
-                    let Spill { start, end, .. } = spills[index as usize];
-                    spills[index as usize].owner = owner;
-                    let owner = &mut spills[owner as usize];
-                    (owner.start, owner.end) = (owner.start.min(start), owner.end.max(end));
+        self.list_events(tables, spills, indices, departures);
+        self.tracer.reset(code);
+        let events = core::mem::take(&mut self.events);
+        for web in events.chunk_by(|a, b| a.web == b.web) {
+            self.open.clear();
+            for event in web {
+                if self.is_member[event.spill as usize] {
+                    self.pass(code, tables, spills, event);
                 }
             }
-            for segment in self.segments.drain(..) {
-                self.marks[segment.block].accepted = None;
+            let mut members = web.iter().filter(|event| event.is_def && self.is_member[event.spill as usize]);
+            let Some(&Event { spill: owner, .. }) = members.next() else { continue };
+            for member in members {
+                let Spill { start, end, .. } = spills[member.spill as usize];
+                spills[member.spill as usize].owner = owner;
+                let owner = &mut spills[owner as usize];
+                (owner.start, owner.end) = (owner.start.min(start), owner.end.max(end));
             }
         }
-        self.members = members;
+        self.events = events;
     }
 
-    /// Lists the members of the webs, and says whether there are any.
+    /// Forms the webs, and says whether there are any.
     fn join(&mut self, tables: &Tables, spills: &[Spill], indices: &EntityVec<VReg, u32>, copies: &[EdgeCopy]) -> bool {
         self.parents.clear();
         self.parents.extend(0..spills.len() as u32);
+        self.is_member.clear();
+        self.is_member.resize(spills.len(), false);
         let mut joined = false;
         for copy in copies {
-            if let EdgeCopy::Copy { source, target, to: NOWHERE, .. } = *copy {
-                let (arg, param) = (&tables.values[source], &tables.values[target]);
-                let outlives_edge = tables.blocks[tables.mention(param.def).block()].ahead.live & arg.mask != 0
-                    && arg.is(Traits::SPILLED)
-                    && arg.def < param.def
-                    && spills[indices[source] as usize].end > param.def;
-                if arg.is(Traits::SPILLED) && arg.ty == param.ty && !outlives_edge {
-                    let (a, b) = (self.root(indices[source]), self.root(indices[target]));
-                    self.parents[a.max(b) as usize] = a.min(b);
-                    joined = true;
-                }
+            let EdgeCopy::Copy { source, target, to: NOWHERE, .. } = *copy else { continue };
+            let (arg, param) = (&tables.values[source], &tables.values[target]);
+            if !arg.is(Traits::SPILLED) || arg.ty != param.ty {
+                continue;
             }
-        }
-        if joined {
-            self.members.clear();
-            for (index, spill) in (0..).zip(spills) {
-                let root = self.root(index);
-                self.members.push((root, !tables.values[spill.vreg].is(Traits::MEMORY_PARAM), index));
+            let (a, b) = (indices[source], indices[target]);
+            let live_in = tables.blocks[tables.mention(param.def).block()].ahead.live;
+            let outlives_edge = live_in & arg.mask != 0 && (arg.def..spills[a as usize].last_use).contains(&param.def);
+            if a != b && !outlives_edge {
+                (self.is_member[a as usize], self.is_member[b as usize], joined) = (true, true, true);
+                let (a, b) = (self.root(a), self.root(b));
+                self.parents[a.max(b) as usize] = a.min(b);
             }
-            self.members.sort_unstable();
         }
         joined
     }
@@ -135,67 +120,81 @@ impl Webs {
         index
     }
 
-    /// Appends the segments of a member. Fails if the budget runs out, or if a store lies outside its live range.
-    fn trace(&mut self, code: &MachineCode, tables: &Tables, index: u32, vreg: VReg) -> bool {
-        let value = &tables.values[vreg];
-        let def = tables.mention(value.def);
-        let start_of = |block: Block| 2 * tables.blocks[block].start - 1;
-        let end_of = |block: Block| 2 * tables.blocks[block].end - 1;
-        // All the parameters of a block are written at once.
-        let born = if value.is(Traits::MEMORY_PARAM) { start_of(def.block()) } else { 2 * value.def };
-
-        self.pending.clear();
-        self.pending.push((def.block(), 2 * value.def));
-        self.pending.extend(tables.uses_from(def.next).map(|(position, mention)| (mention.block(), 2 * position)));
-        let stores = self.stores[self.stores.partition_point(|store| store.0 < index)..].iter();
-        self.pending.extend(stores.take_while(|store| store.0 == index).map(|store| (store.1, 2 * store.2)));
-        while let Some((block, to)) = self.pending.pop() {
-            if block < def.block() || self.budget == 0 {
-                return false;
-            }
-            self.budget -= 1;
-            let marks = &mut self.marks[block];
-            if let Some(traced) = marks.traced {
-                let segment = &mut self.segments[traced as usize];
-                segment.to = segment.to.max(to);
-                continue;
-            }
-            marks.traced = Some(self.segments.len() as u32);
-            let from = if block == def.block() { born } else { start_of(block) };
-            self.segments.push(Segment { block, from, to, previous: marks.accepted });
-            if block != def.block() {
-                self.pending.extend(code.predecessors(block).iter().map(|&earlier| (earlier, end_of(earlier))));
+    fn list_events(
+        &mut self,
+        tables: &Tables,
+        spills: &[Spill],
+        indices: &EntityVec<VReg, u32>,
+        departures: &[Departure],
+    ) {
+        self.events.clear();
+        for (spill, data) in (0..).zip(spills) {
+            if self.is_member[spill as usize] {
+                let (web, position) = (self.root(spill), tables.values[data.vreg].def);
+                self.events.push(Event { web, position, block: tables.mention(position).block(), spill, is_def: true });
             }
         }
-        true
+        for &Departure { vreg, block, position } in departures {
+            if tables.values[vreg].is_stored_on_departure() && self.is_member[indices[vreg] as usize] {
+                let web = self.root(indices[vreg]);
+                self.events.push(Event { web, position, block, spill: indices[vreg], is_def: false });
+            }
+        }
+        // A departure comes before the mention at its position, and a definition's store after it.
+        self.events
+            .sort_unstable_by_key(|it| u64::from(it.web) << 32 | u64::from(it.position) << 1 | u64::from(it.is_def));
     }
 
-    /// Whether the segments from `first` on overlap none that was accepted.
-    fn is_clear(&mut self, first: usize) -> bool {
-        for segment in &self.segments[first..] {
-            let mut previous = segment.previous;
-            while let Some(other) = previous.map(|index| &self.segments[index as usize]) {
-                if self.budget == 0 || other.from <= segment.to && segment.from <= other.to {
-                    return false;
+    /// Removes the member of an event from its web, or else those that its write would destroy.
+    fn pass(&mut self, code: &MachineCode, tables: &Tables, spills: &[Spill], event: &Event) {
+        let value = &tables.values[spills[event.spill as usize].vreg];
+        self.open
+            .retain(|open| self.is_member[open.spill as usize] && spills[open.spill as usize].end >= event.position);
+        if !event.is_def || value.is(Traits::MEMORY_PARAM | Traits::STORED_AT_DEF) {
+            for open in self.open.iter_mut().filter(|open| open.spill != event.spill) {
+                if open.is_live(code, tables, &mut self.tracer, &spills[open.spill as usize], event) {
+                    // A parameter that leaves the web costs a copy on each of its edges.
+                    let is_param = |spill: u32| tables.values[spills[spill as usize].vreg].is(Traits::MEMORY_PARAM);
+                    let leaving = if is_param(event.spill) && !is_param(open.spill) { open.spill } else { event.spill };
+                    self.is_member[leaving as usize] = false;
                 }
-                self.budget -= 1;
-                previous = other.previous;
             }
         }
-        true
+        if event.is_def && self.open.len() < MAX_OPEN {
+            self.open.push(Open { spill: event.spill, next_use: tables.mention(value.def).next, trace: None });
+        } else if event.is_def {
+            self.is_member[event.spill as usize] = false;
+        }
     }
+}
 
-    /// Adds the segments from `first` on to the web, or forgets them.
-    fn conclude(&mut self, first: usize, accepted: bool) {
-        for segment in &self.segments[first..] {
-            let marks = &mut self.marks[segment.block];
-            let traced = marks.traced.take();
-            if accepted {
-                marks.accepted = traced;
-            }
+impl Open {
+    /// Whether the member may be used at an event or after it.
+    fn is_live(
+        &mut self,
+        code: &MachineCode,
+        tables: &Tables,
+        tracer: &mut Tracer,
+        spill: &Spill,
+        event: &Event,
+    ) -> bool {
+        let (value, state) = (&tables.values[spill.vreg], &tables.blocks[event.block]);
+        while self.next_use < event.position {
+            self.next_use = tables.mention(self.next_use).next;
         }
-        if !accepted {
-            self.segments.truncate(first);
+        if self.next_use < state.end {
+            return true;
         }
+        if value.mask == 0
+            && let Some(trace) = *self.trace.get_or_insert_with(|| tracer.trace(code, tables, spill.vreg))
+        {
+            return tracer.includes(trace, event.block);
+        }
+        // A bit stands for this value only up to its last use.
+        let (live, from) = match tables.loops.outermost(state.around, tables.mention(value.def).block()) {
+            Some(outermost) => (outermost.live_in, tables.blocks[outermost.header].start),
+            None => (state.live_out, state.end),
+        };
+        value.mask & !live == 0 && spill.last_use >= from
     }
 }
