@@ -1,4 +1,4 @@
-//! Inline assembly without text, which programs use to hold back the optimizer.
+//! Inline assembly without instructions, which programs use to hold back the optimizer.
 
 use ir_core::{MemFlags, Op, Ordering};
 
@@ -8,12 +8,28 @@ use crate::cursor::{Cursor, decimal, unescape};
 use crate::error::{Result, unsupported};
 use crate::types::Ty;
 
+/// Whether a text has more than comments, in which Rust must mention each operand, and requests to align the code.
+fn has_instructions(text: &str) -> bool {
+    let mut pieces = text.split("/*");
+    let first = pieces.next().unwrap_or_default();
+    let uncommented: String = [first]
+        .into_iter()
+        .chain(pieces.map(|piece| piece.split_once("*/").map_or("/*", |(_, after)| after)))
+        .collect();
+    let is_alignment =
+        |line: &str| line.strip_prefix(".p2align").is_some_and(|power| power.trim().parse::<u8>().is_ok());
+    !uncommented
+        .lines()
+        .map(str::trim)
+        .all(|line| line.is_empty() || line.starts_with('#') || line.starts_with("//") || is_alignment(line))
+}
+
 impl<'a> FunctionReader<'a> {
     pub(super) fn assembly(&mut self, text: &mut Cursor<'a>, ty: Ty) -> Result<Operand> {
         let has_effects = text.eat_word("sideeffect");
         while ["alignstack", "inteldialect", "unwind"].iter().any(|word| text.eat_word(word)) {}
         let offset = text.offset();
-        if !unescape(text.string()?).trim_ascii().is_empty() {
+        if has_instructions(&String::from_utf8_lossy(&unescape(text.string()?))) {
             return Err(unsupported(offset, "assembly text"));
         }
         text.expect(b',')?;

@@ -18,7 +18,7 @@ fn instructions_are_refused_by_name_and_line() {
         ("%r = fpext double 1.0 to x86_fp80", "not supported: values of the type `x86_fp80`"),
         ("%r = load half, ptr %p", "not supported: values of the type `half`"),
         ("invoke void @g() to label %a unwind label %b", "not supported: exceptions (`invoke`)"),
-        ("call void asm \"nop\", \"\"()", "not supported: assembly text"),
+        ("call void asm \"/* */ nop\", \"\"()", "not supported: assembly text"),
         ("%r = call i64 @llvm.readcyclecounter()", "not supported: the intrinsic `llvm.readcyclecounter`"),
         ("call swiftcc void @g()", "not supported: the calling convention `swiftcc`"),
         ("call void @g(<4 x float> zeroinitializer)", "not supported: passing `<4 x float>`"),

@@ -83,7 +83,7 @@ KEEP int arrays(int size) {
 KEEP int hidden(int x, double y) {
     int z;
     __asm__("" : "=r"(z), "+x"(y) : "0"(x));
-    __asm__ volatile("" : "+m"(x));
+    __asm__ volatile("/* %0 */\n.p2align 4\n# nothing" : "+m"(x));
     return __builtin_expect(z > 1, 0) ? x + y : __builtin_constant_p(x) - 1;
 }
 
