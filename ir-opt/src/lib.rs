@@ -25,3 +25,9 @@ pub use legalize::{Expansions, Legalized, Legalizer};
 pub use optimizer::Optimizer;
 pub use passes::Passes;
 pub use schedule::Scheduler;
+
+/// The blocks of a canonical body at which an edge closes a cycle.
+#[inline]
+fn headers(body: &ir_core::Body) -> impl Iterator<Item = ir_core::Block> {
+    body.blocks().filter(|block| body.predecessors(*block).last() >= Some(block))
+}

@@ -3,14 +3,16 @@
 //! The first sweep builds SSA and simplifies single nodes. Then each *round* lets all the other passes make their
 //! changes in one draft, and sweeps again only if there are any.
 
-use ir_core::{Body, Draft, Module, Sweep};
+use alloc::vec::Vec;
+
+use ir_core::{Block, Body, Draft, Module, Sweep};
 
 use crate::branches::{Branches, TailCalls};
 use crate::escapes::Escapes;
 use crate::loops::LoopOptimizer;
 use crate::sccp::Sccp;
 use crate::simplify::Simplifier;
-use crate::{Expansions, Passes};
+use crate::{Expansions, Passes, headers};
 
 const SIMPLIFYING: Passes =
     Passes::LOADS.union(Passes::DEAD_STORES).union(Passes::FACTS).union(Passes::BUILTINS).union(Passes::ADDRESSES);
@@ -26,10 +28,6 @@ struct Job<'a> {
     expansions: Option<Expansions<'a>>,
 }
 
-fn has_loops(body: &Body) -> bool {
-    body.blocks().any(|block| body.predecessors(block).last() >= Some(&block))
-}
-
 /// Optimizes bodies. It keeps its memory from one to the next.
 #[derive(Debug, Default)]
 pub struct Optimizer {
@@ -41,6 +39,8 @@ pub struct Optimizer {
     branches: Branches,
     tail_calls: TailCalls,
     escapes: Escapes,
+    /// The loop headers of the draft.
+    headers: Vec<Block>,
     exhausted: Passes,
 }
 
@@ -76,15 +76,19 @@ impl Optimizer {
             self.round(job, into, |this| this.restructure(module, passes) || needs_sweep);
             observe("restructure", into);
         }
-        if passes.contains(Passes::PEELING) && has_loops(into) {
+        let has_short_loop = self.loops.take_short_loop();
+        if passes.contains(Passes::PEELING)
+            && (has_short_loop || passes.contains(Passes::REPEAT) && !self.headers.is_empty())
+        {
             self.round(job, into, |this| this.unroll(module, Passes::PEELING));
             observe("peel", into);
         }
         if passes.contains(Passes::REPEAT) {
             self.round(job, into, |this| this.restructure(module, passes));
+            self.loops.take_short_loop();
             observe("repeat", into);
         }
-        if passes.contains(Passes::UNROLLING) && has_loops(into) {
+        if passes.contains(Passes::UNROLLING) && !self.headers.is_empty() {
             self.round(job, into, |this| this.unroll(module, Passes::UNROLLING));
             observe("unroll", into);
         }
@@ -92,6 +96,8 @@ impl Optimizer {
 
     /// Lets `edit` change a draft of the body. Sweeps if it does, or if it returns true.
     fn round(&mut self, job: Job<'_>, body: &mut Body, edit: impl FnOnce(&mut Optimizer) -> bool) {
+        self.headers.clear();
+        self.headers.extend(headers(body));
         self.draft.begin(body);
         if edit(self) || self.draft.is_changed() {
             let mut simplify = self.simplifier.rewrite(job.module, job.passes, job.expansions);
@@ -103,7 +109,7 @@ impl Optimizer {
 
     fn unroll(&mut self, module: &Module, passes: Passes) -> bool {
         if !self.sweep.saw_extra_entry() {
-            self.loops.unroll(module, &mut self.draft, passes);
+            self.loops.unroll(module, &mut self.draft, &self.headers, passes);
         }
         false
     }
@@ -114,11 +120,11 @@ impl Optimizer {
         if self.sweep.saw_extra_entry() {
             return false;
         }
-        if has_loops(draft.body()) {
-            if passes.contains(Passes::SCCP) && !self.sccp.run(draft) {
+        if !self.headers.is_empty() {
+            if passes.contains(Passes::SCCP) && !self.sccp.run(draft, &self.headers) {
                 self.exhausted |= Passes::SCCP;
             }
-            if passes.intersects(FOR_LOOPS) && !self.loops.run(module, draft, passes) {
+            if passes.intersects(FOR_LOOPS) && !self.loops.run(module, draft, &self.headers, passes) {
                 self.exhausted |= passes & FOR_LOOPS;
             }
         }

@@ -49,7 +49,7 @@ passes! {
     /// A second round of the passes above, for what the first has uncovered.
     REPEAT 16 "repeat" 3;
     /// Short loops with a constant number of trips become straight code.
-    PEELING 17 "peeling" 3;
+    PEELING 17 "peeling" 2;
     /// Small counted loops make several trips for each test.
     UNROLLING 18 "unrolling" 3;
 }

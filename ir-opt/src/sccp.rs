@@ -25,9 +25,9 @@ pub struct Sccp {
 
 impl Sccp {
     /// Returns false if it had to give up before the assumptions settled.
-    pub fn run(&mut self, draft: &mut Draft) -> bool {
+    pub fn run(&mut self, draft: &mut Draft, headers: &[Block]) -> bool {
         let body = draft.body();
-        self.find_candidates(body);
+        self.find_candidates(body, headers);
         if self.assumed.is_empty() {
             return true;
         }
@@ -47,9 +47,9 @@ impl Sccp {
     }
 
     /// A counter, or a phi that gets a loaded value around its loop, is not worth a pass.
-    fn find_candidates(&mut self, body: &Body) {
+    fn find_candidates(&mut self, body: &Body, headers: &[Block]) {
         self.assumed.clear();
-        for header in body.blocks().filter(|&block| body.predecessors(block).last() >= Some(&block)) {
+        for &header in headers {
             let has_one_latch = body.predecessors(header).iter().rev().nth(1) < Some(&header);
             for phi in body.phis(header) {
                 let &[first, .., last] = body.operands(&body[phi]) else { continue };

@@ -36,6 +36,18 @@ impl Emitter {
                 let promise = if is_exact { signed_promise & self.body[x].no_wrap() } else { NoWrap::empty() };
                 self.promising(Op::Add, y, sum, promise)
             }
+            // trunc(w) + c  =>  trunc(w + c), if neither loses anything
+            (Op::Add, _) if self.body[x].op == Op::Trunc && self.body[x].no_wrap().intersects(node.no_wrap()) => {
+                let (wide, held) = (self.body[x].a(), self.body[x].no_wrap());
+                let is_signed = (held & node.no_wrap()).contains(NoWrap::SIGNED);
+                let promise = match (is_signed, c & ty.sign_bit() == 0) {
+                    (true, true) => held,
+                    (true, false) => NoWrap::SIGNED,
+                    (false, _) => NoWrap::UNSIGNED,
+                };
+                let sum = self.binary_const(Op::Add, wide, if is_signed { ty.signed(c) as u128 } else { c });
+                self.fold(Node::new(Op::Trunc, ty, &[sum]).with_no_wrap(promise))
+            }
             // (x * c1) * c2  =>  x * (c1 * c2)
             (Op::Mul, _) if let Some((y, inner)) = self.with_constant(Op::Mul, x) => {
                 self.binary_const(Op::Mul, y, inner.wrapping_mul(c))
@@ -47,7 +59,7 @@ impl Emitter {
                 self.fold(Node::new(Op::Shl, ty, &[x, count]).with_no_wrap(promise))
             }
             // x / c, signed  =>  x / c, unsigned, if neither is negative
-            (Op::SDiv | Op::SRem, 2..) if (self.possible_bits(x) | c) & ty.sign_bit() == 0 => {
+            (Op::SDiv | Op::SRem, 2..) if c & ty.sign_bit() == 0 && self.is_never_negative(x, 3) => {
                 self.binary(if node.op == Op::SDiv { Op::UDiv } else { Op::URem }, x, node.b())
             }
             // x / 2^n  =>  x >> n
@@ -101,6 +113,16 @@ impl Emitter {
             (Op::SMin | Op::SMax | Op::UMin | Op::UMax, ..) if x == y => x,
             _ => return None,
         })
+    }
+
+    /// Whether the sign bit of an integer is clear, judging by `depth` levels of its operands.
+    fn is_never_negative(&self, value: Value, depth: u32) -> bool {
+        let node = &self.body[value];
+        let keeps_sign = matches!(node.op, Op::Add | Op::Mul) && node.no_wrap().contains(NoWrap::SIGNED);
+        self.body.constant(value).unwrap_or_else(|| self.possible_bits(value)) & node.ty.sign_bit() == 0
+            || (keeps_sign
+                && depth > 0
+                && [node.a(), node.b()].into_iter().all(|it| self.is_never_negative(it, depth - 1)))
     }
 
     /// Emits `x op c` with a promise.

@@ -27,6 +27,12 @@ impl Emitter {
             }
             // sext(x)  =>  zext(x), if x is not negative
             (Op::Sext, _) if self.possible_bits(x) & inner.ty.sign_bit() == 0 => self.convert(Op::Zext, ty, x),
+            // zext(trunc(x))  =>  x, if x has no other bits
+            (Op::Zext, Op::Trunc)
+                if self.body.ty(inner.a()) == ty && self.possible_bits(inner.a()) <= inner.ty.mask() =>
+            {
+                inner.a()
+            }
             // trunc(ext(x)), trunc(trunc(x))  =>  x, resized once
             (Op::Trunc, Op::Sext | Op::Zext | Op::Trunc) => self.resize(inner.op, ty, inner.a()),
             // trunc(x & c)  =>  trunc(x), if c keeps all that counts

@@ -32,7 +32,12 @@ impl Emitter {
         if arity > 1 && (is_a_constant || (node.a() > node.b() && !self.is_constant(node.b()))) {
             node = swapped(node);
         }
-        self.simplify(&node).unwrap_or_else(|| self.number(node))
+        match self.simplify(&node) {
+            Some(simpler) => simpler,
+            // Comparing again is cheaper than keeping a `Bool`, and lets each user take the flags.
+            None if node.op == Op::ICmp => self.push(node),
+            None => self.number(node),
+        }
     }
 
     #[inline(never)]

@@ -57,12 +57,12 @@ impl Draft {
         self.is_changed = false;
     }
 
-    /// Whether anything has been changed since [`begin`](Self::begin).
+    /// Whether anything has been changed since [`begin`](Self::begin) that needs a sweep.
     pub fn is_changed(&self) -> bool {
         self.is_changed
     }
 
-    /// Gives back a body that has not been changed.
+    /// Gives back a body that needs no sweep.
     pub fn abandon(&mut self, into: &mut Body) {
         assert!(!self.is_changed);
         core::mem::swap(&mut self.body, into);
@@ -209,8 +209,15 @@ impl Draft {
         self.is_changed = true;
     }
 
-    /// Ends a block early, with an exit in place of one of its nodes.
+    /// Ends a block with an exit in place of a call, which only its terminator or a phi may use and no effect follows.
     pub fn exit_at(&mut self, block: Block, value: Value, exit: Node) {
+        if self.body.successors(block).is_empty() {
+            // The graph stays as it is, so this needs no sweep.
+            let (callee, terminator) = (self.body.operands(&self.body[value])[0], self.body.terminator(block));
+            self.body.nodes[value.index()] = Node::new(Op::Opaque, self.body.ty(callee), &[callee]);
+            self.body.nodes[terminator.index()] = exit;
+            return;
+        }
         let data = &mut self.blocks[block];
         (data.nodes.len, data.successors.len) = (value.as_u32() + 1 - data.nodes.start, 0);
         self.replace(value, exit);

@@ -122,6 +122,11 @@ impl Copier<'_> {
         let node = self.source[value];
         let copy = match node.op {
             Op::Const | Op::SymbolAddr => self.out.leaf(node),
+            // It floats, so its operand may have another copy at the next use.
+            Op::Trunc | Op::Sext | Op::Zext | Op::Bitcast => {
+                let node = node.map_operands(|operand| self.value(operand));
+                return self.out.emit(node);
+            }
             Op::SlotAddr => {
                 let slot = self.out.slot(self.source.slots()[node.slot()]);
                 self.out.leaf(node.with_slot(slot))

@@ -2,7 +2,8 @@
 //!
 //! A slot is promoted when its address is used only by plain loads and stores, each of which lies within it and
 //! either matches another in offset and size or does not overlap it. Each such field becomes a variable, and so does
-//! each value of a block that a draft has duplicated.
+//! each value of a block that a draft has duplicated. A conversion there is spared the phis: it floats, and is
+//! made anew from its operand wherever it is used.
 
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -43,7 +44,9 @@ const COPIED: Mark = 4;
 const FIELD: Mark = 8;
 /// It is a load or a store whose address is a sum, the constant of which goes into its offset.
 const SKIPS_SUM: Mark = 16;
-const FLAG_BITS: u32 = 5;
+/// It is a shared conversion.
+const FLOATS: Mark = 32;
+const FLAG_BITS: u32 = 6;
 
 /// When the forward walk copies a node in its place.
 #[derive(Clone, Copy)]
@@ -97,7 +100,7 @@ pub struct Survey {
     fields: EntityVec<Slot, SlotFields>,
     pub variables: PrimaryMap<Variable, VariableData>,
     mentions: PrimaryMap<Mention, MentionData>,
-    /// The variable of each value that is marked as shared.
+    /// The variable of each value that is marked as shared, unless it floats.
     shared: EntityVec<Value, Variable>,
     has_shared: bool,
     pub has_extra_entry: bool,
@@ -117,7 +120,7 @@ impl Survey {
                 // A phi at the top of a loop is seen last, so what it gets around the loop counts as live.
                 for phi in body.phis(to) {
                     if self.is_live(phi) || dominators.is_retreating(block, to) {
-                        self.mark_used(body.operands(&body[phi])[position], block);
+                        self.mark_used(body, body.operands(&body[phi])[position], block);
                     }
                 }
             }
@@ -139,6 +142,10 @@ impl Survey {
             }
             self.shared.grow(span.range().end, Variable::default());
             for cell in span.range().map(Value::new).filter(|&value| !body[value].op.is_leaf()) {
+                if matches!(body[cell].op, Op::Trunc | Op::Sext | Op::Zext | Op::Bitcast) {
+                    self.marks[cell] = SHARED | FLOATS;
+                    continue;
+                }
                 let (address, next_field, first_mention) = Default::default();
                 let ty = body.ty(cell);
                 let data = VariableData { ty, is_promoted: true, cell, offset: 0, address, next_field, first_mention };
@@ -152,7 +159,10 @@ impl Survey {
     fn visit(&mut self, body: &Body, block: Block, value: Value, node: &Node) {
         let mark = self.marks[value];
         if mark & SHARED != 0 {
-            self.mention_shared(value, block, true);
+            if mark & FLOATS != 0 {
+                return;
+            }
+            self.mention(self.shared[value], block, true);
         }
         match NEEDS[node.op as usize] {
             Need::Elsewhere => {}
@@ -172,11 +182,11 @@ impl Survey {
                     mark |= FIELD | variable.as_u32() << FLAG_BITS;
                     self.mention(variable, block, node.op == Op::Store);
                 } else {
-                    self.mark_used(access.a(), block);
+                    self.mark_used(body, access.a(), block);
                 }
                 self.marks[value] = mark;
                 if node.op == Op::Store {
-                    self.mark_used(node.b(), block);
+                    self.mark_used(body, node.b(), block);
                 }
             }
         }
@@ -191,21 +201,25 @@ impl Survey {
             flags |= *mark;
         }
         if flags & SHARED != 0 || node.op.arity().is_none() {
-            body.operands(node).iter().for_each(|&operand| self.mark_used(operand, block));
+            body.operands(node).iter().for_each(|&operand| self.mark_used(body, operand, block));
         }
     }
 
     #[inline]
-    fn mark_used(&mut self, value: Value, block: Block) {
+    fn mark_used(&mut self, body: &Body, value: Value, block: Block) {
         self.marks[value] |= USED;
         if self.is_shared(value) {
-            self.mention_shared(value, block, false);
+            self.read_shared(body, value, block);
         }
     }
 
     #[inline(never)]
-    fn mention_shared(&mut self, value: Value, block: Block, writes: bool) {
-        self.mention(self.shared[value], block, writes);
+    fn read_shared(&mut self, body: &Body, value: Value, block: Block) {
+        if self.marks[value] & FLOATS != 0 {
+            self.mark_used(body, body[value].a(), block);
+        } else {
+            self.mention(self.shared[value], block, false);
+        }
     }
 
     /// The variable that an access to a slot reads or writes whole.

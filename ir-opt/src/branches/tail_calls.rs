@@ -7,6 +7,9 @@ use alloc::vec::Vec;
 
 use ir_core::{Block, Body, CallFlags, CalleeFlags, Draft, Module, Op, Passing, Signature, Type, Value};
 
+/// A larger function is not swept again only to give a call a return of its own.
+const MAX_SWEPT_NODES: usize = 100;
+
 #[derive(Debug, Default)]
 pub struct TailCalls {
     /// Blocks after which the function does nothing but return, each with the value that it returns.
@@ -33,7 +36,11 @@ impl TailCalls {
         if self.found.is_empty() || !can_give_up_frame(module, body) {
             return;
         }
+        let can_sweep = draft.is_changed() || body.nodes().len() <= MAX_SWEPT_NODES;
         for &(block, call) in &self.found {
+            if !can_sweep && !draft.body().successors(block).is_empty() {
+                continue;
+            }
             let mut exit = draft.body()[call];
             (exit.op, exit.ty) = (Op::TailCall, Type::Void);
             draft.exit_at(block, call, exit.with_call_flags(exit.call_flags() | CallFlags::MAY_CALL));

@@ -4,11 +4,9 @@
 //! make it, or if it cannot fault. The pure nodes that its address needs go with it; code motion moves the others.
 
 use alloc::vec::Vec;
-use core::ops::Range;
 
-use ir_core::{Block, Body, Draft, EntityRef, EntityVec, Op, OpClass, Type, Value};
+use ir_core::{Block, Body, Draft, EntityRef, EntityVec, Module, Op, OpClass, Type, Value};
 
-use super::Context;
 use super::scan::Scan;
 use crate::alias::{Location, Reach};
 
@@ -31,7 +29,12 @@ const VARIANT: u8 = u8::MAX;
 pub struct Invariants {
     standings: EntityVec<Value, Standing>,
     loop_number: u32,
-    hoisted: u32,
+    /// How many more loads may move.
+    room: u32,
+    /// Whether the first trip cannot have ended before the next block.
+    is_certain: bool,
+    /// The highest block to which an edge from the blocks so far leads. Every trip passes it, unless it ends before.
+    horizon: Block,
     /// The stores to invariant addresses that the first trip is sure to make.
     pub certain_stores: Vec<Value>,
 }
@@ -43,10 +46,11 @@ impl Invariants {
     }
 
     /// Goes on to the next loop.
-    pub fn begin(&mut self, body: &Body) {
+    pub fn begin(&mut self, body: &Body, moves_loads: bool) {
         self.standings.grow(body.nodes().len(), Standing::default());
         self.loop_number += 1;
-        self.hoisted = 0;
+        self.room = if moves_loads { MAX_LOADS } else { 0 };
+        (self.is_certain, self.horizon) = (true, Block::ENTRY);
         self.certain_stores.clear();
     }
 
@@ -63,20 +67,12 @@ impl Invariants {
         self.standings[value] = Standing { loop_number: self.loop_number, height };
     }
 
-    /// Classifies the nodes of the loop's next block, and pushes the loads that move. `is_certain` says whether the
-    /// first trip cannot have ended before the block.
-    pub fn visit(
-        &mut self,
-        context: Context<'_>,
-        draft: &mut Draft,
-        scan: &Scan,
-        block: Block,
-        moves_loads: bool,
-        is_certain: &mut bool,
-    ) {
+    /// Classifies the nodes of the loop's block at a position, and pushes the loads that move. Blocks come in order.
+    pub fn visit(&mut self, module: &Module, draft: &mut Draft, scan: &Scan, position: usize) {
+        let block = scan.blocks[position];
         // An inner loop may never end.
-        *is_certain &= context.loops.innermost(block) == Some(context.this);
-        let is_on_every_trip = context.dominators.dominates(block, scan.last_certain);
+        self.is_certain &= position == 0 || draft.body().predecessors(block).last() < Some(&block);
+        let is_on_every_trip = self.horizon <= block;
         for value in draft.body().values(block) {
             let body = draft.body();
             let node = &body[value];
@@ -87,16 +83,16 @@ impl Invariants {
                     Some(tallest()).filter(|&height| height < MAX_HEIGHT).map_or(VARIANT, |height| height + 1)
                 }
                 _ if !matches!(node.op, Op::Load | Op::Store) => {
-                    *is_certain &= Reach::of(context.module, node) == Reach::None;
+                    self.is_certain &= Reach::of(module, node) == Reach::None;
                     VARIANT
                 }
                 _ if self.height(node.a()) == VARIANT => VARIANT,
                 _ if node.op == Op::Store => {
-                    self.certain_stores.extend((*is_certain && is_on_every_trip).then_some(value));
+                    self.certain_stores.extend((self.is_certain && is_on_every_trip).then_some(value));
                     VARIANT
                 }
-                _ if moves_loads && self.can_hoist(context, body, scan, value, *is_certain && is_on_every_trip) => {
-                    self.hoisted += 1;
+                _ if self.can_hoist(module, body, scan, value, self.is_certain && is_on_every_trip) => {
+                    self.room -= 1;
                     self.set_height(value, 1);
                     self.hoist(draft, value);
                     continue;
@@ -105,14 +101,17 @@ impl Invariants {
             };
             self.set_height(value, height);
         }
-        *is_certain &= draft.body().successors(block).iter().all(|&to| context.loops.contains(context.this, to));
+        for &to in draft.body().successors(block) {
+            self.is_certain &= scan.contains(to) && to != scan.header;
+            self.horizon = if scan.contains(to) { self.horizon.max(to) } else { self.horizon };
+        }
     }
 
-    fn can_hoist(&self, context: Context<'_>, body: &Body, scan: &Scan, load: Value, is_certain: bool) -> bool {
+    fn can_hoist(&self, module: &Module, body: &Body, scan: &Scan, load: Value, is_certain: bool) -> bool {
         let location = Location::of(body, &body[load]);
-        let is_written = || scan.stores.iter().any(|(_, written)| written.may_overlap(&location, context.module, body));
-        self.hoisted < MAX_LOADS
-            && (is_certain || (body.ty(load) != Type::Bool && location.is_always_readable(context.module, body)))
+        let is_written = || scan.stores.iter().any(|(_, written)| written.may_overlap(&location, module, body));
+        self.room > 0
+            && (is_certain || (body.ty(load) != Type::Bool && location.is_always_readable(module, body)))
             && (body[load].mem_flags().is_constant() || !is_written())
     }
 
@@ -130,19 +129,14 @@ impl Invariants {
         moved
     }
 
-    /// Takes note of new nodes inside the loop.
-    pub fn add_variants(&mut self, nodes: Range<usize>) {
-        self.standings.grow(nodes.end, Standing::default());
-        nodes.for_each(|index| self.set_height(Value::new(index), VARIANT));
-    }
-
     /// Takes note that a copy of the header now comes before the place to which nodes move.
-    pub fn settle(&mut self, body: &Body, header: Block) {
+    pub fn pass_header(&mut self, body: &Body, header: Block) {
         for value in body.values(header) {
             if self.height(value) != VARIANT {
                 self.set_height(value, 0);
             }
         }
         self.certain_stores.clear();
+        self.is_certain = true;
     }
 }

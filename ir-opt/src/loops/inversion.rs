@@ -2,39 +2,32 @@
 //!
 //! That saves a jump on each trip. It also makes a place where the body is sure to run, for what is hoisted from it.
 
-use ir_core::{Block, Body, Destination, Draft, Edge, Op};
+use ir_core::{Block, Body, Destination, Draft, Edge};
 
-use super::Context;
+use super::scan::Scan;
 use crate::branches::duplication_cost;
 
 /// The most instructions in a header that is duplicated.
 const MAX_COST: usize = 12;
 
 /// The position of the header's successor that is in the loop, if the loop should be inverted.
-pub fn way_in(context: Context<'_>, body: &Body) -> Option<usize> {
-    let way_in = staying_way(context, body, context.header)?;
+pub fn way_in(body: &Body, scan: &Scan) -> Option<usize> {
+    let way_in = scan.staying_way(body, scan.header)?;
     let tests_at_bottom = |&latch: &Block| match *body.predecessors(latch) {
-        [before] => body.node_span(latch).len == 1 && staying_way(context, body, before).is_some(),
+        [before] => body.node_span(latch).len == 1 && scan.staying_way(body, before).is_some(),
         _ => false,
     };
-    duplication_cost(body, context.header, MAX_COST)?;
-    (!body.predecessors(context.header)[1..].iter().all(tests_at_bottom)).then_some(way_in)
-}
-
-/// If a block ends in a branch that can leave the loop, the position of its other successor.
-pub fn staying_way(context: Context<'_>, body: &Body, block: Block) -> Option<usize> {
-    let (Op::Branch, &[first, second]) = (body[body.terminator(block)].op, body.successors(block)) else { return None };
-    let [first, second] = [first, second].map(|to| context.loops.contains(context.this, to));
-    (first != second).then_some(usize::from(second))
+    duplication_cost(body, scan.header, MAX_COST)?;
+    (!body.predecessors(scan.header)[1..].iter().all(tests_at_bottom)).then_some(way_in)
 }
 
 /// Gives the edge into the loop copies of the blocks up to and with the header. Returns the new edge into the loop.
-pub fn invert(context: Context<'_>, draft: &mut Draft, mut entry: Edge, way_in: usize) -> Edge {
+pub fn invert(draft: &mut Draft, header: Block, mut entry: Edge, way_in: usize) -> Edge {
     loop {
         let original = draft.destination(entry);
         let copy = draft.duplicate(original.block);
         draft.redirect(entry, Destination { block: copy, ..original });
-        if original.block == context.header {
+        if original.block == header {
             return draft.edge(copy, way_in);
         }
         entry = draft.edge(copy, 0);

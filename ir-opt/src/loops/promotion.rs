@@ -3,10 +3,9 @@
 //! Its address must be invariant, and nothing else in the loop may touch it. The first trip must be sure to write it,
 //! so that no store appears where the program had none.
 
-use ir_core::{Body, Draft, MemFlags, Node, Op, Value};
+use ir_core::{Body, Draft, MemFlags, Module, Node, Op, Value};
 use smallvec::SmallVec;
 
-use super::Context;
 use super::hoisting::Invariants;
 use super::scan::Scan;
 use crate::alias::Location;
@@ -21,7 +20,7 @@ pub struct Promoted {
 
 /// Redirects the loop's accesses to variables, and pushes the nodes that give those their first values.
 pub fn promote(
-    context: Context<'_>,
+    module: &Module,
     draft: &mut Draft,
     scan: &Scan,
     invariants: &mut Invariants,
@@ -35,8 +34,8 @@ pub fn promote(
         // The copy of an inverted loop's header runs before the variable has a value.
         let is_in_the_way = |access: Value| {
             touched(body, access).is_some_and(|other| match other.is_same(&location) {
-                true => other.class != location.class || (is_inverted && body.holds(context.header, access)),
-                false => other.may_overlap(&location, context.module, body),
+                true => other.class != location.class || (is_inverted && body.holds(scan.header, access)),
+                false => other.may_overlap(&location, module, body),
             })
         };
         let is_variable = promoted.iter().any(|earlier| earlier.variable == location.base);
@@ -44,7 +43,7 @@ pub fn promote(
             continue;
         }
 
-        let variable = draft.variable(location.ty, context.module.pointer());
+        let variable = draft.variable(location.ty, module.pointer());
         for access in accesses() {
             let node = draft.body()[access];
             if touched(draft.body(), access).is_some_and(|other| other.is_same(&location)) {
@@ -69,10 +68,10 @@ fn flags(location: &Location) -> MemFlags {
 }
 
 /// Writes the variables back on every edge that leaves the loop.
-pub fn store_at_exits(context: Context<'_>, draft: &mut Draft, scan: &Scan, promoted: &[Promoted]) {
+pub fn store_at_exits(draft: &mut Draft, scan: &Scan, promoted: &[Promoted]) {
     for &block in scan.blocks.iter().filter(|_| !promoted.is_empty()) {
         for (position, edge) in draft.edges(block).enumerate() {
-            if context.loops.contains(context.this, draft.body().successors(block)[position]) {
+            if scan.contains(draft.body().successors(block)[position]) {
                 continue;
             }
             for Promoted { location, variable } in promoted {

@@ -1,70 +1,106 @@
 //! One look at a loop: its blocks, its accesses to memory and its extensions of integers.
+//!
+//! The blocks are found by walking back from the latches, which ends at the first call. So the loops that are not
+//! optimized cost little, and no dominators are needed.
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, Body, EntityRef, Op, Value};
+use ir_core::{Block, Body, EntityVec, Module, Op, Value};
 
-use super::Context;
 use crate::alias::{Location, Reach};
 
+/// How many times the scans may cover the body.
+const BUDGET_PER_NODE: usize = 6;
 /// A loop with more stores than this is left alone, since each load is compared with each.
 const MAX_STORES: usize = 48;
 
+/// A reducible loop that is entered by one edge and makes no call that writes memory.
 #[derive(Debug, Default)]
 pub struct Scan {
-    /// The blocks of the loop, in the body's order.
+    pub header: Block,
+    pub preheader: Block,
+    /// Its blocks, in the body's order.
     pub blocks: Vec<Block>,
-    /// The block nearest to the latches that every trip passes.
-    pub last_certain: Block,
     pub loads: Vec<Value>,
     pub stores: Vec<(Value, Location)>,
+    /// The nodes that would gain if their first operand were a wide counter.
     pub extensions: Vec<Value>,
     /// Whether something other than a plain load may read memory.
     pub has_readers: bool,
+    pub has_inner_loop: bool,
+    /// The header of the last loop that was found to hold each block.
+    owners: EntityVec<Block, Block>,
     budget: usize,
 }
 
 impl Scan {
-    pub fn reset(&mut self, budget: usize) {
-        self.budget = budget;
+    pub fn reset(&mut self, body: &Body) {
+        self.budget = BUDGET_PER_NODE * body.nodes().len();
+        self.owners.reset(body.block_count(), Block::ENTRY);
     }
 
     pub fn ran_out_of_budget(&self) -> bool {
         self.budget == 0
     }
 
-    /// Returns whether the loop, whose last block is `last`, is one to optimize.
-    pub fn run(&mut self, context: Context<'_>, body: &Body, last: Block) -> bool {
+    #[inline]
+    pub fn contains(&self, block: Block) -> bool {
+        self.owners[block] == self.header
+    }
+
+    /// If a block ends in a branch that can leave the loop, the position of its other successor.
+    pub fn staying_way(&self, body: &Body, block: Block) -> Option<usize> {
+        let (Op::Branch, &[first, second]) = (body[body.terminator(block)].op, body.successors(block)) else {
+            return None;
+        };
+        (self.contains(first) != self.contains(second)).then_some(usize::from(self.contains(second)))
+    }
+
+    /// Returns whether the loop is one to optimize.
+    pub fn run(&mut self, module: &Module, body: &Body, header: Block) -> bool {
+        let [preheader, latches @ ..] = body.predecessors(header) else { return false };
+        (self.header, self.preheader) = (header, *preheader);
         self.blocks.clear();
         self.loads.clear();
         self.stores.clear();
         self.extensions.clear();
-        self.has_readers = false;
-        for block in (context.header.index()..=last.index()).map(Block::new) {
-            let is_inside = context.loops.contains(context.this, block);
-            self.budget = self.budget.saturating_sub(if is_inside { body.node_span(block).len as usize } else { 1 });
-            if self.budget == 0 || (is_inside && !self.visit(context, body, block)) {
+        (self.has_readers, self.has_inner_loop) = (false, false);
+
+        self.add(header);
+        let mut visited = 0;
+        while let Some(&block) = self.blocks.get(visited) {
+            self.budget = self.budget.saturating_sub(body.node_span(block).len as usize);
+            if block < header || self.budget == 0 || !self.visit(module, body, block) {
                 return false;
             }
+            let predecessors = if block == header { latches } else { body.predecessors(block) };
+            self.has_inner_loop |= block != header && predecessors.last() >= Some(&block);
+            predecessors.iter().for_each(|&from| self.add(from));
+            visited += 1;
         }
-        let latches = body.predecessors(context.header).iter().copied().filter(|&from| from >= context.header);
-        self.last_certain = latches.reduce(|a, b| context.dominators.common_dominator(a, b)).unwrap_or(context.header);
+        self.blocks.sort_unstable();
         true
     }
 
     #[inline]
-    fn visit(&mut self, context: Context<'_>, body: &Body, block: Block) -> bool {
-        self.blocks.push(block);
+    fn add(&mut self, block: Block) {
+        if core::mem::replace(&mut self.owners[block], self.header) != self.header {
+            self.blocks.push(block);
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, module: &Module, body: &Body, block: Block) -> bool {
         for value in body.values(block) {
             let node = &body[value];
             match node.op {
                 Op::Load | Op::Store if node.mem_flags().is_volatile() => return false,
                 Op::Load => self.loads.push(value),
                 Op::Store => self.stores.push((value, Location::of(body, node))),
-                Op::Sext | Op::Zext => self.extensions.push(value),
+                Op::Sext | Op::Zext | Op::SDiv | Op::SRem => self.extensions.push(value),
                 op if op.is_pure() => {}
-                Op::Entry | Op::IndirectJump => return false,
-                _ => match Reach::of(context.module, node) {
+                Op::IndirectJump => return false,
+                _ => match Reach::of(module, node) {
                     Reach::None => {}
                     Reach::Reads => self.has_readers = true,
                     Reach::Writes => return false,

@@ -1,10 +1,9 @@
 //! Scheduling: gives every live node a block and a position, and every block a place in the code.
 //!
 //! Needs a canonical body. Without [`Passes::GCM`] and [`Passes::LAYOUT`] everything stays where it was built, at
-//! the cost of two scans of the nodes. Otherwise the steps are [`prediction`], [`order`], [`frequency`], [`motion`],
+//! the cost of two scans of the nodes. Otherwise the steps are [`liveness`], [`prediction`], [`order`], [`motion`],
 //! [`local`] and [`layout`].
 
-mod frequency;
 mod layout;
 mod liveness;
 mod local;
@@ -16,11 +15,9 @@ use ir_core::analysis::{Dominators, Loops};
 use ir_core::machine::{Schedule, ScheduledBlock};
 use ir_core::{Block, Body, EntityRef, EntityVec, Module, Span, Value};
 
-use self::frequency::Frequencies;
 use self::layout::Layout;
 use self::liveness::Liveness;
-use self::local::LocalOrder;
-use self::motion::Motion;
+use self::motion::{Flow, Motion};
 use self::order::BlockOrder;
 use self::prediction::Prediction;
 use crate::Passes;
@@ -36,20 +33,10 @@ pub struct Scheduler {
     loops: Loops,
     prediction: Prediction,
     order: BlockOrder,
-    frequencies: Frequencies,
     motion: Motion,
-    local: LocalOrder,
     layout: Layout,
     /// How many ranges from a loop's header to its last latch end at each block.
     closing_loops: EntityVec<Block, u32>,
-}
-
-/// A body with the analyses of its control flow.
-#[derive(Clone, Copy)]
-struct Flow<'a> {
-    body: &'a Body,
-    dominators: &'a Dominators,
-    loops: &'a Loops,
 }
 
 impl Scheduler {
@@ -60,27 +47,31 @@ impl Scheduler {
         schedule.layout.clear();
         schedule.nodes.clear();
         schedule.blocks.reset(body.block_count(), ScheduledBlock { frequency: 1.0, ..ScheduledBlock::default() });
-        self.liveness.count_uses(body, &mut schedule.use_counts);
-
-        if !passes.intersects(Passes::GCM | Passes::LAYOUT) {
+        if !passes.intersects(Passes::GCM | Passes::LAYOUT) || body.block_count() == 1 {
+            self.liveness.count_uses::<false>(body, &mut schedule.use_counts);
             self.keep_blocks(body, schedule);
             return keep_nodes(body, schedule);
         }
-        self.dominators.compute(body);
-        self.loops.compute(body, &self.dominators);
-        let flow = Flow { body, dominators: &self.dominators, loops: &self.loops };
-        self.prediction.run(module, flow, self.liveness.calls());
-        self.order.run(flow, &self.prediction, &mut schedule.order);
-        self.frequencies.run(flow, &self.prediction, schedule);
+        self.liveness.count_uses::<true>(body, &mut schedule.use_counts);
+        let loops = crate::headers(body).next().map(|_| {
+            self.dominators.compute(body);
+            self.loops.compute(body, &self.dominators);
+            &self.loops
+        });
+        self.prediction.run(module, body, loops, &self.liveness.calls);
+        // Each call is compiled for its own case.
+        match loops {
+            Some(loops) => self.order.run(body, Some(loops), &self.prediction, schedule),
+            None => self.order.run(body, None, &self.prediction, schedule),
+        }
 
         if passes.contains(Passes::GCM) && !self.prediction.has_hidden_edges() {
-            self.motion.run(flow, &self.prediction, schedule);
-            self.local.run(body, &self.motion, schedule);
+            self.motion.run(Flow { body, loops, prediction: &self.prediction }, &mut self.liveness.ranges, schedule);
         } else {
             keep_nodes(body, schedule);
         }
         if passes.contains(Passes::LAYOUT) {
-            self.layout.run(flow, &self.prediction, schedule);
+            self.layout.run(body, &self.order, schedule);
         } else {
             schedule.layout.extend_from_slice(&schedule.order);
         }
@@ -107,15 +98,16 @@ impl Scheduler {
 
 /// Leaves every live node where it is stored.
 fn keep_nodes(body: &Body, schedule: &mut Schedule) {
+    let (nodes, uses) = (body.nodes(), &schedule.use_counts.as_slice()[..body.nodes().len()]);
+    schedule.nodes.resize(nodes.len(), Value::NONE);
+    let (kept, mut end) = (&mut schedule.nodes[..], 0);
     for block in body.blocks() {
-        let span = body.node_span(block).range();
-        let start = schedule.nodes.len();
-        let uses = &schedule.use_counts.as_slice()[span.clone()];
-        for (index, (node, &uses)) in span.clone().zip(body.nodes()[span].iter().zip(uses)) {
-            if liveness::is_scheduled(node, uses) {
-                schedule.nodes.push(Value::new(index));
-            }
+        let start = end;
+        for index in body.node_span(block).range() {
+            // Written in any case, since a branch here would be hard to predict.
+            kept[end] = Value::new(index);
+            end += usize::from(liveness::is_scheduled(&nodes[index], uses[index]));
         }
-        schedule.blocks[block].nodes = Span::between(start, schedule.nodes.len());
+        schedule.blocks[block].nodes = Span::between(start, end);
     }
 }

@@ -1,181 +1,214 @@
 //! Global code motion: gives every live node a block.
 //!
-//! Needs dominators, loops, frequencies and use counts. A pure node may stand on the path of dominators from its
-//! deepest operand to the common dominator of its uses. It leaves a loop, or sinks into a branch, where that saves
+//! Needs loops, frequencies and the range of each value's uses. A pure node may stand on the path of dominators from
+//! its deepest operand to the common dominator of its uses. It leaves a loop, or sinks into a branch, where that saves
 //! more than the longer live ranges cost; otherwise it stays where it was built. A node that may trap only sinks.
-//! O(n log n). Click, "Global Code Motion / Global Value Numbering", 1995.
+//! Blocks are numbered so that dominators come first, and so most nodes are settled by comparing two numbers. Linear.
+//! Click, "Global Code Motion / Global Value Numbering", 1995.
 
-use alloc::vec::Vec;
-
-use cranelift_entity::packed_option::PackedOption;
-use ir_core::analysis::Loop;
+use ir_core::analysis::{Loop, Loops};
 use ir_core::machine::Schedule;
-use ir_core::{Block, Body, EntityVec, Node, Op, OpClass, Value};
+use ir_core::{Block, Body, EntityRef, EntityVec, Node, Op, OpClass, Span, Typing, Value};
 
-use super::Flow;
-use super::liveness::is_scheduled;
+use super::liveness::UseRange;
+use super::local::LocalOrder;
 use super::prediction::Prediction;
 
 /// How many loops one node may leave, which keeps deep nests linear.
-const MAX_HOISTED_LEVELS: usize = 8;
+const MAX_LEVELS: usize = 8;
+/// How many blocks may lie between the uses of a node that sinks.
+const MAX_SPREAD: usize = 32;
 /// How many values that are cheap to compute again a loop without calls may keep in registers.
-const CHEAP_VALUES_PER_LOOP: u8 = 4;
+const CHEAP_VALUES_PER_LOOP: u8 = 6;
 
 #[derive(Debug, Default)]
 pub struct Motion {
     /// The highest block in which each node could stand. Only filled if there are loops.
     earliest: EntityVec<Value, Block>,
-    /// The common dominator of the uses seen so far, and in the end the node's block.
-    places: EntityVec<Value, PackedOption<Block>>,
     /// How many cheap values have left each loop.
     hoisted: EntityVec<Loop, u8>,
-    /// The nodes that changed their block, last first.
-    moved: Vec<Value>,
+    local: LocalOrder,
+}
+
+/// What the choice of a block rests on.
+#[derive(Clone, Copy)]
+pub struct Flow<'a> {
+    pub body: &'a Body,
+    /// `None` if there are none.
+    pub loops: Option<&'a Loops>,
+    pub prediction: &'a Prediction,
 }
 
 impl Motion {
-    pub fn run(&mut self, flow: Flow<'_>, prediction: &Prediction, schedule: &Schedule) {
+    /// Sets the nodes of each block.
+    pub fn run(&mut self, flow: Flow<'_>, ranges: &mut EntityVec<Value, UseRange>, schedule: &mut Schedule) {
         let body = flow.body;
-        self.places.reset(body.nodes().len(), None.into());
-        self.moved.clear();
-        if !flow.loops.all().is_empty() {
-            self.hoisted.reset(flow.loops.all().len(), 0);
-            self.find_earliest(body);
+        if let Some(loops) = flow.loops {
+            self.hoisted.reset(loops.all().len(), 0);
+            self.find_earliest(body, schedule);
         }
+        self.local.reset(body);
+
+        // Users come first, so the nodes that stay are written from the back.
+        let mut residents = core::mem::take(&mut schedule.nodes);
+        residents.resize(body.nodes().len(), Value::NONE);
+        let mut start = residents.len();
         for block in body.blocks().rev() {
-            // The operands of a phi are used at the ends of its block's predecessors.
-            if let &[join] = body.successors(block)
-                && body.phis(join).next().is_some()
-            {
-                let position = body.edge_position(block, join);
-                for phi in body.phis(join).filter(|&phi| schedule.use_counts[phi] > 0) {
-                    self.use_in(flow, body.operands(&body[phi])[position], block);
+            let (end, is_in_loop) = (start, schedule.blocks[block].loop_depth > 0);
+            let span = body.node_span(block).range();
+            let uses = &schedule.use_counts.as_slice()[span.clone()];
+            for (index, (node, &uses)) in span.clone().zip(body.nodes()[span].iter().zip(uses)).rev() {
+                let value = Value::new(index);
+                let stays = match node.op.class() {
+                    OpClass::Leaf => false,
+                    _ if uses == 0 => node.is_required(),
+                    OpClass::Pure | OpClass::Partial if is_in_loop || ranges[value].first != block => {
+                        !self.tries_to_move(flow, ranges, schedule, value, block)
+                    }
+                    _ => true,
+                };
+                if stays {
+                    start -= 1;
+                    residents[start] = value;
                 }
             }
-            for value in body.values(block).rev() {
-                let node = &body[value];
-                if !is_scheduled(node, schedule.use_counts[value]) {
-                    self.places[value] = None.into();
-                    continue;
-                }
-                let place =
-                    if node.op.is_pure() { self.choose(flow, prediction, schedule, value, block) } else { block };
-                self.places[value] = place.into();
-                if place != block {
-                    self.moved.push(value);
-                }
-                if node.op != Op::Phi {
-                    body.operands(node).iter().for_each(|&operand| self.use_in(flow, operand, place));
-                }
-            }
+            schedule.blocks[block].nodes = Span::between(start, end);
         }
+        schedule.nodes = residents;
+        self.local.run(body, schedule);
     }
 
-    /// The blocks of a node's operands all dominate it, and a dominator has a lower number, so the deepest is the last.
-    fn find_earliest(&mut self, body: &Body) {
+    /// The blocks of a node's operands all dominate it, so the deepest has the highest number.
+    fn find_earliest(&mut self, body: &Body, schedule: &Schedule) {
         self.earliest.reset(body.nodes().len(), Block::ENTRY);
         for block in body.blocks() {
-            for value in body.values(block) {
-                let node = &body[value];
-                self.earliest[value] = match node.op.class() {
-                    OpClass::Leaf => continue,
-                    OpClass::Pure => {
-                        body.operands(node).iter().fold(Block::ENTRY, |last, &a| last.max(self.earliest[a]))
-                    }
-                    _ => block,
-                };
+            let span = body.node_span(block).range();
+            self.earliest.as_mut_slice()[span.clone()].fill(block);
+            if schedule.blocks[block].loop_depth == 0 {
+                continue;
+            }
+            for (index, node) in
+                span.clone().zip(&body.nodes()[span]).filter(|(_, node)| node.op.class() == OpClass::Pure)
+            {
+                let placed = body.operands(node).iter().filter(|&&operand| !body[operand].op.is_leaf());
+                self.earliest[Value::new(index)] =
+                    placed.fold(Block::ENTRY, |deepest, &it| deepest.max(self.earliest[it]));
             }
         }
     }
 
+    /// Chooses the block of a pure node whose users have theirs. Returns whether the node is left to `local`.
     #[inline]
-    fn use_in(&mut self, flow: Flow<'_>, value: Value, block: Block) {
-        if matches!(flow.body[value].op.class(), OpClass::Pure | OpClass::Partial) {
-            let place = &mut self.places[value];
-            *place = place.expand().map_or(block, |other| flow.dominators.common_dominator(block, other)).into();
-        }
-    }
-
-    /// The block for a pure node that was built in `home` and whose users have their blocks.
-    #[inline]
-    fn choose(
+    fn tries_to_move(
         &mut self,
         flow: Flow<'_>,
-        prediction: &Prediction,
+        ranges: &mut EntityVec<Value, UseRange>,
         schedule: &Schedule,
         value: Value,
         home: Block,
-    ) -> Block {
-        let latest = self.places[value].expect("a live pure node has a user");
-        let frequency = |block: Block| schedule.blocks[block].frequency;
-        let mut best = latest;
-        // Otherwise `latest` is the home, or a user was hoisted above it.
-        if latest > home {
-            if let Some(outside) = outside_loops_entered(flow, home, latest) {
-                best = outside;
-            }
-            if frequency(best) > frequency(home) * sinking_threshold(flow.body, schedule, &flow.body[value], best) {
-                best = home;
+    ) -> bool {
+        let (body, range) = (flow.body, ranges[value]);
+        let node = &body[value];
+        // If the first use is above the home, a user has been hoisted there.
+        let mut place = if range.first > home { sink(flow, schedule, node, home, range) } else { range.first };
+        if let Some(loops) = flow.loops.filter(|_| self.earliest[value] < place) {
+            place = self.hoist(flow, loops, schedule, value, place);
+        }
+        if place == home && !is_step(body, node) {
+            return false;
+        }
+        self.local.send(value, place);
+        for &operand in body.operands(node) {
+            match schedule.use_counts[operand] {
+                1 => ranges[operand] = UseRange { first: place, last: place },
+                _ => ranges[operand].include(place),
             }
         }
-        let mut around = flow.loops.innermost(best);
-        for _ in 0..MAX_HOISTED_LEVELS {
-            let Some(this) = around.filter(|&this| self.earliest[value] < flow.loops[this].header) else { break };
-            let outside = flow.dominators.idom(flow.loops[this].header);
-            if flow.loops[this].is_irreducible || !self.is_worth_hoisting(flow.body, prediction, value, this) {
+        true
+    }
+
+    #[inline]
+    fn hoist(&mut self, flow: Flow<'_>, loops: &Loops, schedule: &Schedule, value: Value, mut best: Block) -> Block {
+        let mut around = loops.innermost(best);
+        for _ in 0..MAX_LEVELS {
+            let Some(this) = around.filter(|&this| self.earliest[value] < loops[this].header) else { break };
+            let Some(outside) = before_loop(flow.body, loops, this).filter(|&it| it >= self.earliest[value]) else {
+                break;
+            };
+            if !self.is_worth_hoisting(flow, value, this) {
                 break;
             }
-            if frequency(outside) < frequency(best) {
+            if schedule.blocks[outside].frequency < schedule.blocks[best].frequency {
                 best = outside;
             }
-            around = flow.loops.innermost(outside);
+            around = loops.innermost(outside);
         }
         best
     }
 
     /// A hoisted value takes a register for the whole loop, or a reload that costs as much as a cheap operation.
-    fn is_worth_hoisting(&mut self, body: &Body, prediction: &Prediction, value: Value, this: Loop) -> bool {
-        let node = &body[value];
+    fn is_worth_hoisting(&mut self, flow: Flow<'_>, value: Value, this: Loop) -> bool {
+        let (body, node) = (flow.body, &flow.body[value]);
+        let is_given = |&operand: &Value| !matches!(body[operand].op.class(), OpClass::Pure | OpClass::Partial);
         match node.op {
             // These cost nothing, or merge with the instruction that uses them.
             Op::ICmp | Op::FCmp | Op::Trunc => false,
-            _ if node.op.typing() == ir_core::Typing::IntTest => false,
+            _ if node.op.typing() == Typing::IntTest => false,
             Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::Sext | Op::Zext
-                if body
-                    .operands(node)
-                    .iter()
-                    .all(|&operand| !body[operand].op.is_pure() || body[operand].op.is_leaf()) =>
+                if flow.prediction.makes_calls(this) || body.operands(node).iter().all(is_given) =>
             {
-                let has_room = !prediction.makes_calls(this) && self.hoisted[this] < CHEAP_VALUES_PER_LOOP;
+                let has_room = !flow.prediction.makes_calls(this) && self.hoisted[this] < CHEAP_VALUES_PER_LOOP;
                 self.hoisted[this] += u8::from(has_room);
                 has_room
             }
             _ => true,
         }
     }
-
-    /// The block of a node that is scheduled.
-    #[inline]
-    pub fn place(&self, value: Value) -> Option<Block> {
-        self.places[value].expand()
-    }
-
-    /// The nodes that changed their block, last first.
-    pub fn moved(&self) -> &[Value] {
-        &self.moved
-    }
 }
 
-/// The block before the outermost loop that holds `latest` and starts after `home`, if there is such a loop.
+/// Whether a node adds a constant to a phi. It should follow the phi's other uses, so that it can take its register.
 #[inline]
-fn outside_loops_entered(flow: Flow<'_>, home: Block, latest: Block) -> Option<Block> {
-    let mut outside = None;
-    for _ in 0..MAX_HOISTED_LEVELS {
-        let around = flow.loops.innermost(outside.unwrap_or(latest)).map(|this| &flow.loops[this]);
-        let Some(data) = around.filter(|data| data.header > home) else { break };
-        outside = Some(if data.is_irreducible { home } else { flow.dominators.idom(data.header) });
+fn is_step(body: &Body, node: &Node) -> bool {
+    node.op == Op::Add && body[node.a()].op == Op::Phi && body[node.b()].op == Op::Const
+}
+
+/// The block for a node that is only used below its home.
+fn sink(flow: Flow<'_>, schedule: &Schedule, node: &Node, home: Block, uses: UseRange) -> Block {
+    let is_sound = uses.first == uses.last || !flow.prediction.is_irreducible();
+    let Some(mut latest) = common_dominator(flow.body, uses).filter(|&it| is_sound && it > home) else { return home };
+    for _ in 0..MAX_LEVELS {
+        let entered =
+            flow.loops.and_then(|loops| Some((loops, loops.innermost(latest).filter(|&it| loops[it].header > home)?)));
+        let Some((loops, entered)) = entered else { break };
+        latest = before_loop(flow.body, loops, entered).filter(|&it| it > home).unwrap_or(home);
     }
-    outside
+    let threshold = sinking_threshold(flow.body, schedule, node, latest);
+    if schedule.blocks[latest].frequency > schedule.blocks[home].frequency * threshold { home } else { latest }
+}
+
+/// A block of a reducible graph that dominates a whole range of blocks, if one is near.
+///
+/// It dominates all that follow it up to the first that can be entered from before it.
+fn common_dominator(body: &Body, UseRange { mut first, mut last }: UseRange) -> Option<Block> {
+    for _ in 0..MAX_SPREAD {
+        if last == first {
+            return Some(first);
+        }
+        first = first.min(body.predecessors(last)[0]);
+        last = Block::new(last.index() - 1);
+    }
+    None
+}
+
+/// A block that strictly dominates a loop.
+#[inline]
+fn before_loop(body: &Body, loops: &Loops, this: Loop) -> Option<Block> {
+    let header = loops[this].header;
+    match *body.predecessors(header) {
+        _ if loops[this].is_irreducible => None,
+        [only, next, ..] if next >= header => Some(only),
+        _ => None,
+    }
 }
 
 /// The share of its home's frequency that a block must stay under for a node to sink there.

@@ -4,10 +4,10 @@
 //! condition, after Ball and Larus, "Branch Prediction for Free", 1993. No edge is critical, so the probability of
 //! an edge that leaves a branch is kept with its target. Linear.
 
-use ir_core::analysis::Loop;
+use ir_core::analysis::{Loop, Loops};
 use ir_core::{Block, Body, CalleeFlags, EntityVec, FloatCond, IntCond, Module, Node, Op, Probability, Type, Value};
 
-use super::{Flow, TRIPS_PER_LOOP};
+use super::TRIPS_PER_LOOP;
 
 /// The probability of an edge to a cold block.
 const COLD: f32 = 1.0 / 1024.0;
@@ -30,55 +30,68 @@ pub struct Prediction {
     blocks: EntityVec<Block, BlockFacts>,
     calling_loops: EntityVec<Loop, bool>,
     has_hidden_edges: bool,
+    is_irreducible: bool,
 }
 
 impl Prediction {
-    pub fn run(&mut self, module: &Module, flow: Flow<'_>, calls: &[Value]) {
-        let body = flow.body;
+    /// `loops` is `None` if there are none.
+    pub fn run(&mut self, module: &Module, body: &Body, loops: Option<&Loops>, calls: &[(Value, Block)]) {
         self.blocks.reset(body.block_count(), BlockFacts { probability: 1.0, is_cold: false, has_call: false });
-        self.calling_loops.reset(flow.loops.all().len(), false);
         self.has_hidden_edges = false;
-
-        let mut calls = calls.iter().peekable();
-        for block in body.blocks().rev() {
-            let (mut is_cold, mut has_call) = (false, false);
-            while let Some(&call) = calls.next_if(|call| call.as_u32() >= body.node_span(block).start) {
-                let flags =
-                    if body[call].op == Op::Call { module[body[call].sig()].flags } else { CalleeFlags::empty() };
-                self.has_hidden_edges |= flags.contains(CalleeFlags::RETURNS_TWICE);
-                is_cold |= flags.intersects(CalleeFlags::COLD | CalleeFlags::NO_RETURN);
-                has_call = true;
-            }
-            let terminator = &body[body.terminator(block)];
-            is_cold |= match body.successors(block) {
-                [] => terminator.op == Op::Unreachable,
-                successors => successors.iter().all(|&successor| self.blocks[successor].is_cold),
-            };
-            (self.blocks[block].is_cold, self.blocks[block].has_call) = (is_cold, has_call);
-            match terminator.op {
-                Op::Branch => self.predict_branch(flow, block, terminator),
-                Op::Switch | Op::IndirectJump => self.predict_switch(body, block, terminator),
-                Op::Entry => {
-                    self.has_hidden_edges = true;
-                    self.blocks[body.successors(block)[1]].probability = COLD;
-                }
-                _ => {}
-            }
-            if let Some(inner) = flow.loops.innermost(block) {
-                self.calling_loops[inner] |= has_call && !is_cold;
-            }
+        for &(call, block) in calls {
+            let flags = if body[call].op == Op::Call { module[body[call].sig()].flags } else { CalleeFlags::empty() };
+            self.has_hidden_edges |= flags.contains(CalleeFlags::RETURNS_TWICE);
+            self.blocks[block].is_cold |= flags.intersects(CalleeFlags::COLD | CalleeFlags::NO_RETURN);
+            self.blocks[block].has_call = true;
         }
-        for (inner, data) in flow.loops.all() {
+        for block in body.blocks().rev() {
+            let terminator = &body[body.terminator(block)];
+            let leads_to_cold = match (terminator.op, body.successors(block)) {
+                (Op::Jump, &[to]) => self.blocks[to].is_cold,
+                (Op::Branch, &[first, second]) => {
+                    let are_cold = self.blocks[first].is_cold && self.blocks[second].is_cold;
+                    self.predict_branch(body, loops, block, terminator, [first, second]);
+                    are_cold
+                }
+                (Op::Switch | Op::IndirectJump, _) => self.predict_switch(body, block, terminator),
+                (Op::Entry, &[_, entry]) => {
+                    self.has_hidden_edges = true;
+                    self.blocks[entry].probability = COLD;
+                    false
+                }
+                (op, _) => op == Op::Unreachable,
+            };
+            self.blocks[block].is_cold |= leads_to_cold;
+        }
+
+        self.is_irreducible = false;
+        let Some(loops) = loops else { return };
+        self.calling_loops.reset(loops.all().len(), false);
+        for inner in
+            calls.iter().filter(|&&(_, at)| !self.blocks[at].is_cold).filter_map(|&(_, at)| loops.innermost(at))
+        {
+            self.calling_loops[inner] = true;
+        }
+        for (inner, data) in loops.all() {
+            self.is_irreducible |= data.is_irreducible;
             if let Some(parent) = data.parent.expand() {
                 self.calling_loops[parent] |= self.calling_loops[inner];
             }
         }
     }
 
-    fn predict_branch(&mut self, flow: Flow<'_>, block: Block, branch: &Node) {
-        let &[first, second] = flow.body.successors(block) else { return };
+    #[inline]
+    fn predict_branch(
+        &mut self,
+        body: &Body,
+        loops: Option<&Loops>,
+        block: Block,
+        branch: &Node,
+        [first, second]: [Block; 2],
+    ) {
         let [yes, no] = [self.blocks[first], self.blocks[second]];
-        let leaves_loop = |to| flow.loops.innermost(block).is_some_and(|inner| !flow.loops.contains(inner, to));
+        let around = loops.and_then(|loops| Some((loops, loops.innermost(block)?)));
+        let leaves_loop = |to| around.is_some_and(|(loops, inner)| !loops.contains(inner, to));
         let favouring = |is_first: bool, lesser: f32| if is_first { 1.0 - lesser } else { lesser };
         let probability = match branch.probability() {
             Probability::UNLIKELY => COLD,
@@ -86,7 +99,7 @@ impl Prediction {
             known if let Some(percent) = known.percent() => percent as f32 / 100.0,
             _ if yes.is_cold != no.is_cold => favouring(no.is_cold, COLD),
             _ if leaves_loop(first) != leaves_loop(second) => favouring(leaves_loop(second), 1.0 / TRIPS_PER_LOOP),
-            _ if let Some(guess) = guess_condition(flow.body, branch.a()) => guess,
+            _ if let Some(guess) = guess_condition(body, branch.a()) => guess,
             _ if yes.has_call != no.has_call => favouring(no.has_call, DOUBTFUL),
             _ => 0.5,
         };
@@ -96,8 +109,8 @@ impl Prediction {
         }
     }
 
-    /// Shares out what the input leaves open equally among the targets that are not cold.
-    fn predict_switch(&mut self, body: &Body, block: Block, switch: &Node) {
+    /// Shares out what the input leaves open equally among the targets that are not cold. Returns whether all are.
+    fn predict_switch(&mut self, body: &Body, block: Block, switch: &Node) -> bool {
         let successors = body.successors(block);
         successors.iter().for_each(|&successor| self.blocks[successor].probability = 0.0);
         let mut rest = 1.0;
@@ -118,6 +131,7 @@ impl Prediction {
                 facts.probability = if facts.is_cold { share * COLD } else { share };
             }
         }
+        successors.iter().all(|&successor| self.blocks[successor].is_cold)
     }
 
     /// The probability that a block's predecessor goes to it.
@@ -130,6 +144,17 @@ impl Prediction {
     #[inline]
     pub fn is_cold(&self, block: Block) -> bool {
         self.blocks[block].is_cold
+    }
+
+    /// Whether an edge from a branch or a switch goes from a block that is not cold to one that is.
+    #[inline]
+    pub fn starts_cold_path(&self, from: Block, to: Block) -> bool {
+        self.is_cold(to) && !self.is_cold(from) && self.probability(to) < 0.5
+    }
+
+    /// Whether any loop is irreducible.
+    pub fn is_irreducible(&self) -> bool {
+        self.is_irreducible
     }
 
     /// Whether a loop makes a call that is not cold.

@@ -1,66 +1,103 @@
-//! Moves a constant from deep inside an address into the offset of the access.
+//! Regroups the sum that makes an address.
 //!
-//! `a[i + 1]` and `a[i - 1]` then share the address of `a[i]`, which saves instructions and shows that they do not
-//! overlap.
+//! Its constants move into the offset of the access, so that `a[i + 1]` and `a[i - 1]` share the address of `a[i]`,
+//! which also shows that they do not overlap. In a loop, the terms that are older than the loop are added first, so
+//! that code motion can hoist them together.
 
-use ir_core::{Body, Emitter, NoWrap, Node, Op, Value};
+use ir_core::{Body, Emitter, NoWrap, Node, Op, OpClass, Type, Value};
+use smallvec::SmallVec;
 
-/// How many operations may lie between the address and the constant.
+/// How many operations may lie between the address and a term.
 const MAX_DEPTH: u32 = 4;
 
-/// A load or a store of the same bytes, with as much as possible in its offset.
+/// `value * factor`, where a narrow value is sign-extended.
+#[derive(Clone, Copy)]
+struct Term {
+    value: Value,
+    factor: i64,
+}
+
+struct Sum {
+    ty: Type,
+    terms: SmallVec<[Term; 1 << MAX_DEPTH]>,
+    constant: i64,
+}
+
+/// A load or a store of the same bytes. `loop_start` is the first node of the innermost loop, if there is one.
 #[inline]
-pub fn extract_offset(out: &mut Emitter, access: Node) -> Node {
-    if out.body()[access.a()].op != Op::Add {
-        return access;
+pub fn regroup(out: &mut Emitter, access: Node, loop_start: Option<Value>) -> Node {
+    let (body, address) = (out.body(), &out.body()[access.a()]);
+    // Most addresses are no sum, or are a base and a scaled index.
+    let is_compound = |operand: Value| {
+        let index = if matches!(body[operand].op, Op::Shl | Op::Mul) { body[operand].a() } else { operand };
+        body[if body[index].op == Op::Sext { body[index].a() } else { index }].op == Op::Add
+    };
+    if address.op == Op::Add && (is_compound(address.a()) || is_compound(address.b())) {
+        regroup_sum(out, access, loop_start).unwrap_or(access)
+    } else {
+        access
     }
-    let addend = constant_part(out.body(), access.a(), MAX_DEPTH);
-    match i32::try_from(addend).ok().and_then(|addend| addend.checked_add(access.offset())) {
-        Some(offset) if addend != 0 => {
-            let base = without_constant(out, access.a(), MAX_DEPTH);
-            let operands = [base, access.b()];
-            let access = Node::new(access.op, access.ty, &operands).with_mem_flags(access.mem_flags());
-            access.with_offset(offset)
+}
+
+#[inline(never)]
+fn regroup_sum(out: &mut Emitter, access: Node, loop_start: Option<Value>) -> Option<Node> {
+    let (body, ty) = (out.body(), out.body().ty(access.a()));
+    let mut sum = Sum { ty, terms: SmallVec::new(), constant: 0 };
+    let is_old = |value| loop_start.is_some_and(|start| is_invariant(body, value, start, MAX_DEPTH - 1));
+    sum.add(body, Term { value: access.a(), factor: 1 }, MAX_DEPTH, &is_old);
+    let offset = i32::try_from(sum.constant).ok()?.checked_add(access.offset())?;
+    let (old, new): (SmallVec<[Term; 4]>, SmallVec<[Term; 4]>) =
+        sum.terms.into_iter().partition(|term| is_old(term.value));
+    // A factor that is spread over several terms costs a multiplication for each.
+    if new.iter().filter(|term| term.factor != 1).count() > 1 || (sum.constant == 0 && old.len() < 2) {
+        return None;
+    }
+
+    let mut address = None;
+    for term in old.into_iter().chain(new) {
+        let value = out.resize(Op::Sext, ty, term.value);
+        let product = out.binary_const(Op::Mul, value, term.factor as u128);
+        address = Some(address.map_or(product, |address| out.binary(Op::Add, address, product)));
+    }
+    Some(
+        Node::new(access.op, access.ty, &[address?, access.b()]).with_mem_flags(access.mem_flags()).with_offset(offset),
+    )
+}
+
+impl Sum {
+    fn add(&mut self, body: &Body, term: Term, depth: u32, is_old: &impl Fn(Value) -> bool) {
+        let (node, is_narrow) = (&body[term.value], body.ty(term.value) != self.ty);
+        let constant = |value: Value| {
+            Some(&body[value]).filter(|it| it.op == Op::Const).map(|it| it.ty.signed(it.bits().into()) as i64)
+        };
+        let mut descend = |value, factor| self.add(body, Term { value, factor }, depth - 1, is_old);
+        match node.op {
+            Op::Const => {
+                self.constant = self.constant.wrapping_add(constant(term.value).unwrap_or(0).wrapping_mul(term.factor))
+            }
+            _ if depth == 0 || (is_narrow && !(node.op.has_no_wrap() && node.no_wrap().contains(NoWrap::SIGNED))) => {
+                self.terms.push(term)
+            }
+            // A sum is taken apart only to get at a constant, or to part what is old from what is not.
+            Op::Add if depth == MAX_DEPTH || constant(node.b()).is_some() || is_old(node.a()) != is_old(node.b()) => {
+                descend(node.a(), term.factor);
+                descend(node.b(), term.factor);
+            }
+            Op::Shl if let Some(count @ 0..31) = constant(node.b()) => {
+                descend(node.a(), term.factor.wrapping_shl(count as u32))
+            }
+            Op::Mul if let Some(factor) = constant(node.b()) => descend(node.a(), term.factor.wrapping_mul(factor)),
+            Op::Sext => self.add(body, Term { value: node.a(), ..term }, depth, is_old),
+            _ => self.terms.push(term),
         }
-        _ => access,
     }
 }
 
-/// Matches `sext(x + c)` where the addition does not wrap.
-#[inline]
-fn extended_sum(body: &Body, node: &Node) -> Option<(Value, i64)> {
-    let sum = &body[node.a()];
-    let is_exact = sum.op == Op::Add && sum.no_wrap().contains(NoWrap::SIGNED) && body[sum.b()].op == Op::Const;
-    is_exact.then(|| (sum.a(), sum.ty.signed(body[sum.b()].bits().into()) as i64))
-}
-
-/// The constant that [`without_constant`] takes out of a value.
-fn constant_part(body: &Body, value: Value, depth: u32) -> i64 {
+/// Whether a value can be computed from those before `start`.
+fn is_invariant(body: &Body, value: Value, start: Value, depth: u32) -> bool {
     let node = &body[value];
-    let right = || Some(&body[node.b()]).filter(|right| right.op == Op::Const).map(Node::bits);
-    match node.op {
-        Op::Const => node.ty.signed(node.bits().into()) as i64,
-        _ if depth == 0 => 0,
-        Op::Add => constant_part(body, node.a(), depth - 1).wrapping_add(constant_part(body, node.b(), depth - 1)),
-        Op::Shl if let Some(count) = right() => constant_part(body, node.a(), depth - 1).wrapping_shl(count as u32),
-        Op::Mul if let Some(factor) = right() => constant_part(body, node.a(), depth - 1).wrapping_mul(factor as i64),
-        Op::Sext => extended_sum(body, node).map_or(0, |(_, addend)| addend),
-        _ => 0,
-    }
-}
-
-fn without_constant(out: &mut Emitter, value: Value, depth: u32) -> Value {
-    if constant_part(out.body(), value, depth) == 0 {
-        return value;
-    }
-    let node = out.body()[value];
-    match node.op {
-        Op::Const => out.constant(node.ty, 0),
-        Op::Sext => out.convert(Op::Sext, node.ty, out.body()[node.a()].a()),
-        op => {
-            let left = without_constant(out, node.a(), depth - 1);
-            let right = if op == Op::Add { without_constant(out, node.b(), depth - 1) } else { node.b() };
-            out.binary(op, left, right)
-        }
-    }
+    let follows = |&operand: &Value| is_invariant(body, operand, start, depth - 1);
+    value < start
+        || node.op.is_leaf()
+        || (depth > 0 && node.op.class() == OpClass::Pure && body.operands(node).iter().all(follows))
 }

@@ -59,9 +59,8 @@ impl Facts {
 
     /// Learns from the branch that leads to a block.
     #[inline]
-    pub fn enter(&mut self, copy: &Copier<'_>, block: Block) {
-        if let &[from] = copy.source.predecessors(block)
-            && self.conditions[from] != Value::NONE
+    pub fn enter_from(&mut self, copy: &Copier<'_>, from: Block, block: Block) {
+        if self.conditions[from] != Value::NONE
             && let &[if_true, _] = copy.source.successors(from)
         {
             self.learn(copy.out.body(), self.conditions[from], block == if_true);

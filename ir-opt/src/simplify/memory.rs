@@ -84,18 +84,17 @@ impl Memory {
     }
 
     #[inline]
-    pub fn enter(&mut self, copy: &Copier<'_>, block: Block) {
-        self.block = block;
-        match *copy.source.predecessors(block) {
-            [only] => self.state = self.states[only],
-            ref predecessors => {
-                // Epochs only grow, so the largest is the dominator's only if every path has kept that.
-                let epoch = predecessors.iter().map(|&from| self.states[from].epoch).max().unwrap_or(0);
-                self.state = State { epoch, stores_before_join: self.stores.len() as u32 };
-                if predecessors.iter().any(|&from| copy.dominators.is_retreating(from, block)) {
-                    self.new_epoch();
-                }
-            }
+    pub fn enter_from(&mut self, from: Block, block: Block) {
+        (self.block, self.state) = (block, self.states[from]);
+    }
+
+    #[inline]
+    pub fn enter_join(&mut self, predecessors: &[Block], block: Block, is_header: bool) {
+        // Epochs only grow, so the largest is the dominator's only if every path has kept that.
+        let epoch = predecessors.iter().fold(0, |epoch, &from| self.states[from].epoch.max(epoch));
+        (self.block, self.state) = (block, State { epoch, stores_before_join: self.stores.len() as u32 });
+        if is_header {
+            self.new_epoch();
         }
     }
 

@@ -23,8 +23,17 @@ use crate::{Expansions, Passes};
 pub struct Simplifier {
     memory: Memory,
     facts: Facts,
-    /// How many entries `memory` and `facts` had when each open block was entered.
-    scopes: Vec<(u32, u32)>,
+    /// The first node of the nearest loop header that dominates the current block.
+    loop_start: Option<Value>,
+    scopes: Vec<Scope>,
+}
+
+/// The state when an open block was entered.
+#[derive(Clone, Copy, Debug)]
+struct Scope {
+    memory: u32,
+    facts: u32,
+    loop_start: Option<Value>,
 }
 
 impl Simplifier {
@@ -57,7 +66,7 @@ impl Rewrite for Simplify<'_> {
 
     #[inline]
     fn enter(&mut self, copy: &mut Copier<'_>, block: Block) {
-        let Simplifier { memory, facts, scopes } = &mut *self.state;
+        let Simplifier { memory, facts, loop_start, scopes } = &mut *self.state;
         if block == Block::ENTRY {
             if copy.has_extra_entry {
                 self.passes -= Passes::LOADS | Passes::FACTS;
@@ -65,16 +74,29 @@ impl Rewrite for Simplify<'_> {
             memory.reset(copy.source.block_count(), self.passes);
             facts.reset(copy.source.block_count());
         }
-        scopes.push((memory.len(), facts.len()));
-        memory.enter(copy, block);
-        facts.enter(copy, block);
+        scopes.push(Scope { memory: memory.len(), facts: facts.len(), loop_start: *loop_start });
+        match *copy.source.predecessors(block) {
+            [from] => {
+                memory.enter_from(from, block);
+                facts.enter_from(copy, from, block);
+            }
+            ref predecessors => {
+                let is_header = predecessors.iter().any(|&from| copy.dominators.is_retreating(from, block));
+                memory.enter_join(predecessors, block, is_header);
+                if is_header {
+                    let out = copy.out.body();
+                    *loop_start = Some(Value::from_u32(out.node_span(copy.out.current()).start));
+                }
+            }
+        }
     }
 
     #[inline]
     fn leave(&mut self) {
-        let (known, facts) = self.state.scopes.pop().expect("a block is left once for each time that it is entered");
-        self.state.memory.truncate(known);
-        self.state.facts.truncate(facts);
+        let scope = self.state.scopes.pop().expect("a block is left once for each time that it is entered");
+        self.state.memory.truncate(scope.memory);
+        self.state.facts.truncate(scope.facts);
+        self.state.loop_start = scope.loop_start;
     }
 
     #[inline]
@@ -105,12 +127,12 @@ impl Rewrite for Simplify<'_> {
 impl Simplify<'_> {
     #[inline]
     fn effect(&mut self, copy: &mut Copier<'_>, mut node: Node) -> Value {
-        let Simplifier { memory, facts, .. } = &mut *self.state;
+        let Simplifier { memory, facts, loop_start, .. } = &mut *self.state;
         match node.op {
             Op::Load | Op::Store if !node.mem_flags().is_volatile() => {
                 node = copy.out.fold_address(node);
                 if self.passes.contains(Passes::ADDRESSES) {
-                    node = address::extract_offset(copy.out, node);
+                    node = address::regroup(copy.out, node, *loop_start);
                 }
                 if node.op == Op::Store {
                     return memory.store(self.module, copy, node);
