@@ -1,8 +1,4 @@
-//! Relocatable object files from compiled modules: ELF, COFF and Mach-O, as the triple says.
-//!
-//! The bytes depend on nothing but the arguments of [`write()`]. This crate knows no instruction: it lays out what
-//! the compiler made, and translates relocations and unwind steps.
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod initializers;
