@@ -89,13 +89,14 @@ impl Expander<'_> {
                 self.icmp(IntCond::Ult, sum, a)
             }
             Op::USubOverflow => self.icmp(IntCond::Ult, a, b),
-            // A sum is below `a` exactly when `b` is negative, unless it wrapped. A difference is then above.
+            // A sum wraps when its sign differs from that of both terms. In a difference, `a` takes the sum's part.
             Op::SAddOverflow | Op::SSubOverflow => {
-                let (op, cond) = if op == Op::SAddOverflow { (Op::Add, IntCond::Slt) } else { (Op::Sub, IntCond::Sgt) };
-                let result = self.binary(op, a, b);
-                let moved = self.icmp(cond, result, a);
-                let is_negative = self.icmp_const(IntCond::Slt, b, 0);
-                self.binary(Op::Xor, moved, is_negative)
+                let is_add = op == Op::SAddOverflow;
+                let result = self.binary(if is_add { Op::Add } else { Op::Sub }, a, b);
+                let (sum, term) = if is_add { (result, a) } else { (a, result) };
+                let [first, second] = [term, b].map(|term| self.binary(Op::Xor, sum, term));
+                let both = self.binary(Op::And, first, second);
+                self.icmp_const(IntCond::Slt, both, 0)
             }
             _ => self.product_overflows(op == Op::SMulOverflow, a, b),
         }
@@ -110,6 +111,8 @@ impl Expander<'_> {
                 let extended = self.convert(if is_signed { Op::Sext } else { Op::Zext }, double, wrapped);
                 self.icmp(IntCond::Ne, product, extended)
             }
+            None if is_signed && self.is_signed_half(b) => self.short_product_overflows(a, b),
+            None if is_signed && self.is_signed_half(a) => self.short_product_overflows(b, a),
             None if is_signed => {
                 let (high, low) = (self.binary(Op::SMulHigh, a, b), self.binary(Op::Mul, a, b));
                 let sign = self.sign_mask(low);
@@ -120,5 +123,24 @@ impl Expander<'_> {
                 self.icmp_const(IntCond::Ne, high, 0)
             }
         }
+    }
+
+    /// Whether a wide integer is known to fit half its width, as a signed number.
+    fn is_signed_half(&self, a: Value) -> bool {
+        let (body, ty) = (self.out.body(), self.ty(a));
+        let fits = |bits| matches!(ty.signed(bits) >> (ty.bits() / 2 - 1), 0 | -1);
+        self.legality.is_wide(ty) && (body[a].op == Op::Sext || body.constant(a).is_some_and(fits))
+    }
+
+    /// With a factor of one digit, the product's upper two digits are exact, and must fit in one.
+    fn short_product_overflows(&mut self, a: Value, short: Value) -> Value {
+        let half = self.ty(a).bits() / 2;
+        let (low, high) = (self.digits(a).0, self.shift(Op::AShr, a, half));
+        let low_product = self.binary(Op::Mul, low, short);
+        let carry = self.shift(Op::AShr, low_product, half);
+        let upper = self.product_plus(high, short, carry);
+        let raised = self.shift(Op::Shl, upper, half);
+        let shortened = self.shift(Op::AShr, raised, half);
+        self.icmp(IntCond::Ne, upper, shortened)
     }
 }
