@@ -85,11 +85,12 @@ impl Opcode {
     /// The form for exactly the size of an integer. That for bytes has the opcode before.
     #[inline]
     pub const fn sized(self, ty: Type) -> Opcode {
-        match ty {
-            Type::Bool | Type::I8 if self.has(Opcode::HAS_DIGIT) => Opcode(self.0 - 1).with(Opcode::BYTE_RM),
-            Type::Bool | Type::I8 => Opcode(self.0 - 1).with(Opcode::BYTE_RM | Opcode::BYTE_REG),
-            Type::I16 => self.prefixed(Prefix::X66),
-            _ => self.wide(ty),
+        if ty as u8 > Type::I16 as u8 {
+            self.wide(ty)
+        } else if matches!(ty, Type::I16) {
+            self.prefixed(Prefix::X66)
+        } else {
+            Opcode(self.0 - 1).with(Opcode::BYTE_RM | if self.has(Opcode::HAS_DIGIT) { 0 } else { Opcode::BYTE_REG })
         }
     }
 
@@ -215,21 +216,35 @@ const fn escaped(byte: u8) -> Opcode {
     Opcode::new(Map::X0F, byte)
 }
 
+/// A table of an opcode for each type, since a `match` would be an indirect jump for each load and store.
+macro_rules! by_type {
+    (|$ty:ident| $opcode:expr) => {
+        const {
+            let (mut table, mut index) = ([UD2; Type::ALL.len()], 0);
+            while index < table.len() {
+                let $ty = Type::ALL[index];
+                (table[index], index) = ($opcode, index + 1);
+            }
+            table
+        }
+    };
+}
+
 /// `reg = r/m`, zero-extended if `ty` is narrower than 32 bits.
 #[inline]
 pub(crate) const fn load(ty: Type) -> Opcode {
-    match ty {
+    by_type!(|ty| match ty {
         Type::Bool | Type::I8 => escaped(0xb6).with(Opcode::BYTE_RM),
         Type::I16 => escaped(0xb7),
         Type::F32 | Type::F64 => escaped(0x10).scalar(ty),
         _ => MOV.wide(ty),
-    }
+    })[ty as usize]
 }
 
 /// `r/m = reg`.
 #[inline]
 pub(crate) const fn store(ty: Type) -> Opcode {
-    if ty.is_float() { escaped(0x11).scalar(ty) } else { primary(0x89).sized(ty) }
+    by_type!(|ty| if ty.is_float() { escaped(0x11).scalar(ty) } else { primary(0x89).sized(ty) })[ty as usize]
 }
 
 /// `reg = r/m`, sign-extended from `from` to `to`, or to 32 bits at least.

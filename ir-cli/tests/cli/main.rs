@@ -8,6 +8,7 @@ mod objects;
 mod platform;
 mod reduce;
 mod running;
+mod selection;
 mod signatures;
 mod support;
 mod tools;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         objects::tests(),
         reduce::tests(),
         running::tests(),
+        selection::tests(),
         signatures::tests(),
         tools::tests(),
     ];

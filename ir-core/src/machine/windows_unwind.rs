@@ -77,3 +77,32 @@ impl Artifact {
         info
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::UnwindStep::{Cfa, Remember, Saved};
+    use super::*;
+
+    const RBX: Reg = Reg::int(3);
+    const RBP: Reg = Reg::int(5);
+
+    fn info(unwind: &[(u32, UnwindStep)]) -> Vec<u8> {
+        Artifact { unwind: unwind.to_vec(), ..Artifact::default() }.windows_unwind_info()
+    }
+
+    #[test]
+    fn pushes_and_an_allocation_are_listed_backwards_without_the_epilogue() {
+        let depth = |offset| Cfa { reg: STACK_POINTER, offset };
+        let steps =
+            [(1, depth(16)), (1, Saved { reg: RBX, offset: 16 }), (5, depth(48)), (9, Remember), (13, depth(16))];
+        assert_eq!(info(&steps), [1, 5, 2, 0, 5, 0x32, 1, 0x30]);
+    }
+
+    #[test]
+    fn with_a_frame_pointer_later_pushes_are_found_from_the_frame_base() {
+        let push = [(1, Cfa { reg: STACK_POINTER, offset: 16 }), (1, Saved { reg: RBP, offset: 16 })];
+        let rest = [(4, Cfa { reg: RBP, offset: 16 }), (5, Saved { reg: RBX, offset: 24 })];
+        let codes = [5, 0x35, 232, 0, 0, 0, 4, 0x03, 4, 0x11, 240, 0, 0, 0, 1, 0x50];
+        assert_eq!(info(&[push, rest].concat()), [&[1, 5, 8, 0xf5], &codes[..]].concat());
+    }
+}

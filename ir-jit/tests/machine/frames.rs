@@ -117,3 +117,27 @@ fn a_frame_past_the_limit_is_refused() {
     let error = jits()[0].1.compile(f.finish().unwrap()).err().unwrap().to_string();
     assert!(error.contains("GiB"), "{error}");
 }
+
+/// The loop that probes a large frame needs a register, which by the time of a late prologue could be taken.
+#[test]
+fn a_large_frame_after_an_early_exit_keeps_every_register() {
+    for ((name, jit), count) in jits().iter().flat_map(|jit| (1..12).map(move |count| (jit, count))) {
+        let mut f = Builder::new("late", Signature::of::<Unary>());
+        let products = (0..count).map(|step| {
+            let product = f.mul(f.param(0), 7 + 2 * step);
+            f.opaque(product)
+        });
+        let (products, slow, quick): (Vec<_>, _, _) = (products.collect(), f.block(), f.block());
+        let is_zero = f.icmp(IntCond::Eq, f.param(0), 0);
+        f.branch(is_zero, quick, slow);
+        f.switch_to(quick);
+        f.ret(&[f.param(0)]);
+        f.switch_to(slow);
+        let memory = f.slot(SlotData { size: 100_000, align: 8 });
+        let sum = products.into_iter().reduce(|a, b| f.add(a, b)).unwrap();
+        f.store_with(memory, 0, sum, MemFlags::default().volatile());
+        f.ret(&[sum]);
+        let late = jit.compile(f.finish().unwrap()).unwrap().typed::<Unary>().unwrap();
+        assert_eq!(unsafe { late.call(1) }, (count * (6 + count)) as usize, "{name}: {count}");
+    }
+}

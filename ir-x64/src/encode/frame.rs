@@ -67,7 +67,11 @@ impl StackFrame {
         let makes_calls = needs.makes_calls || (state.has_exits && (needs.has_pointer || !saved.is_empty()));
         let layout = Frame::new(&FrameNeeds { makes_calls, ..*needs }, extras, fixed)?;
         let probe_counter = if target.is_64_bit() { R10 } else { RAX };
-        if layout.local_bytes as i32 / PAGE_BYTES > MAX_UNROLLED_PROBES && needs.pinned.contains(probe_counter) {
+        if state.selected.abi.popped_bytes > u16::MAX.into() {
+            return refuse("a function that pops its arguments can have at most 65,535 bytes of them");
+        }
+        let has_probe_loop = layout.local_bytes as i32 / PAGE_BYTES > MAX_UNROLLED_PROBES;
+        if has_probe_loop && needs.pinned.contains(probe_counter) {
             return refuse("the register that probes a large frame is pinned");
         }
         let pointer = layout.offset(FrameArea::Incoming) - 2 * word_bytes as i32;
@@ -78,7 +82,8 @@ impl StackFrame {
         let (has_pointer, is_dynamic) = (needs.has_pointer, needs.is_dynamic);
         // Windows describes one prologue, at the entry. The others promise a frame to code that inspects it.
         let is_pinned_down = target.is_windows() || has_pointer || fixed.is_some() || state.has_exits;
-        let is_worth_delaying = !is_pinned_down && (!saved.is_empty() || layout.local_bytes != 0);
+        // After the entry, the counter of a probe loop may hold a value.
+        let is_worth_delaying = !is_pinned_down && !has_probe_loop && (!saved.is_empty() || layout.local_bytes != 0);
         Ok(StackFrame { layout, pushed, floats, has_pointer, areas, is_dynamic, is_worth_delaying, probe_counter })
     }
 

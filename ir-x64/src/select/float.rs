@@ -161,7 +161,7 @@ impl X64Selector<'_> {
     fn bitwise(&mut self, opcode: Opcode, to: VReg, a: VReg, b: VReg) {
         self.read(a);
         let b = self.read(b);
-        self.sse(opcode, to, b.into(), false, 0);
+        self.sse(opcode, to, b.into(), opcode != opcode::ANDNPS, 0);
     }
 
     pub(super) fn int_to_float(&mut self, value: Value, node: &Node) {

@@ -291,13 +291,9 @@ impl X64Selector<'_> {
         if node.op != Op::Const {
             return None;
         }
-        let bits = node.bits();
-        match node.ty {
-            Type::I64 | Type::F64 => i32::try_from(bits as i64).ok(),
-            Type::I16 => Some((bits as i16).into()),
-            Type::I8 => Some((bits as i8).into()),
-            _ => Some(bits as i32),
-        }
+        // A `Bool` is a byte here, so it is not negative.
+        let unused = 64 - 8 * node.ty.bytes();
+        i32::try_from((node.bits() as i64) << unused >> unused).ok()
     }
 }
 

@@ -14,7 +14,7 @@ no:
   ret void
 }
 
-; selects: cmpl ja movl btq jb jmp movb[]
+; selects: cmpl ja movl btq jb movb[]
 define void @a_switch_with_one_target(i32 %x, ptr %p) {
   switch i32 %x, label %no [ i32 1, label %yes  i32 9, label %yes  i32 13, label %yes  i32 30, label %yes ]
 yes:

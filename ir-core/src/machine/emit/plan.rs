@@ -71,46 +71,60 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
     /// Finds the edits of each block, the extra entry points, and the blocks that only jump. Says whether there are
     /// loops.
     fn scan_blocks(&mut self) -> bool {
-        let (code, edits) = (self.code, &self.allocation.edits);
+        let (code, mut edits, mut depths) = (self.code, &self.allocation.edits[..], 0);
         self.blocks
             .reset(code.blocks.len() + 1, BlockState { first_edit: edits.len() as u32, ..BlockState::default() });
-        let (mut first_edit, mut depths) = (edits.len(), 0);
-        for (block, data) in (0..code.blocks.len()).map(Block::new).zip(code.blocks.values()).rev() {
-            depths |= data.loop_depth;
-            let count =
-                edits[..first_edit].iter().rev().take_while(|edit| edit.before.as_u32() >= data.insts.start).count();
-            first_edit -= count;
-            let state = &mut self.blocks[block];
-            (state.first_edit, state.target) = (first_edit as u32, block);
-            if data.successors.len == 2 && self.jump_target(block).is_some() {
-                let entry = code.successors(block)[1];
-                let (number, state) = (self.terminator(block).index(), &mut self.blocks[entry]);
-                (state.entry, state.target, state.has_prologue) = (Some(number), entry, true);
-            } else if count == 0
-                && data.insts.len == 1
-                && let Some(successor) = self.jump_target(block)
-                && !self.needs_landing_pad(block)
+        for (index, data) in code.blocks.as_values_slice().iter().enumerate().rev() {
+            let (block, later_edits) = (Block::new(index), edits.len());
+            while let [earlier @ .., last] = edits
+                && last.before.as_u32() >= data.insts.start
             {
-                if successor > block {
-                    self.blocks[block].target = self.blocks[successor].target;
-                } else if code.blocks[successor].insts.len > 1 || self.jump_target(successor).is_none() {
-                    // That block is sure to stay, so a cycle of empty blocks keeps a jump.
-                    self.blocks[block].target = successor;
-                }
+                edits = earlier;
             }
+            depths |= data.loop_depth;
+            let is_empty = data.insts.len == 1 && edits.len() == later_edits;
+            let target = match data.successors.len {
+                1 if is_empty => self.forwarded(block),
+                2 if self.jump_target(block).is_some() => {
+                    let (number, entry) = (self.terminator(block).index(), code.successors(block)[1]);
+                    let state = &mut self.blocks[entry];
+                    (state.entry, state.target, state.has_prologue) = (Some(number), entry, true);
+                    block
+                }
+                _ => block,
+            };
+            let state = &mut self.blocks[block];
+            (state.first_edit, state.target) = (edits.len() as u32, target);
         }
         depths != 0
+    }
+
+    /// The block that can stand for one that only jumps, given the targets of those after it.
+    #[inline]
+    fn forwarded(&self, block: Block) -> Block {
+        let successor = self.code.successors(block)[0];
+        let data = &self.code.blocks[successor];
+        if self.needs_landing_pad(block) {
+            block
+        } else if successor > block {
+            self.blocks[successor].target
+        } else if data.insts.len > 1 || data.successors.len != 1 {
+            // That block is sure to stay, so a cycle of empty blocks keeps a jump.
+            successor
+        } else {
+            block
+        }
     }
 
     /// Lists the blocks that have code from the front, and the others from the back.
     fn list_blocks(&mut self) -> usize {
         let (mut front, mut back) = (0, self.code.blocks.len());
         self.layout.resize(back, Block::ENTRY);
-        for &block in &self.unit.schedule.layout {
-            let block = self.selected.blocks[block];
-            let has_code = self.blocks[block].target == block;
+        let (layout, numbers, states) = (&mut self.layout[..], self.selected.blocks.as_slice(), self.blocks.as_slice());
+        for block in self.unit.schedule.layout.iter().map(|block| numbers[block.index()]) {
+            let has_code = states[block.index()].target == block;
             back -= usize::from(!has_code);
-            self.layout[if has_code { front } else { back }] = block;
+            layout[if has_code { front } else { back }] = block;
             front += usize::from(has_code);
         }
         front
