@@ -2,7 +2,8 @@
 //!
 //! Needs dominators. Every target of a retreating edge heads one loop, made of the later blocks that reach that
 //! edge, so every cycle lies within a loop. Inner loops are found first and then skipped through a union-find.
-//! Almost linear. Havlak, "Nesting of Reducible and Irreducible Loops", 1997.
+//! An edge into the side of a loop waits at its source until the search gets there, rather than being handed from
+//! each loop to the one around it. Almost linear. Havlak, "Nesting of Reducible and Irreducible Loops", 1997.
 
 use alloc::vec::Vec;
 
@@ -10,7 +11,7 @@ use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::Dominators;
-use crate::{Block, Body, EntityVec, Span};
+use crate::{Block, BlockLists, Body, EntityVec, Span};
 
 entities! {
     /// A loop. It has a higher number than the loops inside it.
@@ -32,8 +33,10 @@ pub struct LoopData {
     subtree: Span,
     /// A loop around it, or itself if none is known yet.
     outer: Loop,
-    /// The blocks outside it that go to a block other than its header.
-    side_entries: Span,
+    /// The lowest number of a block that goes to a block in it other than its header, or else the header's.
+    earliest_entry: usize,
+    /// How many positions of `subtree` have been handed out.
+    numbered: u32,
 }
 
 /// The loops of a body.
@@ -41,7 +44,12 @@ pub struct LoopData {
 pub struct Loops {
     loops: PrimaryMap<Loop, LoopData>,
     innermost: EntityVec<Block, PackedOption<Loop>>,
-    side_entries: Vec<Block>,
+    /// For a block that the search has not reached, the loops whose side it enters.
+    waiting: BlockLists<Loop>,
+    /// For a header, the blocks that the search has reached and that enter the side of its loop.
+    side_entries: BlockLists<Block>,
+    /// Whether the two lists above have been set up, which a reducible body does not need.
+    has_side_entries: bool,
     worklist: Vec<Block>,
 }
 
@@ -49,9 +57,12 @@ impl Loops {
     /// Analyses a body, forgetting the one before.
     pub fn compute(&mut self, body: &Body, dominators: &Dominators) {
         self.loops.clear();
-        self.side_entries.clear();
+        self.has_side_entries = false;
         self.innermost.reset(body.block_count(), None.into());
         for &header in dominators.preorder().iter().rev() {
+            if self.has_side_entries {
+                self.release_side_entries(header);
+            }
             let latches = body.predecessors(header).iter().filter(|&&from| dominators.is_retreating(from, header));
             self.worklist.extend(latches);
             if !self.worklist.is_empty() {
@@ -61,11 +72,30 @@ impl Loops {
         self.number_forest();
     }
 
+    /// From now on a loop can hold `block`, so one that holds a loop that it enters does.
+    fn release_side_entries(&mut self, block: Block) {
+        let waiting = core::mem::take(&mut self.waiting);
+        for entered in waiting.iter(block) {
+            let outermost = self.outermost(entered);
+            self.side_entries.push(self.loops[outermost].header, block);
+        }
+        self.waiting = waiting;
+    }
+
+    #[cold]
+    fn defer_side_entry(&mut self, body: &Body, from: Block, entered: Loop) {
+        if !core::mem::replace(&mut self.has_side_entries, true) {
+            self.waiting.reset(body.block_count());
+            self.side_entries.reset(body.block_count());
+        }
+        self.waiting.push(from, entered);
+    }
+
     /// Makes a loop of the blocks between `header` and the latches on the worklist.
     fn gather(&mut self, body: &Body, dominators: &Dominators, header: Block) {
-        let (this, first_side_entry) = (self.loops.next_key(), self.side_entries.len());
-        let mut size = 1;
-        let (parent, subtree, side_entries) = Default::default();
+        let this = self.loops.next_key();
+        let (mut size, mut earliest_entry) = (1, dominators.number(header));
+        let (parent, subtree) = Default::default();
         self.loops.push(LoopData {
             header,
             parent,
@@ -73,7 +103,8 @@ impl Loops {
             is_irreducible: false,
             subtree,
             outer: this,
-            side_entries,
+            earliest_entry,
+            numbered: 1,
         });
         self.innermost[header] = this.into();
         while let Some(block) = self.worklist.pop() {
@@ -81,7 +112,8 @@ impl Loops {
                 continue;
             }
             if dominators.number(block) < dominators.number(header) {
-                self.side_entries.push(block);
+                earliest_entry = earliest_entry.min(dominators.number(block));
+                self.defer_side_entry(body, block, this);
                 continue;
             }
             let Some(inner) = self.innermost[block].map(|inner| self.outermost(inner)) else {
@@ -94,13 +126,16 @@ impl Loops {
                 (inner.parent, inner.outer) = (this.into(), this);
                 size += inner.subtree.len;
                 self.worklist.extend(body.predecessors(inner.header));
-                self.worklist.extend(&self.side_entries[inner.side_entries.range()]);
+                earliest_entry = earliest_entry.min(inner.earliest_entry);
+                if self.has_side_entries {
+                    self.worklist.extend(self.side_entries.iter(inner.header));
+                }
             }
         }
         let data = &mut self.loops[this];
         data.subtree.len = size;
-        data.side_entries = Span::between(first_side_entry, self.side_entries.len());
-        data.is_irreducible = data.side_entries.len > 0;
+        data.earliest_entry = earliest_entry;
+        data.is_irreducible = earliest_entry < dominators.number(header);
     }
 
     fn outermost(&mut self, mut inner: Loop) -> Loop {
@@ -116,12 +151,11 @@ impl Loops {
         let mut roots = 0;
         for this in self.loops.keys().rev() {
             let size = self.loops[this].subtree.len;
-            // The side entries are done with, so their length now counts the positions that the subtree has used.
             let (start, depth) = match self.loops[this].parent.expand() {
                 Some(parent) => {
                     let parent = &mut self.loops[parent];
-                    parent.side_entries.len += size;
-                    (parent.subtree.start + parent.side_entries.len - size, parent.depth + 1)
+                    parent.numbered += size;
+                    (parent.subtree.start + parent.numbered - size, parent.depth + 1)
                 }
                 None => {
                     roots += size;
@@ -129,7 +163,7 @@ impl Loops {
                 }
             };
             let data = &mut self.loops[this];
-            (data.subtree.start, data.depth, data.side_entries.len) = (start, depth, 1);
+            (data.subtree.start, data.depth) = (start, depth);
         }
     }
 
