@@ -1,5 +1,7 @@
 //! Decides which blocks get code, which are copied, and which are aligned.
 
+use cranelift_entity::packed_option::PackedOption;
+
 use super::{Branch, Emission, Label};
 use crate::machine::{Edit, Instruction};
 use crate::{Block, EntityRef, Node, Op};
@@ -12,6 +14,8 @@ const MAX_COPIED_SWITCH: usize = 6;
 const MAX_COPIED_INDIRECT_JUMP: usize = 16;
 /// A switch is copied only if it is in a loop and has this many successors, as an interpreter's has.
 const MIN_COPIED_SWITCH_TARGETS: u32 = 8;
+/// A backward edge goes before its header if it brings this share of the header's runs.
+const MIN_HOISTED_SHARE: f32 = 0.6;
 /// A loop is aligned if its start runs this often for each call.
 const MIN_ALIGNED_FREQUENCY: f32 = 4.0;
 
@@ -28,6 +32,9 @@ pub(super) struct BlockState {
     pub is_frameless: bool,
     pub starts_loop: bool,
     is_placed: bool,
+    is_passed: bool,
+    /// The block that goes right before this one.
+    latch: PackedOption<Block>,
 }
 
 impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
@@ -63,6 +70,7 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
         }
         let placed = self.list_blocks();
         if self.unit.options.optimize && has_loops {
+            self.hoist_latches(placed);
             self.find_loop_starts(placed);
         }
         placed
@@ -132,6 +140,34 @@ impl<'a, I: Instruction, B: Branch> Emission<'a, I, B> {
 
     pub(super) fn needs_landing_pad(&self, block: Block) -> bool {
         self.unit.options.landing_pads && self.unit.body.label(self.unit.schedule.order[block.index()]).is_some()
+    }
+
+    /// Puts the moves of a hot backward edge right before their loop's header. They then fall into it, and an
+    /// iteration takes one branch rather than a branch and a jump.
+    fn hoist_latches(&mut self, placed: usize) {
+        let (code, layout) = (self.code, &mut self.layout[..placed]);
+        let mut end = placed;
+        for position in (0..placed).rev() {
+            let block = layout[position];
+            let data = &code.blocks[block];
+            if data.insts.len == 1
+                && let &[header] = code.successors(block)
+                && header < block
+                && data.frequency >= MIN_HOISTED_SHARE * code.blocks[header].frequency
+                && let state = &mut self.blocks[header]
+                && (state.target == header && !state.is_passed && state.latch.is_none())
+                && code.blocks[header].insts.len > 1
+            {
+                state.latch = block.into();
+                continue;
+            }
+            let state = &mut self.blocks[block];
+            state.is_passed = true;
+            for block in core::iter::once(block).chain(state.latch.expand()) {
+                end -= 1;
+                layout[end] = block;
+            }
+        }
     }
 
     /// Marks the blocks that a hot edge reaches from further down.
