@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ir_compile::{Compiler, Options};
 use ir_core::machine::{Artifact, CodeOptions, CustomConvention, RegisterAllocator};
-use ir_core::{BuildError, Builder, EntityRef, Function, Module, Symbol};
+use ir_core::{BuildError, Builder, Definition, EntityRef, Function, Module, Symbol};
 
 use crate::fork::Lock;
 use crate::host::{self, Features, HostTarget};
@@ -169,6 +169,7 @@ impl Jit {
         mut artifacts: Vec<(Symbol, Artifact)>,
         resolver: &dyn Resolver,
     ) -> Result<LoadedModule, Error> {
+        check_artifacts(module, &artifacts)?;
         let (image, addresses) =
             self.link_artifacts(module, &artifacts, resolver)?.publish(self, module, &mut artifacts)?;
         Ok(LoadedModule::new(module, image, &addresses))
@@ -234,6 +235,25 @@ impl Jit {
     ) -> Result<Linked, Error> {
         Linker::new(module, &(Borrowed(resolver), self.resolver()))?.link(artifacts, self.arena())
     }
+}
+
+/// Safe code can make any artifact. What its instructions do is for the caller to answer for, but handles and tools
+/// rely on its extent, and so on the address of its function.
+fn check_artifacts(module: &Module, artifacts: &[(Symbol, Artifact)]) -> Result<(), Error> {
+    let definition = |symbol| module.symbols().get(symbol).map(|entry| entry.definition());
+    let mut is_seen = vec![false; module.symbols().len()];
+    for (symbol, artifact) in artifacts {
+        let is_own_label = |&(label, _): &(Symbol, u32)| matches!(definition(label), Some(Definition::Label(_)));
+        let fits = module.body(*symbol).is_some()
+            && !std::mem::replace(&mut is_seen[symbol.index()], true)
+            && artifact.code_size as usize <= artifact.bytes.len()
+            && artifact.labels.iter().all(is_own_label);
+        if !fits {
+            let expected = "a function of the module with one artifact that fits it";
+            return Err(Error::WrongKind { name: symbol.to_string(), expected });
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Jit {

@@ -148,3 +148,23 @@ fn a_module_for_another_size_of_address_is_refused() {
     let other = if Type::POINTER == Type::I64 { Type::I32 } else { Type::I64 };
     assert!(matches!(jit().compile_module(&Module::new(other)), Err(Error::ForeignModule(_))));
 }
+
+#[test]
+fn artifacts_must_fit_their_module() {
+    let (jit, Function { module, symbol }) = (jit(), adder(1));
+    let artifact = machine::Artifact { bytes: vec![0; 16], code_size: 16, ..Default::default() };
+    let too_long = machine::Artifact { code_size: 17, ..artifact.clone() };
+    let with_false_label = machine::Artifact { labels: vec![(symbol, 8)], ..artifact.clone() };
+    let whole = (symbol, artifact.clone());
+    let cases = [
+        vec![(symbol, too_long)],
+        vec![(symbol, with_false_label)],
+        vec![(Symbol::new(9), artifact)],
+        vec![whole.clone(), whole.clone()],
+    ];
+    for artifacts in cases {
+        assert!(matches!(jit.link(&module, artifacts, &()), Err(Error::WrongKind { .. })));
+    }
+    assert!(matches!(jit.link(&module, Vec::new(), &()), Err(Error::NotCompiled(_))));
+    assert_eq!(jit.link(&module, vec![whole], &()).unwrap().function("add").unwrap().bytes(), [0; 16]);
+}
