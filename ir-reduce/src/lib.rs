@@ -5,7 +5,7 @@ mod copy;
 mod edit;
 mod prune;
 
-use ir_core::{Body, Definition, Module, Symbol};
+use ir_core::{Body, Data, Definition, Module, Symbol, SymbolData};
 
 use edit::Step;
 
@@ -24,6 +24,7 @@ pub fn reduce(module: Module, still_fails: impl FnMut(&Module) -> bool) -> Modul
             let functions: Vec<Symbol> = reducer.module.functions().map(|(symbol, _)| symbol).collect();
             functions.into_iter().rev().for_each(|function| reducer.edit(function, step));
         }
+        reducer.clear_data();
         if size(&reducer.module) == before {
             return reducer.module;
         }
@@ -31,7 +32,12 @@ pub fn reduce(module: Module, still_fails: impl FnMut(&Module) -> bool) -> Modul
 }
 
 fn size(module: &Module) -> usize {
-    module.symbols().len() + module.functions().map(|(_, body)| edit::weight(body)).sum::<usize>()
+    let of_definition = |definition: &Definition| match definition {
+        Definition::Function(body) => 1 + edit::weight(body),
+        Definition::Data(data) => 1 + usize::from(!data.bytes.is_empty()),
+        _ => 1,
+    };
+    module.symbols().values().map(|symbol| of_definition(symbol.definition())).sum()
 }
 
 struct Reducer<F> {
@@ -65,6 +71,20 @@ impl<F: FnMut(&Module) -> bool> Reducer<F> {
         self.bisect(prune::unused, prune::without);
     }
 
+    fn clear_data(&mut self) {
+        let cleared = |module: &Module| {
+            let clear = |(symbol, entry): (Symbol, &SymbolData)| match entry.definition() {
+                Definition::Data(data) if !data.bytes.is_empty() => Some((
+                    symbol,
+                    Definition::Data(Data { bytes: Vec::new(), addresses: data.addresses.clone(), ..*data }),
+                )),
+                _ => None,
+            };
+            module.symbols().iter().filter_map(clear).collect()
+        };
+        self.bisect(cleared, |module, cleared| prune::rebuild(module, &|_| true, cleared));
+    }
+
     fn edit(&mut self, function: Symbol, step: Step) {
         fn body(module: &Module, function: Symbol) -> &Body {
             module.body(function).expect("edits keep every function")
@@ -73,7 +93,7 @@ impl<F: FnMut(&Module) -> bool> Reducer<F> {
             |module| step.edits(body(module, function)),
             |module, edits| {
                 let edited = copy::copy(module, body(module, function), edits, &|symbol| symbol)?;
-                prune::rebuild(module, &|_| true, Some((function, Definition::Function(edited.into()))))
+                prune::rebuild(module, &|_| true, &[(function, Definition::Function(edited.into()))])
             },
         );
     }

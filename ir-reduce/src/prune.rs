@@ -34,15 +34,11 @@ pub fn unused(module: &Module) -> Vec<Symbol> {
 pub fn without(module: &Module, dropped: &[Symbol]) -> Option<Module> {
     let dropped: HashSet<Symbol> = dropped.iter().copied().collect();
     let is_orphan = |symbol: Symbol| matches!(module[symbol].definition(), Definition::Label(function) if dropped.contains(function));
-    rebuild(module, &|symbol| !dropped.contains(&symbol) && !is_orphan(symbol), None)
+    rebuild(module, &|symbol| !dropped.contains(&symbol) && !is_orphan(symbol), &[])
 }
 
-/// A module of the symbols that are kept, one of them perhaps defined anew, if that is valid.
-pub fn rebuild(
-    module: &Module,
-    is_kept: &dyn Fn(Symbol) -> bool,
-    replaced: Option<(Symbol, Definition)>,
-) -> Option<Module> {
+/// A module of the symbols that are kept, some of them perhaps defined anew, if that is valid.
+pub fn rebuild(module: &Module, is_kept: &dyn Fn(Symbol) -> bool, replaced: &[(Symbol, Definition)]) -> Option<Module> {
     let mut new = Module::new(module.pointer());
     module.signatures().values().for_each(|signature| _ = new.intern(signature));
     module.inline_code().values().for_each(|code| _ = new.add_inline_code(code.clone()));
@@ -61,7 +57,7 @@ pub fn rebuild(
     }
     let rename = |symbol: Symbol| renamed[symbol.index()].expect("the references were checked");
     for (symbol, old) in module.symbols().iter().filter(|&(symbol, _)| is_kept(symbol)) {
-        let definition = replaced.as_ref().filter(|(it, _)| *it == symbol).map_or(old.definition(), |(_, new)| new);
+        let definition = replaced.iter().find(|(it, _)| *it == symbol).map_or(old.definition(), |(_, new)| new);
         references(definition).into_iter().all(is_kept).then_some(())?;
         let mut definition = definition.clone();
         match &mut definition {

@@ -49,15 +49,17 @@ impl Setup {
     /// A few registers of each file.
     pub fn few_registers(self) -> RegSet {
         let mut random = fastrand::Rng::with_seed(self.0);
-        // An indirect call needs one that takes no argument.
+        // An indirect call needs one that takes no argument. Number 4 is the stack pointer on x86.
         let (count, spare) = if cfg!(target_arch = "x86") {
-            (4, 0)
+            (8, 0)
         } else if cfg!(target_arch = "x86_64") {
             (16, 10)
         } else {
             (29, 15)
         };
-        let ints = random.choose_multiple(0..count, 4 + self.field(32, 2)).into_iter().chain([spare]).map(Reg::int);
+        let ints =
+            random.choose_multiple((0..count).filter(|&number| number != spare && number != 4), 5 + self.field(32, 1));
+        let ints = ints.into_iter().chain([spare]).map(Reg::int);
         ints.chain(random.choose_multiple(0..8, 3 + self.field(34, 1)).into_iter().map(Reg::float)).collect()
     }
 }

@@ -17,6 +17,8 @@ pub enum Target {
     Passes,
     /// A program against what is read back from its text
     RoundTrip,
+    /// The same through LLVM's text
+    LlvmRoundTrip,
     /// Machine code against capstone
     Encoder,
     /// Parallel moves against a model
@@ -63,6 +65,7 @@ impl Target {
             Target::Allocators => check::allocators,
             Target::Passes => check::passes,
             Target::RoundTrip => check::round_trip,
+            Target::LlvmRoundTrip => check::llvm_round_trip,
             Target::Encoder => check::encoder,
             Target::Moves | Target::IrReader | Target::LlvmReader => return None,
         })

@@ -69,3 +69,12 @@ pub fn round_trip(module: &Module, _: Setup) -> Verdict {
         None => Ok(()),
     }
 }
+
+/// Writes a program as LLVM's text, if that can say it, and imports it. It must do the same.
+pub fn llvm_round_trip(module: &Module, _: Setup) -> Verdict {
+    let Ok(expected) = Outcome::expected(module) else { return Ok(()) };
+    let Ok(text) = ir_llvm::write(module, &target_lexicon::HOST.to_string()) else { return Ok(()) };
+    let mut imported = Module::default();
+    ir_llvm::read(&mut imported, "written.ll", text.as_bytes()).map_err(|error| format!("its text is refused: {error}"))?;
+    expected.require(&Outcome::interpreted(&imported, None)?.ok_or("the interpreter refuses what was read")?)
+}

@@ -7,7 +7,7 @@ mod moves;
 mod outcome;
 mod readers;
 
-pub use differential::{allocators, execution, passes, round_trip};
+pub use differential::{allocators, execution, llvm_round_trip, passes, round_trip};
 pub use encoder::encoder;
 pub use moves::moves;
 pub use outcome::Outcome;

@@ -1,41 +1,19 @@
-//! Signatures, entries, calls and returns.
+//! Entries, calls and returns.
 
-use std::sync::Arc;
-
-use ir_core::{
-    CallFlags, CalleeFlags, Convention, Inlining, Layout, Linkage, MemFlags, Node, Op, Param, Passing, Signature,
-    Symbol, Type, Value,
-};
+use ir_core::{CallFlags, IntCond, Layout, MemFlags, Node, Op, Param, Passing, Signature, Type, Value};
 
 use super::flow::BACK_EDGES;
 use super::function::{CHECKSUM, FIRST_FREE, Function, Item};
 use super::memory::{Lifetime, Pointer};
-use super::{MAIN, Program};
+use super::signatures::{Callee, Effects};
+use super::{MAIN, Program, add_data, data};
 
 /// How many nodes the calls of one function can execute together.
 const MAX_COST: usize = 30_000;
+/// How often a function can call itself, in the whole run.
+const RECURSION: usize = 3;
 /// More than any platform's `va_list` needs.
 const VA_LIST_SIZE: usize = 32;
-
-/// What a function may do to memory that is not its own.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Effects {
-    None,
-    Reads,
-    Any,
-}
-
-/// A finished function, as its callers see it.
-#[derive(Clone)]
-pub struct Callee {
-    symbol: Symbol,
-    /// The signature of a call, with the variadic arguments that the function expects.
-    signature: Signature,
-    /// The parameters that are [plain](Pointer::plain) pointers.
-    pointers: Vec<usize>,
-    effects: Effects,
-    cost: usize,
-}
 
 impl Program<'_> {
     /// Adds a function that is made of about this many bytes.
@@ -44,7 +22,7 @@ impl Program<'_> {
         let mut callee = self.declare_function();
         let mut own = callee.signature.clone();
         own.params.truncate(own.variadic_from.map_or(usize::MAX, |named| named as usize));
-        let (mut f, params) = Function::new(self, callee.symbol, own, callee.effects);
+        let (mut f, params) = Function::new(self, callee.symbol, own, callee.effects, &callee.unaliased);
         f.bytes_to_leave = bytes_to_leave;
         f.enter(&callee, &params);
         let has_locations = f.one_in(8);
@@ -54,8 +32,12 @@ impl Program<'_> {
             }
             f.statement();
         }
+        let is_recursive = callee.effects == Effects::Any && callee.unaliased.is_empty() && f.one_in(8);
+        if is_recursive {
+            f.recurse(&callee);
+        }
         f.leave();
-        callee.cost = f.finish();
+        callee.cost = f.finish() * if is_recursive { 1 + RECURSION } else { 1 };
         self.callees.push(callee);
     }
 
@@ -63,7 +45,7 @@ impl Program<'_> {
     pub fn add_main(&mut self) {
         let symbol = self.module.declare(MAIN);
         let (top, rounds) = (self.callees[self.callees.len() - 1].clone(), self.choices.pick(&[2, 1, 3]));
-        let (mut f, _) = Function::new(self, symbol, Signature::of::<extern "C" fn() -> i32>(), Effects::Any);
+        let (mut f, _) = Function::new(self, symbol, Signature::of::<extern "C" fn() -> i32>(), Effects::Any, &[]);
         f.carried.push(f.out.constant(Type::I64, 0));
         f.add_first_pointers();
         for _ in 0..rounds {
@@ -77,94 +59,7 @@ impl Program<'_> {
         f.terminate(node, &[]);
         f.finish();
     }
-
-    fn declare_function(&mut self) -> Callee {
-        let symbol = self.module.declare_local(&format!("function_{}", self.callees.len()));
-        self.module[symbol].linkage = self.choices.pick(&[Linkage::Global, Linkage::Local]);
-        self.module[symbol].inlining =
-            self.choices.pick(&[Inlining::Never, Inlining::Never, Inlining::ByCost, Inlining::Always]);
-        // Functions of one signature can share an indirect call, and end in calls of one another.
-        if let Some(model) = self.choices.recent(&self.callees).filter(|_| self.choices.one_in(3)) {
-            return Callee { symbol, ..model };
-        }
-        let effects =
-            self.choices.pick(&[Effects::Any, Effects::Any, Effects::Any, Effects::Any, Effects::Reads, Effects::None]);
-        let (mut signature, mut pointers) = (Signature::default(), Vec::new());
-        signature.flags = match effects {
-            Effects::None => CalleeFlags::PURE,
-            Effects::Reads => CalleeFlags::READ_ONLY,
-            Effects::Any => self.choices.pick(&[CalleeFlags::empty(), CalleeFlags::empty(), CalleeFlags::COLD]),
-        };
-        if effects == Effects::Any && self.choices.one_in(8) {
-            signature.params.push(Param { ty: Type::POINTER, passing: Passing::StructResult(self.layout()) });
-        } else if let Some(model) = self.choices.recent(&self.callees).filter(|_| self.choices.one_in(3)) {
-            signature.results = model.signature.results;
-        } else {
-            signature.results =
-                (0..self.choices.pick(&[1, 1, 1, 0, 2, 2, 3, 7])).map(|_| self.scalar_param()).collect();
-        }
-        for _ in 0..self.choices.pick(&[2, 0, 1, 3, 4, 7, 10, 20]) {
-            let param = match self.choices.below(10) {
-                8 if effects != Effects::None => {
-                    pointers.push(signature.params.len());
-                    Type::POINTER.into()
-                }
-                9 if effects != Effects::None => self.struct_param(),
-                _ => self.scalar_param(),
-            };
-            signature.params.push(param);
-        }
-        if self.choices.one_in(8) {
-            signature.variadic_from = Some(signature.params.len() as u32);
-            for _ in 0..self.choices.pick(&[3, 0, 1, 8, 14]) {
-                let is_struct = effects != Effects::None && self.choices.one_in(8);
-                let param = if is_struct {
-                    self.struct_param()
-                } else {
-                    self.ty_where(|ty| ty.bits() >= 32 && ty != Type::F32).into()
-                };
-                signature.params.push(param);
-            }
-        } else if self.choices.one_in(5) {
-            signature.convention = self.choices.pick(CONVENTIONS);
-        }
-        Callee { symbol, signature, pointers, effects, cost: 0 }
-    }
-
-    fn scalar_param(&mut self) -> Param {
-        let ty = self.ty();
-        let is_narrow = ty.is_int() && ty.bits() < 32;
-        let passing = if is_narrow {
-            self.choices.pick(&[Passing::Plain, Passing::Signed, Passing::Unsigned])
-        } else {
-            Passing::Plain
-        };
-        Param { ty, passing }
-    }
-
-    fn struct_param(&mut self) -> Param {
-        Param { ty: Type::POINTER, passing: Passing::Struct(self.layout()) }
-    }
-
-    /// A struct that fits behind a plain pointer.
-    fn layout(&mut self) -> Arc<Layout> {
-        let mut members: Vec<Type> =
-            (0..=self.choices.below(5)).map(|_| self.ty_where(|ty| ty != Type::Bool)).collect();
-        while Layout::of(&members).size as usize > Pointer::PLAIN_ROOM {
-            members.pop();
-        }
-        Arc::new(Layout::of(&members))
-    }
 }
-
-/// The conventions that this host's back end has.
-const CONVENTIONS: &[Convention] = if cfg!(target_arch = "x86_64") {
-    &[Convention::C, Convention::Fastcall, Convention::PreserveNone, Convention::SystemV, Convention::Win64]
-} else if cfg!(target_arch = "x86") {
-    &[Convention::Fastcall]
-} else {
-    &[Convention::PreserveNone]
-};
 
 impl Function<'_, '_> {
     /// Takes in the arguments, and gives the carried values their first ones.
@@ -309,6 +204,18 @@ impl Function<'_, '_> {
         }
     }
 
+    fn recurse(&mut self, this: &Callee) {
+        let counter = add_data(&mut self.program.module, "recursion", data(vec![0], true));
+        let counter = self.symbol_address(counter);
+        let count = self.push(Node::load(Type::I8, counter, 0, MemFlags::default()));
+        let goes_on = self.icmp_const(IntCond::Ult, count, RECURSION as u128);
+        self.when(goes_on, |f| {
+            let next = f.binary_const(Op::Add, count, 1);
+            f.push(Node::store(counter, 0, next, MemFlags::default()));
+            f.call_function(&Callee { cost: 0, ..this.clone() });
+        });
+    }
+
     fn call_function(&mut self, callee: &Callee) {
         let signature = &callee.signature;
         let operands = self.operands(callee, Lifetime::Statement);
@@ -337,7 +244,10 @@ impl Function<'_, '_> {
     fn operands(&mut self, callee: &Callee, lifetime: Lifetime) -> Vec<Value> {
         self.cost += self.frequency * callee.cost;
         let mut operands = vec![if self.one_in(4) {
-            let twin = self.callee(|twin| twin.signature == callee.signature && twin.pointers == callee.pointers);
+            let twin = self.callee(|twin| {
+                twin.signature == callee.signature
+                    && (&twin.pointers, &twin.unaliased) == (&callee.pointers, &callee.unaliased)
+            });
             self.one_of(&[callee.symbol, twin.map_or(callee.symbol, |twin| twin.symbol)])
         } else {
             self.symbol_address(callee.symbol)
@@ -346,6 +256,11 @@ impl Function<'_, '_> {
             let argument = match &param.passing {
                 Passing::StructResult(layout) => self.slot(layout.size as usize, layout.align as usize),
                 Passing::Struct(_) => self.plain_pointer(Lifetime::Statement).expect("there always is one"),
+                _ if callee.unaliased.contains(&position) => {
+                    let object =
+                        add_data(&mut self.program.module, "unaliased", data(vec![3; Pointer::PLAIN_ROOM], true));
+                    self.symbol_address(object)
+                }
                 _ if callee.pointers.contains(&position) => self.plain_pointer(lifetime).expect("there always is one"),
                 // The interpreter keeps variadic arguments in memory, where a NaN must have definite bits.
                 _ => {

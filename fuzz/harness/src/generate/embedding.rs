@@ -3,8 +3,8 @@
 use ir_core::machine::{Reg, RegSet};
 use ir_core::{GuardExit, InlineCode, Node, Op, Passing, Signature, Symbol, Type, Value};
 
-use super::calls::Effects;
 use super::function::Function;
+use super::signatures::Effects;
 
 /// Registers that every target has and no C convention preserves, so that naming one does not pin it.
 const INT_REGISTERS: [Reg; 2] = [Reg::int(1), Reg::int(2)];
@@ -38,7 +38,7 @@ impl Function<'_, '_> {
         let module = &mut self.program.module;
         let symbol = module.declare_local(&format!("handler_{}", module.symbols().len()));
         let signature = Signature { results: self.signature.results.clone(), ..Signature::default() };
-        let (mut handler, _) = Function::new(self.program, symbol, signature, Effects::None);
+        let (mut handler, _) = Function::new(self.program, symbol, signature, Effects::None, &[]);
         let results: Vec<Value> = self.signature.results.iter().map(|result| handler.constant(result.ty)).collect();
         let node = handler.list_node(Op::Return, Type::Void, results);
         handler.terminate(node, &[]);

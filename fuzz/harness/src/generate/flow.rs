@@ -2,8 +2,8 @@
 
 use ir_core::{Case, DataAddress, Definition, IntCond, MemFlags, Node, Op, Symbol, Type, Value};
 
-use super::calls::Effects;
 use super::function::{BUDGET, Function, Item, Label};
+use super::signatures::Effects;
 use super::{add_data, data};
 
 /// How many back edges the loops without a count can take together, in one call.

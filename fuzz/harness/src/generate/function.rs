@@ -6,8 +6,8 @@ use ir_core::{
 };
 
 use super::Program;
-use super::calls::Effects;
 use super::memory::Pointer;
+use super::signatures::Effects;
 
 /// Something that dominates the current place.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,11 +80,13 @@ impl<'p, 'a> Function<'p, 'a> {
         symbol: Symbol,
         signature: Signature,
         effects: Effects,
+        unaliased: &[usize],
     ) -> (Self, Vec<Value>) {
         let mut out = Emitter::default();
         let current = out.begin(program.module.intern(&signature));
         let params = (0..).zip(&signature.params).map(|(i, param)| Node::new(Op::Param, param.ty, &[]).with_index(i));
-        let params = params.map(|node| out.push(node)).collect();
+        let params =
+            params.map(|node| out.push(node.with_unaliased(unaliased.contains(&(node.index() as usize))))).collect();
         let function = Function {
             program,
             symbol,

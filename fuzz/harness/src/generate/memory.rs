@@ -2,8 +2,8 @@
 
 use ir_core::{AliasClass, IntCond, MemFlags, NoWrap, Node, Op, Ordering, RmwOp, SlotData, Type, Value};
 
-use super::calls::Effects;
 use super::function::{CURSOR, Function, Item};
+use super::signatures::Effects;
 use super::{SHARED_SIZE, add_data, data};
 
 /// How long an object lives.

@@ -20,13 +20,14 @@ mod idiom;
 mod library;
 mod loops;
 mod memory;
+mod signatures;
 mod statement;
 
 use ir_core::{AliasClass, Data, Definition, Linkage, Module, Op, Symbol, Type};
 
-use self::calls::Callee;
 use self::choices::Choices;
 pub use self::library::is_library_function;
+use self::signatures::Callee;
 use self::statement::Statement;
 
 /// The name of the function that runs a program. It takes nothing and returns an `I32`.

@@ -2,8 +2,8 @@
 
 use ir_core::{MemFlags, Node, Op, Type, Value};
 
-use super::calls::Effects;
 use super::function::{CHECKSUM, FIRST_FREE, Function, Item};
+use super::signatures::Effects;
 use super::{add_data, data};
 
 macro_rules! statements {

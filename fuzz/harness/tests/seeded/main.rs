@@ -3,6 +3,7 @@
 //! Wrong code can crash this process. `ir-fuzz hunt TARGET` tries the same seeds, each in a process of its own.
 
 mod generator;
+mod programs;
 mod reducer;
 
 use ir_fuzz::Target;
@@ -31,6 +32,7 @@ targets! {
     allocators Allocators 500,
     passes Passes 800,
     round_trip RoundTrip 400,
+    llvm_round_trip LlvmRoundTrip 400,
     encoder Encoder 400,
     moves Moves 20_000,
     ir_reader IrReader 3000,
