@@ -3,7 +3,7 @@
 //! Most attributes are promises, and each release of LLVM adds some, so unknown ones are skipped. Those that change
 //! how a value is passed are understood or refused.
 
-use ir_core::{CalleeFlags, Convention, Inlining};
+use ir_core::{CallFlags, CalleeFlags, Convention, Inlining};
 use memchr::memmem;
 
 use super::File;
@@ -38,6 +38,15 @@ impl FunctionAttributes {
     /// A call that writes nothing may be dropped, which is wrong if it might never return.
     pub fn callee_flags(self) -> CalleeFlags {
         if self.will_return { self.flags } else { self.flags - CalleeFlags::PURE - CalleeFlags::READ_ONLY }
+    }
+
+    /// What the attributes of a call ask of the inliner.
+    pub fn call_flags(self) -> CallFlags {
+        match self.inlining {
+            Inlining::Always => CallFlags::INLINE,
+            Inlining::Never => CallFlags::NO_INLINE,
+            Inlining::ByCost | Inlining::Preferred => CallFlags::empty(),
+        }
     }
 
     pub(super) fn read_one(&mut self, text: &mut Cursor<'_>) -> Result<()> {

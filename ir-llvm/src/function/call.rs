@@ -1,6 +1,6 @@
 //! Calls, and how values cross them.
 
-use ir_core::{CallFlags, CalleeFlags, EntityRef, Inlining, MemFlags, Node, Op, SigRef, Signature, Type, Value};
+use ir_core::{CallFlags, CalleeFlags, EntityRef, MemFlags, Node, Op, SigRef, Signature, Type, Value};
 use smallvec::SmallVec;
 
 use super::FunctionReader;
@@ -46,8 +46,8 @@ impl<'a> FunctionReader<'a> {
         let of_callee = global.map_or(FunctionAttributes::default(), |global| self.file.globals[global].attributes);
         let attributes = at_call.and(of_callee);
         let mut callee_flags = attributes.callee_flags();
-        match global.filter(|_| !attributes.is_no_builtin).and_then(|global| self.file.globals[global].external_name())
-        {
+        let maybe_builtin = global.filter(|_| !attributes.is_no_builtin);
+        match maybe_builtin.and_then(|global| self.file.globals[global].external_name()) {
             Some(b"sqrt" | b"sqrtf") if !is_tail_call && is_float_function(&signature) => {
                 return Ok(self.square_root(signature, ty));
             }
@@ -56,11 +56,7 @@ impl<'a> FunctionReader<'a> {
             _ => {}
         }
         let sig = self.file.finish_signature(signature, callee_flags);
-        let flags = match at_call.inlining {
-            Inlining::Always => CallFlags::INLINE,
-            Inlining::Never => CallFlags::NO_INLINE,
-            Inlining::ByCost | Inlining::Preferred => CallFlags::empty(),
-        };
+        let flags = at_call.call_flags();
         if is_tail_call {
             return self.tail_call(text, sig, flags, ty);
         }

@@ -38,8 +38,8 @@ impl FunctionReader<'_> {
         })
     }
 
-    /// Makes the call of `sqrt` in `self.arguments` only for a negative argument. clang leaves it a call because it then sets
-    /// `errno`; the result is the instruction's in any case.
+    /// Makes the call of `sqrt` in `self.arguments` only for a negative argument. clang leaves it a call because
+    /// it then sets `errno`; the result is the instruction's in any case.
     pub(super) fn square_root(&mut self, signature: Signature, ty: Ty) -> Operand {
         let argument = Scalar { value: self.arguments[1], kind: Kind::of(signature.result_type()) };
         let sig = self.file.finish_signature(signature, CalleeFlags::COLD);

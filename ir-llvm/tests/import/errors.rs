@@ -38,10 +38,8 @@ fn instructions_are_refused_by_name_and_line() {
         ("ret i32 0", "expected the type `void`, found `i32`"),
         ("frobnicate", "expected an instruction, found `frobnicate`"),
     ] {
-        let text = format!(
-            "declare void @g()\ndeclare i64 @llvm.readcyclecounter()\ndefine void @f(ptr %p) {{\n{instruction}\nret void\n}}"
-        );
-        assert_refused(&text, 4, message);
+        let text = format!("declare void @g()\ndefine void @f(ptr %p) {{\n{instruction}\nret void\n}}");
+        assert_refused(&text, 3, message);
     }
 }
 

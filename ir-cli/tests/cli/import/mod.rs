@@ -75,7 +75,8 @@ fn aarch64_structs() {
     let scratch = Scratch::new();
     let callee =
         scratch.file("callee.c", format!("{DECLARATION} {{ return c.b + d.a + d.b + j + f.z + g.x + g.z + x; }}"));
-    let call = "Two t = {0, 1}; Floats u = {0, 0, 16}; return f(t, t, t, 0, (Two){2, 4}, 8, u, u, (Floats){32, 0, 64}, 128) != 255;";
+    let call = "Two t = {0, 1}; Floats u = {0, 0, 16};
+                return f(t, t, t, 0, (Two){2, 4}, 8, u, u, (Floats){32, 0, 64}, 128) != 255;";
     let caller = scratch.file("caller.c", format!("{DECLARATION}; int main(void) {{ {call} }}"));
     for (imported, native) in [(&callee, &caller), (&caller, &callee)] {
         let file = imported.with_extension("ll");

@@ -164,7 +164,8 @@ fn narrow_integers(bits: usize, mut add: impl FnMut(&str)) {
     }
     for sign in ["s", "u"] {
         add(&format!(
-            "%f = {sign}itofp IN %x to double\n%g = fmul double %f, 1.5\n%z = call IN @llvm.fpto{sign}i.sat.IN.f64(double %g)"
+            "%f = {sign}itofp IN %x to double\n%g = fmul double %f, 1.5
+             %z = call IN @llvm.fpto{sign}i.sat.IN.f64(double %g)"
         ));
     }
 }

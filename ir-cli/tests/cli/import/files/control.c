@@ -44,8 +44,14 @@ static jmp_buf escape;
 KEEP void descend(int depth) { if (depth == 0) longjmp(escape, 7); descend(depth - 1); }
 
 KEEP long odd_steps(long n, long total);
-KEEP long even_steps(long n, long total) { if (n == 0) return total; __attribute__((musttail)) return odd_steps(n - 1, total + 2); }
-KEEP long odd_steps(long n, long total) { if (n == 0) return total; __attribute__((musttail)) return even_steps(n - 1, total ^ n); }
+KEEP long even_steps(long n, long total) {
+    if (n == 0) return total;
+    __attribute__((musttail)) return odd_steps(n - 1, total + 2);
+}
+KEEP long odd_steps(long n, long total) {
+    if (n == 0) return total;
+    __attribute__((musttail)) return even_steps(n - 1, total ^ n);
+}
 
 /* LLVM makes a table of distances of this. */
 KEEP const char *name(unsigned n) {
@@ -106,7 +112,8 @@ int main(int argc, char **argv) {
     int code = setjmp(escape);
     if (++tries < 3) descend(5);
     printf("%d %d %ld\n", code, tries, even_steps(10000000 * argc, 0));
-    for (int i = 0; i < 5; i++) printf("%s %d\n", name(i * argc), wide_switch(((__int128)(i % 2) << 64) + i * i * 3 - 2));
+    for (int i = 0; i < 5; i++)
+        printf("%s %d\n", name(i * argc), wide_switch(((__int128)(i % 2) << 64) + i * i * 3 - 2));
     printf("%d %d %d\n", wide_switch(argc), wide_switch(-argc), wide_switch(11 * argc));
     printf("%d %d %d %d\n", arrays(argc), hidden(argc + 4, 2.5), scopes(9 * argc), __builtin_frame_address(0) != 0);
 }

@@ -48,12 +48,14 @@ static void *work(void *argument) {
 }
 
 int main(int argc, char **argv) {
-    for (int i = 0; i < 2; i++) printf("%s %d %d %g\n", entries[i].name + 3, *entries[i].place, entries[i].tag, entries[i].weight);
+    for (int i = 0; i < 2; i++)
+        printf("%s %d %d %g\n", entries[i].name + 3, *entries[i].place, entries[i].tag, entries[i].weight);
     printf("%d %d %d\n", (int)(as_integer - (uintptr_t)numbers), partly.c, (int)((uintptr_t)entries % 32));
     for (int i = 0; i < 4; i++) printf("%x ", ((union { float f; unsigned u; }){special[i * argc]}).u);
     printf("%lx\n", (long)(huge >> 64));
     printf("%d %d %d %d\n", doubled(argc), same_numbers[50], replaceable(), nobody_defines_this == 0);
-    printf("%d %c %d\n", atoi("42") + argc, toupper('a' + argc), (short)(intptr_t)&numbers[3] - (short)(intptr_t)numbers);
+    printf("%d %c %d\n", atoi("42") + argc, toupper('a' + argc),
+           (short)(intptr_t)&numbers[3] - (short)(intptr_t)numbers);
 
     pthread_t threads[4];
     void *count;

@@ -52,7 +52,8 @@ pub extern "C" fn report() {
     let (wide, order) = widen(black_box(u64::MAX), black_box(-1 << 70));
     let shapes: [&dyn Shape; 2] = black_box([&2.5f32, &(200u8, 300i16)]);
     let area: f64 = shapes.iter().map(|shape| shape.area()).sum();
-    let letters: usize = black_box(&NAMES).iter().map(|name| name.chars().rev().take_while(|&c| c != 'h').count()).sum();
+    let letters: usize =
+        black_box(&NAMES).iter().map(|name| name.chars().rev().take_while(|&c| c != 'h').count()).sum();
     let calls = CALLS.fetch_max(black_box(1e20f32) as u32, Ordering::AcqRel) ^ CALLS.load(Ordering::Acquire);
     // SAFETY: the arguments fit the formats.
     unsafe {

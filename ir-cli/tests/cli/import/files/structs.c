@@ -26,7 +26,8 @@ typedef struct { long a, b; } Two;
 
 /* The last struct of each kind does not fit in the registers that are left. */
 KEEP double crowded(Two a, Two b, Two c, int i, Two d, int j, Floats e, Floats f, Floats g, float x) {
-    return a.a + b.b * 2 + c.a * 3 + i * 5 + d.a * 7 + d.b * 11 + j * 13 + e.x + f.z * 17 + g.x * 19 + g.z * 23 + x * 29;
+    return a.a + b.b * 2 + c.a * 3 + i * 5 + d.a * 7 + d.b * 11 + j * 13
+         + e.x + f.z * 17 + g.x * 19 + g.z * 23 + x * 29;
 }
 
 KEEP double sum(int count, ...) {
