@@ -68,7 +68,7 @@ impl Interpreter<'_> {
         if position < depth {
             return Err(Cause::LongJump { buffer, value });
         }
-        if !self.frames[position].body.nodes().get(saved.node as usize).is_some_and(|node| !node.op.is_terminator()) {
+        if self.frames[position].body.nodes().get(saved.node as usize).is_none_or(|node| node.op.is_terminator()) {
             return Err(Undefined::StaleJump.into());
         }
         self.frames.truncate(position + 1);

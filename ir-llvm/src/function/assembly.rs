@@ -54,7 +54,8 @@ impl<'a> FunctionReader<'a> {
             };
             let member = self.file.types.member(ty, tied as u64).filter(|_| results.len() > 1);
             let (output_ty, first_part) = member.map_or((ty, 0), |member| (member.ty, member.first_part));
-            let output = self.repack(&self.row(argument).to_owned(), output_ty)?;
+            let row = self.row(argument).to_owned();
+            let output = self.repack(&row, output_ty)?;
             let hidden =
                 self.lanewise(output_ty, [output], |lower, lanes, kind| lower.operation(Op::Opaque, kind, lanes))?;
             self.parts.copy_within(hidden.parts.range(), (result.parts.start + first_part) as usize);

@@ -63,7 +63,8 @@ impl<'a> FunctionReader<'a> {
         if self.bits_of_type(a.ty)? != self.bits_of_type(ty)? {
             return Err(self.error("the two types of a `bitcast` must have the same size"));
         }
-        self.repack(&self.row(a).to_owned(), ty)
+        let row = self.row(a).to_owned();
+        self.repack(&row, ty)
     }
 
     /// How many bits the parts of a type have together.

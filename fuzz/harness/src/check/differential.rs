@@ -75,6 +75,7 @@ pub fn llvm_round_trip(module: &Module, _: Setup) -> Verdict {
     let Ok(expected) = Outcome::expected(module) else { return Ok(()) };
     let Ok(text) = ir_llvm::write(module, &target_lexicon::HOST.to_string()) else { return Ok(()) };
     let mut imported = Module::default();
-    ir_llvm::read(&mut imported, "written.ll", text.as_bytes()).map_err(|error| format!("its text is refused: {error}"))?;
+    ir_llvm::read(&mut imported, "written.ll", text.as_bytes())
+        .map_err(|error| format!("its text is refused: {error}"))?;
     expected.require(&Outcome::interpreted(&imported, None)?.ok_or("the interpreter refuses what was read")?)
 }
