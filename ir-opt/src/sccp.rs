@@ -12,6 +12,8 @@ use ir_core::eval::{Outcome, eval};
 use ir_core::{Block, Body, Draft, EntityRef, EntityVec, Node, Op, Value};
 
 const MAX_PASSES: usize = 6;
+/// How many phis are looked at to rule out a candidate without a pass.
+const MAX_GLANCES: u32 = 8;
 
 #[derive(Debug, Default)]
 pub struct Sccp {
@@ -46,17 +48,13 @@ impl Sccp {
         false
     }
 
-    /// A counter, or a phi that gets a loaded value around its loop, is not worth a pass.
     fn find_candidates(&mut self, body: &Body, headers: &[Block]) {
         self.assumed.clear();
         for &header in headers {
-            let has_one_latch = body.predecessors(header).iter().rev().nth(1) < Some(&header);
             for phi in body.phis(header) {
-                let &[first, .., last] = body.operands(&body[phi]) else { continue };
-                let (first, last) = (&body[first], &body[last]);
-                let is_counter = last.op == Op::Add && last.a() == phi && body[last.b()].op == Op::Const;
-                let varies = has_one_latch && (is_counter || !(last.op.is_pure() || last.op == Op::Phi));
-                if !varies && (first.op == Op::Const || first.op == Op::Phi && self.is_candidate(body, phi)) {
+                let first = &body[body.operands(&body[phi])[0]];
+                let may_start_constant = first.op == Op::Const || first.op == Op::Phi && self.is_candidate(body, phi);
+                if may_start_constant && !plainly_varies(body, first, phi, header, &mut { MAX_GLANCES }) {
                     self.assumed.push((phi, header));
                 }
             }
@@ -166,4 +164,42 @@ impl Sccp {
             }
         }
     }
+}
+
+/// Whether a phi gets something other than `first` by an edge that does not seem to depend on a constant phi. Counters
+/// and most flags do, and are not worth a pass.
+fn plainly_varies(body: &Body, first: &Node, phi: Value, block: Block, glances: &mut u32) -> bool {
+    let Some(left) = glances.checked_sub(1) else { return false };
+    *glances = left;
+    body.predecessors(block).iter().zip(body.operands(&body[phi])).take(MAX_GLANCES as usize).any(|(&from, &input)| {
+        let node = &body[input];
+        match node.op {
+            Op::Add if from >= block && node.a() == phi => body[node.b()].op == Op::Const,
+            _ if from < block && follows_test_of_phi(body, from) => false,
+            Op::Const => first.op == Op::Const && node != first,
+            Op::Add => body[node.b()].op == Op::Const && body[node.a()].op == Op::Phi,
+            Op::Phi => {
+                let inner = body.block_of(input);
+                body.predecessors(inner).last() < Some(&inner) && plainly_varies(body, first, input, inner, glances)
+            }
+            op => !op.is_pure(),
+        }
+    })
+}
+
+/// Whether a branch just before a block tests a phi against a constant.
+fn follows_test_of_phi(body: &Body, block: Block) -> bool {
+    let only_predecessor = |&block: &Block| if let &[from] = body.predecessors(block) { Some(from) } else { None };
+    core::iter::successors(only_predecessor(&block), only_predecessor).take(2).any(|from| {
+        let mut tested = &body[body[body.terminator(from)].a()];
+        for _ in 0..2 {
+            if tested.op.is_pure()
+                && matches!(body.operands(tested), [_] | [_, _])
+                && body.operands(tested)[1..].iter().all(|&it| body[it].op == Op::Const)
+            {
+                tested = &body[tested.a()];
+            }
+        }
+        tested.op == Op::Phi
+    })
 }

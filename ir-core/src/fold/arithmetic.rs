@@ -59,9 +59,7 @@ impl Emitter {
                 self.fold(Node::new(Op::Shl, ty, &[x, count]).with_no_wrap(promise))
             }
             // x / c, signed  =>  x / c, unsigned, if neither is negative
-            (Op::SDiv | Op::SRem, 2..) if c & ty.sign_bit() == 0 && self.is_never_negative(x, 3) => {
-                self.binary(if node.op == Op::SDiv { Op::UDiv } else { Op::URem }, x, node.b())
-            }
+            (Op::SDiv | Op::SRem, 2..) if let Some(unsigned) = self.unsigned_division(node) => self.fold(unsigned),
             // x / 2^n  =>  x >> n
             (Op::UDiv, _) if c.is_power_of_two() => self.binary_const(Op::LShr, x, c.ilog2().into()),
             // x % 2^n  =>  x & (2^n - 1)
@@ -113,6 +111,12 @@ impl Emitter {
             (Op::SMin | Op::SMax | Op::UMin | Op::UMax, ..) if x == y => x,
             _ => return None,
         })
+    }
+
+    /// The unsigned form of an `SDiv` or an `SRem`, if neither operand can be negative.
+    pub fn unsigned_division(&self, node: &Node) -> Option<Node> {
+        let op = if node.op == Op::SDiv { Op::UDiv } else { Op::URem };
+        [node.b(), node.a()].into_iter().all(|it| self.is_never_negative(it, 3)).then_some(Node { op, ..*node })
     }
 
     /// Whether the sign bit of an integer is clear, judging by `depth` levels of its operands.

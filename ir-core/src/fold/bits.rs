@@ -106,6 +106,9 @@ impl Emitter {
     pub(super) fn possible_bits(&self, value: Value) -> u128 {
         let node = &self.body[value];
         let all = node.ty.mask();
+        if !matches!(node.op, Op::Zext | Op::And | Op::Trunc | Op::URem | Op::LShr | Op::Shl) {
+            return all;
+        }
         match (node.op, self.right_constant(node)) {
             (Op::Zext, _) => self.body.ty(node.a()).mask(),
             (Op::And, Some(c)) => c,

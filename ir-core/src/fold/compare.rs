@@ -31,6 +31,10 @@ impl Emitter {
         let left = self.body[x];
         let ty = left.ty;
         let is_equality = matches!(cond, Eq | Ne);
+        // Most comparisons are of a loaded or given value, and are as simple as they get.
+        if is_equality && !left.op.is_pure() {
+            return None;
+        }
         // The least and the greatest value that x can have, in the order of the condition.
         let (min, max) = match self.possible_bits(x) {
             bits if cond.is_signed() && bits & ty.sign_bit() != 0 => (ty.sign_bit(), ty.sign_bit() - 1),

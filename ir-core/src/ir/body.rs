@@ -204,6 +204,12 @@ impl Body {
         &self.predecessors[self.blocks[block].predecessors.range()]
     }
 
+    /// Whether several blocks can go to a block.
+    #[inline]
+    pub fn is_join(&self, block: Block) -> bool {
+        self.blocks[block].predecessors.len > 1
+    }
+
     /// The position of `from` among the predecessors of `to`.
     #[inline]
     pub fn edge_position(&self, from: Block, to: Block) -> usize {

@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use cranelift_entity::PrimaryMap;
 
 use crate::ir::BlockData;
-use crate::{Block, Body, EntityRef, Node, Op, SlotData, Span, Type, Value};
+use crate::{Block, Body, EntityRef, EntityVec, Node, Op, SlotData, Span, Type, Value};
 
 entities! {
     /// A way out of one block of a [`Draft`].
@@ -41,6 +41,7 @@ pub struct Draft {
     /// The first of the new nodes that are in no block yet.
     run_start: usize,
     is_changed: bool,
+    is_named: EntityVec<Block, bool>,
 }
 
 impl Draft {
@@ -68,15 +69,57 @@ impl Draft {
         core::mem::swap(&mut self.body, into);
     }
 
+    /// Leads edges past the blocks that only jump, so that the sweep has fewer to copy. It splits the edges again
+    /// that must be. A loop keeps the block by which it is entered.
+    fn skip_empty_blocks(&mut self) {
+        let body = &self.body;
+        for block in self.blocks.keys().rev() {
+            let edges = self.blocks[block].successors.range();
+            let can_skip = edges.len() == 1
+                || edges.len() == 2 && body.nodes[self.blocks[block].nodes.range().end - 1].op == Op::Branch;
+            for edge in edges.clone().filter(|_| can_skip) {
+                let empty = self.targets[edge];
+                let data = &self.blocks[empty];
+                if data.nodes.len != 1 || body.nodes[data.nodes.start as usize].op != Op::Jump || data.label.is_some() {
+                    continue;
+                }
+                let onward = data.successors.start as usize;
+                let target = self.targets[onward];
+                let is_old = target.index() < body.block_count() && empty.index() < body.block_count();
+                let is_plain =
+                    || body.predecessors(target).last() < Some(&target) || target < empty && !body.is_join(empty);
+                if is_old && is_plain() && !self.targets[edges.clone()].contains(&target) {
+                    (self.targets[edge], self.positions[edge]) = (target, self.positions[onward]);
+                }
+            }
+        }
+    }
+
     /// Makes the changed graph the body's own. Only a sweep can read the result.
     pub(super) fn commit(&mut self) {
+        self.skip_empty_blocks();
         let body = &mut self.body;
         core::mem::swap(&mut body.blocks, &mut self.blocks);
         core::mem::swap(&mut body.successors, &mut self.targets);
         body.blocks.values_mut().for_each(|block| block.predecessors = Span::default());
+        self.drop_edges_of_orphans();
+        let body = &mut self.body;
         body.link_predecessors();
         core::mem::swap(&mut body.edge_positions, &mut self.positions);
         (body.is_canonical, body.dominators.0) = (false, None);
+    }
+
+    /// The blocks that were skipped or replaced would otherwise count as predecessors.
+    fn drop_edges_of_orphans(&mut self) {
+        let Body { blocks, successors, .. } = &mut self.body;
+        self.is_named.reset(blocks.len(), false);
+        self.is_named[Block::ENTRY] = true;
+        for data in blocks.values() {
+            successors[data.successors.range()].iter().for_each(|&to| self.is_named[to] = true);
+        }
+        for (_, data) in blocks.iter_mut().filter(|&(block, _)| !self.is_named[block]) {
+            data.successors.len = 0;
+        }
     }
 
     /// The nodes as they are, and the graph as it was.

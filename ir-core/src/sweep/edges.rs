@@ -14,6 +14,8 @@ use crate::{Block, BlockLists, BlockRef, Body, EntityRef, EntityVec, Node, Op, S
 #[derive(Clone, Copy, Debug)]
 enum Target {
     Unreached,
+    /// It has no phis, and its only edge has arrived.
+    Plain(BlockRef),
     Waiting(BlockRef),
     /// It has been started. The phis of its columns begin at this index of `Edges::values`.
     Started(BlockRef, u32),
@@ -74,8 +76,30 @@ struct LaterEdges {
 
 impl Walk {
     /// Starts the copy of a block with its phis, or returns false if nothing can reach it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_block(&mut self, copy: &mut Copier<'_>, block: Block) -> bool {
+        let Target::Plain(target) = self.edges.targets[block] else { return self.start_join(copy, block) };
+        open(copy, block, target, true);
+        self.forget_shared(copy, block);
+        true
+    }
+
+    /// What one copy of a shared block defines must not outlast the blocks that it dominates. Returns whether the
+    /// block is shared.
+    #[inline(always)]
+    fn forget_shared(&self, copy: &mut Copier<'_>, block: Block) -> bool {
+        let source = copy.source;
+        let is_shared = self.survey.has_shared && self.survey.is_shared(source.terminator(block));
+        if is_shared {
+            for value in source.values(block).filter(|&value| !source[value].op.is_leaf()) {
+                copy.write(value, Value::NONE);
+            }
+        }
+        is_shared
+    }
+
+    #[inline(never)]
+    fn start_join(&mut self, copy: &mut Copier<'_>, block: Block) -> bool {
         let (source, dominators) = (copy.source, copy.dominators);
         let target = match self.edges.targets[block] {
             Target::Waiting(target) => target,
@@ -87,14 +111,8 @@ impl Walk {
         };
         let predecessors = source.predecessors(block);
         let count = predecessors.iter().filter(|&&from| dominators.is_retreating(from, block)).count();
-        let label = source.label(block);
         let has_one_edge = count == 0 && self.edges.waiting.iter(block).nth(1).is_none();
-        if !(has_one_edge && label.is_none() && copy.out.reopen(target)) {
-            copy.out.start(target);
-        }
-        if let Some(label) = label {
-            copy.out.set_label(label);
-        }
+        open(copy, block, target, has_one_edge);
         self.edges.targets[block] = Target::Started(target, self.edges.values.len() as u32);
 
         let mut column = 0;
@@ -104,13 +122,7 @@ impl Walk {
             copy.write(cell, value);
             column += 1;
         }
-        let is_shared = self.survey.is_shared(source.terminator(block));
-        if is_shared {
-            // What this copy of the nodes defines must not outlast the blocks that it dominates.
-            for value in source.values(block).filter(|&value| !source[value].op.is_leaf()) {
-                copy.write(value, Value::NONE);
-            }
-        }
+        let is_shared = self.forget_shared(copy, block);
         for (column, phi) in (column..).zip(source.phis(block).filter(|&phi| self.survey.is_live(phi))) {
             let may_differ = count > 0 && (is_shared || !is_invariant(source, &self.survey, phi));
             let value = self.edges.merge(copy, block, column, source.ty(phi), LaterEdges { count, may_differ });
@@ -120,8 +132,8 @@ impl Walk {
     }
 
     /// Ends the copy of a block with a terminator whose operands are the copy's.
-    #[inline]
-    pub(super) fn end_block(&mut self, copy: &mut Copier<'_>, block: Block, mut node: Node) {
+    #[inline(always)]
+    pub(super) fn end_block(&mut self, copy: &mut Copier<'_>, block: Block, node: Node) {
         let source = copy.source;
         let mut edges = source.edges(block);
         let only_successor = match node.op {
@@ -141,10 +153,16 @@ impl Walk {
             return;
         }
 
+        self.end_with_fork(copy, block, node);
+    }
+
+    #[inline(never)]
+    fn end_with_fork(&mut self, copy: &mut Copier<'_>, block: Block, mut node: Node) {
+        let source = copy.source;
         self.edges.successors.clear();
-        for (successor, position) in edges {
+        for (successor, position) in source.edges(block) {
             let target = self.add_edge(copy, (successor, position));
-            let is_critical = source.predecessors(successor).len() > 1;
+            let is_critical = source.is_join(successor);
             self.edges.successors.push(if is_critical { (copy.out.block(), Some(target)) } else { (target, None) });
         }
         match node.op {
@@ -166,8 +184,19 @@ impl Walk {
     }
 
     /// Hands the current values of its columns to `to`, and returns its block in the copy.
-    #[inline]
+    #[inline(always)]
     fn add_edge(&mut self, copy: &mut Copier<'_>, (to, position): (Block, usize)) -> BlockRef {
+        let source = copy.source;
+        if !source.is_join(to) && source.nodes()[source.node_span(to).start as usize].op != Op::Phi {
+            let target = copy.out.block();
+            self.edges.targets[to] = Target::Plain(target);
+            return target;
+        }
+        self.add_edge_to_join(copy, to, position)
+    }
+
+    #[inline(never)]
+    fn add_edge_to_join(&mut self, copy: &mut Copier<'_>, to: Block, position: usize) -> BlockRef {
         let source = copy.source;
         let first = self.edges.values.len();
         for variable in self.placement.variables(to) {
@@ -179,7 +208,7 @@ impl Walk {
 
         let target = match self.edges.targets[to] {
             Target::Unreached => copy.out.block(),
-            Target::Waiting(target) => target,
+            Target::Plain(target) | Target::Waiting(target) => target,
             Target::Started(target, phis) => {
                 let (before, inputs) = self.edges.values.split_at(first);
                 for (&phi, &input) in before[phis as usize..].iter().zip(inputs).filter(|(phi, _)| **phi != Value::NONE)
@@ -196,6 +225,18 @@ impl Walk {
         self.edges.targets[to] = Target::Waiting(target);
         self.edges.waiting.push(to, first as u32);
         target
+    }
+}
+
+/// Starts the copy of a block, or goes on with the block before if that is all that leads to it.
+#[inline(always)]
+fn open(copy: &mut Copier<'_>, block: Block, target: BlockRef, has_one_edge: bool) {
+    let label = copy.source.label(block);
+    if !(has_one_edge && label.is_none() && copy.out.reopen(target)) {
+        copy.out.start(target);
+    }
+    if let Some(label) = label {
+        copy.out.set_label(label);
     }
 }
 

@@ -80,7 +80,13 @@ impl PhiPlacement {
             self.stamps[mention.block].is_live_in = variable;
             self.worklist.push(mention.block);
         }
+        let mut undecided = self.candidates.len();
         while let Some(block) = self.worklist.pop() {
+            undecided -= usize::from(self.stamps[block].is_candidate == variable);
+            if undecided == 0 {
+                self.worklist.clear();
+                break;
+            }
             let predecessors = body.predecessors(block);
             self.budget = self.budget.saturating_sub(predecessors.len());
             if self.budget == 0 {

@@ -102,7 +102,7 @@ pub struct Survey {
     mentions: PrimaryMap<Mention, MentionData>,
     /// The variable of each value that is marked as shared, unless it floats.
     shared: EntityVec<Value, Variable>,
-    has_shared: bool,
+    pub has_shared: bool,
     pub has_extra_entry: bool,
 }
 

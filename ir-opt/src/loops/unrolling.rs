@@ -15,7 +15,7 @@ const MAX_BLOCKS: usize = 12;
 const MAX_PEELED_TRIPS: u32 = 16;
 /// The most instructions in all the copies of a peeled loop, and the most that are worth a sweep of their own.
 const MAX_PEELED_COST: usize = 240;
-const MAX_SHORT_COST: usize = 100;
+const MAX_SHORT_COST: usize = 160;
 /// The most instructions in all the copies of a loop that stays a loop.
 const MAX_UNROLLED_COST: usize = 56;
 

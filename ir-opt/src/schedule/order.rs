@@ -103,11 +103,14 @@ impl BlockOrder {
                     }
                 }
                 [_] => {}
-                [first, second] => {
-                    let prefers_second = prediction.probability(first) < prediction.probability(second);
-                    (if prefers_second { [first, second] } else { [second, first] }).into_iter().for_each(branch_to);
+                ref successors => {
+                    // The last to get ready is the next to be placed.
+                    let is_likelier = |this, other| prediction.probability(this) > prediction.probability(other);
+                    let prefers_second = matches!(*successors, [first, second] if is_likelier(second, first));
+                    for position in (0..successors.len()).rev() {
+                        branch_to(successors[position ^ usize::from(prefers_second)]);
+                    }
                 }
-                ref successors => successors.iter().rev().for_each(|&to| branch_to(to)),
             }
             next = self.take_ready(loops, innermost);
         }

@@ -102,6 +102,9 @@ impl Rewrite for Simplify<'_> {
     #[inline]
     fn node(&mut self, copy: &mut Copier<'_>, _: Value, node: Node) -> Value {
         match node.op {
+            Op::SDiv | Op::SRem if let Some(unsigned) = copy.out.unsigned_division(&node) => {
+                emit(self.expansions, copy.out, unsigned)
+            }
             Op::SDiv | Op::SRem if self.spares_divisions && copy.out.body()[node.b()].op == Op::Const => {
                 self.has_spared_division = true;
                 copy.out.emit(node)
