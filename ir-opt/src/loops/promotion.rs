@@ -3,7 +3,7 @@
 //! Its address must be invariant, and nothing else in the loop may touch it. The first trip must be sure to write it,
 //! so that no store appears where the program had none.
 
-use ir_core::{Body, Draft, MemFlags, Module, Node, Op, Value};
+use ir_core::{Body, Draft, MemFlags, Module, Node, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::hoisting::Invariants;
@@ -39,7 +39,9 @@ pub fn promote(
             })
         };
         let is_variable = promoted.iter().any(|earlier| earlier.variable == location.base);
-        if scan.has_readers || promoted.len() == MAX_PROMOTED || is_variable || accesses().any(is_in_the_way) {
+        // Before the first store, the byte need not hold a valid `Bool`.
+        let is_eligible = !scan.has_readers && !is_variable && location.ty != Type::Bool;
+        if !is_eligible || promoted.len() == MAX_PROMOTED || accesses().any(is_in_the_way) {
             continue;
         }
 
