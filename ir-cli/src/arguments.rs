@@ -26,6 +26,9 @@ pub struct Arguments {
     /// A file of LLVM text, whatever its extension
     #[arg(long, value_name = "FILE")]
     pub llvm_asm: Vec<PathBuf>,
+    /// The name of a bare .ir body [default: `main` if it is run, and otherwise `test`]
+    #[arg(long, value_name = "NAME")]
+    pub body_name: Option<String>,
     /// Where the output goes, instead of standard output
     #[arg(short, value_name = "FILE")]
     pub output: Option<PathBuf>,

@@ -44,8 +44,9 @@ pub fn triple(sources: &[Source]) -> Option<&str> {
 }
 
 pub fn read(sources: &[Source], pointer: Type, arguments: &Arguments) -> Result<Module, Failure> {
+    let usual_name = if arguments.run || arguments.interpret { "main" } else { "test" };
     let options = ReadOptions {
-        body_name: if arguments.run || arguments.interpret { "main" } else { "test" },
+        body_name: arguments.body_name.as_deref().unwrap_or(usual_name),
         line_locations: arguments.assembly || arguments.explain.is_some() || arguments.debugger || arguments.profiler,
     };
     let mut module = Module::new(pointer);

@@ -7,6 +7,7 @@ use std::process::Command;
 use ir_corpus::{CLANG, Corpus, Form, Group, Program, with_time_limit};
 use libtest_mimic::Trial;
 
+use crate::export::Language;
 use crate::platform::X86_64;
 use crate::support::{Need, Scratch, ir, stdout, test};
 
@@ -20,6 +21,7 @@ const SEEDS: RangeInclusive<u64> = 1..=30;
 enum Way {
     Jit(&'static [&'static str]),
     Objects(&'static [&'static str]),
+    Through(Language),
 }
 
 const BASIC_WAYS: [Way; 4] = [Way::Jit(&["-O0"]), Way::Jit(&["-O2"]), Way::Objects(&["-O0"]), Way::Objects(&["-O2"])];
@@ -33,11 +35,14 @@ const FURTHER_WAYS: [Way; 6] = [
     Way::Jit(&["--verify", "--regalloc=regalloc2"]),
 ];
 
+const EXPORTS: [Way; 2] = [Way::Through(Language::C), Way::Through(Language::Llvm)];
+
 impl Way {
     fn name(self) -> String {
         match self {
             Way::Jit(flags) => format!("jit{}", flags.concat()),
             Way::Objects(flags) => format!("objects{}", flags.concat()),
+            Way::Through(language) => format!("through{}", language.flag()),
         }
     }
 
@@ -57,6 +62,7 @@ impl Way {
                 };
                 X86_64.link(scratch, files.iter().map(object).chain(["-lm".into()]))
             }
+            Way::Through(language) => language.build(ir().args(files), scratch),
         }
     }
 }
@@ -103,6 +109,11 @@ pub fn tests() -> Vec<Trial> {
         };
         for form in Form::ALL {
             tests.extend(basic.iter().chain(further).map(|&way| program_test(program, form, way)));
+            // The C compilers take minutes over the rest.
+            let is_quick = form == Form::Unoptimized && (program.group == Group::Kernel || program.name == "bzip2");
+            if is_quick || std::env::var_os("IR_EXPORT_ALL").is_some() {
+                tests.extend(EXPORTS.map(|way| program_test(program, form, way)));
+            }
         }
     }
     tests.extend(seeds().map(csmith_test));

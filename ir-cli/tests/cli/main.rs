@@ -1,6 +1,9 @@
 //! Tests of the `ir` binary. Each module gives a list of trials.
 
+mod conformance;
 mod corpus;
+mod explain;
+mod export;
 mod flags;
 mod foreign;
 mod import;
@@ -15,7 +18,10 @@ mod tools;
 
 fn main() -> std::process::ExitCode {
     let modules = [
+        conformance::tests(),
         corpus::tests(),
+        explain::tests(),
+        export::tests(),
         flags::tests(),
         foreign::tests(),
         import::tests(),

@@ -34,7 +34,7 @@ fn signature(abi: &Abi, prototype: &Prototype, count: usize) -> Signature {
     Signature {
         variadic_from: prototype.variadic_from.map(|named| named as u32 + u32::from(hidden.is_some())),
         convention: abi.convention,
-        ..Signature::new(hidden.into_iter().chain(params), result)
+        ..Signature::from_params(hidden.into_iter().chain(params), result)
     }
 }
 
