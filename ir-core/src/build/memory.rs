@@ -149,7 +149,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
     #[track_caller]
     pub fn va_arg_struct(&mut self, layout: Arc<Layout>, list: Value) -> Value {
         let ty = self.pointer();
-        let sig = self.module().intern(&Signature::new([Param { ty, passing: Passing::Struct(layout) }], None::<Type>));
+        let sig = self.module().intern(&Signature::from_params([Param { ty, passing: Passing::Struct(layout) }], []));
         self.append(Node::new(Op::VaArgStruct, ty, &[list]).with_sig(sig))
     }
 

@@ -134,13 +134,15 @@ pub struct Signature {
 
 impl Signature {
     /// A signature in the C convention.
-    pub fn new(
-        params: impl IntoIterator<Item = impl Into<Param>>,
-        results: impl IntoIterator<Item = impl Into<Param>>,
-    ) -> Signature {
+    pub fn new(params: impl IntoIterator<Item = Type>, results: impl IntoIterator<Item = Type>) -> Signature {
+        Signature::from_params(params.into_iter().map(Param::from), results.into_iter().map(Param::from))
+    }
+
+    /// The same, for structs and for narrow integers that must be extended.
+    pub fn from_params(params: impl IntoIterator<Item = Param>, results: impl IntoIterator<Item = Param>) -> Signature {
         Signature {
-            params: params.into_iter().map(Into::into).collect(),
-            results: results.into_iter().map(Into::into).collect(),
+            params: params.into_iter().collect(),
+            results: results.into_iter().collect(),
             ..Signature::default()
         }
     }
@@ -233,7 +235,7 @@ macro_rules! host_functions {
         impl<R: HostType, $($param: HostType),*> HostFunction for $($qualifier)* fn($($param),*) -> R {
             fn signature() -> Signature {
                 let has_value = |param: &Param| param.ty != Type::Void;
-                Signature::new([$($param::PARAM),*].into_iter().filter(has_value), Some(R::PARAM).filter(has_value))
+                Signature::from_params([$($param::PARAM),*].into_iter().filter(has_value), Some(R::PARAM).filter(has_value))
             }
 
             fn address(self) -> usize {

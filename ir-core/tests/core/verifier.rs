@@ -5,7 +5,7 @@ use ir_core::{Body, Emitter, Module, Node, Op, Signature, Type, Value, Verifier}
 /// The verifier's message for a function of one `I32` whose entry block is written by `write`.
 fn message(write: impl FnOnce(&mut Emitter, Value)) -> String {
     let (mut module, mut out, mut body) = (Module::default(), Emitter::default(), Body::default());
-    out.begin(module.intern(&Signature::new([Type::I32], None::<Type>)));
+    out.begin(module.intern(&Signature::new([Type::I32], [])));
     let param = out.push(Node::new(Op::Param, Type::I32, &[]));
     write(&mut out, param);
     out.terminate(Node::new(Op::Unreachable, Type::Void, &[]), []);

@@ -97,7 +97,7 @@ macro_rules! relay_tests {
             let s = Param { ty: Type::POINTER, passing: Passing::Struct(layout.clone()) };
             let result = Param { ty: Type::POINTER, passing: Passing::StructResult(layout) };
             let params = [result, s.clone(), I32.into(), I32.into(), I32.into(), I32.into(), F64.into(), s.clone(), s, I32.into()];
-            let signature = Signature { convention: Convention::$convention, ..Signature::new(params, None::<Type>) };
+            let signature = Signature { convention: Convention::$convention, ..Signature::from_params(params, []) };
             let s = S($($value),*);
             // SAFETY: the stub has this signature.
             relay(signature, pick as _, |stub| assert_eq!(unsafe { std::mem::transmute::<usize, Pick>(stub) }(s, 1, 2, 3, 4, 5.5, s, s, 6), s));
@@ -163,7 +163,7 @@ fn sort(f: &mut Builder, numbers: &mut [i32], compare: impl FnOnce(&mut Builder<
     let (count, size) = (f.constant(Type::POINTER, numbers.len()), f.constant(Type::POINTER, 4));
     let (target, arguments) =
         (address(f, qsort as *const ()), [address(f, numbers.as_mut_ptr()), count, size, f.address_of(compare)]);
-    f.call_indirect(&Signature::new([Type::POINTER; 4], None::<Type>), target, &arguments);
+    f.call_indirect(&Signature::new([Type::POINTER; 4], []), target, &arguments);
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn longjmp_crosses_the_host() {
         f.branch(is_first, first, second);
         f.switch_to(first);
         sort(f, &mut numbers, |g, a, b| {
-            let longjmp = g.module().declare_function("longjmp", &Signature::new([Type::POINTER, I32], None::<Type>));
+            let longjmp = g.module().declare_function("longjmp", &Signature::new([Type::POINTER, I32], []));
             let arguments = [address(g, buffer.as_mut_ptr()), g.add(a, b)];
             g.call(longjmp, &arguments);
             a
@@ -221,7 +221,7 @@ fn exit_runs_the_handlers() {
         g.ret(&[]);
         let handler = g.finish().unwrap();
         let atexit = f.module().declare_function("atexit", &Signature::new([Type::POINTER], [I32]));
-        let exit = f.module().declare_function("exit", &Signature::new([I32], None::<Type>));
+        let exit = f.module().declare_function("exit", &Signature::new([I32], []));
         let (handler, status) = (f.address_of(handler), int(f, 42));
         f.call(atexit, &[handler]);
         f.call(exit, &[status]);

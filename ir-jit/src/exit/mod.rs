@@ -201,7 +201,7 @@ impl Exit {
     /// The signature of a side trace: the state as parameters, and the function's own result.
     pub fn side_trace_signature(&self) -> Signature {
         let site = self.site();
-        Signature::new(site.exit.state.iter().map(|&(ty, _)| ty), site.signature.results.iter().cloned())
+        Signature::from_params(site.exit.state.iter().map(|&(ty, _)| ty.into()), site.signature.results.iter().cloned())
     }
 
     /// From now on, has this exit tail-call `side_trace` with its state, and not the handler. The state must fit the

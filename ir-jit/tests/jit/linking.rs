@@ -33,7 +33,10 @@ fn a_wrong_rust_type_is_refused() {
 #[test]
 fn a_narrow_result_must_be_extended_as_rust_expects() {
     let identity = |result: Passing| {
-        let mut f = Builder::new("identity", Signature::new([Type::I8], [Param { ty: Type::I8, passing: result }]));
+        let mut f = Builder::new(
+            "identity",
+            Signature::from_params([Type::I8.into()], [Param { ty: Type::I8, passing: result }]),
+        );
         f.ret(&[f.param(0)]);
         jit().compile(f.finish().unwrap()).unwrap().typed::<extern "C" fn(i8) -> i8>()
     };

@@ -129,7 +129,7 @@ fn tail_calls_shuffle_stack_arguments_in_constant_space() {
 fn a_tail_call_that_needs_more_stack_than_its_caller_has_is_refused() {
     let mut f = Builder::new("caller", Signature::default());
     let zero = f.constant_bits(Type::POINTER, 0);
-    f.tail_call_indirect(&Signature::new([Type::POINTER; 30], None::<Type>), zero, &[zero; 30]);
+    f.tail_call_indirect(&Signature::new([Type::POINTER; 30], []), zero, &[zero; 30]);
     let error = jits()[0].1.compile(f.finish().unwrap()).err().unwrap().to_string();
     assert!(error.contains("the tail call cannot be made"), "{error}");
 }

@@ -112,7 +112,7 @@ fn a_frame_past_the_limit_is_refused() {
     let mut f = Builder::new("huge", Signature::default());
     let largest = Param { ty: Type::POINTER, passing: Passing::Struct(Layout::opaque(16 << 20, 8).into()) };
     let address = f.constant_bits(Type::POINTER, 0x1000);
-    f.call_indirect(&Signature::new(vec![largest; 300], None::<Type>), address, &[address; 300]);
+    f.call_indirect(&Signature::from_params(vec![largest; 300], []), address, &[address; 300]);
     f.ret(&[]);
     let error = jits()[0].1.compile(f.finish().unwrap()).err().unwrap().to_string();
     assert!(error.contains("GiB"), "{error}");

@@ -214,7 +214,7 @@ fn an_argument_that_is_stored_after_its_call() {
 fn a_struct_parameter_is_the_callees_own() {
     let mut module = Module::default();
     let by_value = Param { ty: WORD, passing: Passing::Struct(Arc::new(Layout::of(&[WORD]))) };
-    let mut f = module.build("spoil", Signature::new([by_value], [WORD]));
+    let mut f = module.build("spoil", Signature::from_params([by_value], [WORD.into()]));
     let (own, spoilt) = (f.param(0), f.constant(WORD, 1000));
     let seen = f.load_with(WORD, own, 0, MemFlags::default().constant());
     f.store(own, 0, spoilt);

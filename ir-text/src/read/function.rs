@@ -73,7 +73,7 @@ impl Reader<'_> {
         let mut signature = match prototype {
             Some(sig) if self.module[sig].params.iter().cloned().eq(params.clone()) => return sig,
             Some(sig) => Signature { params: params.collect(), ..self.module[sig].clone() },
-            None => Signature::new(params, self.bare_results()),
+            None => Signature::from_params(params, self.bare_results()),
         };
         signature.variadic_from = signature.variadic_from.map(|_| signature.params.len() as u32);
         self.module.intern(&signature)

@@ -95,7 +95,7 @@ impl X64Selector<'_> {
             }
         } else {
             let ty = if node.op == Op::VaArg { node.ty } else { Type::I128 };
-            scalar = Signature::new([ty], None::<Type>);
+            scalar = Signature::new([ty], []);
             (&scalar, SlotData { size: ty.bytes(), align: ty.bytes() })
         };
         let mut abi = core::mem::take(self.va_abi);

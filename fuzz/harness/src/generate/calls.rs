@@ -106,7 +106,7 @@ impl Function<'_, '_> {
         if param.passing == Passing::Plain {
             return self.node(Op::VaArg, param.ty, &[current]);
         }
-        let sig = self.program.module.intern(&Signature::new([param.clone()], None::<Type>));
+        let sig = self.program.module.intern(&Signature::from_params([param.clone()], []));
         self.push(Node::new(Op::VaArgStruct, Type::POINTER, &[current]).with_sig(sig))
     }
 
