@@ -222,6 +222,9 @@ impl<'a> Interpreter<'a> {
                 None
             }
             Callee::Builtin(builtin) => Some(self.call_builtin(builtin, arguments)?),
+            Callee::Host(_) if arguments.signature.has_vectors() => {
+                return Err(Cause::Unsupported("passing vectors to or from the host").into());
+            }
             Callee::Host(address) => Some(self.call_host(address, arguments)?),
         })
     }

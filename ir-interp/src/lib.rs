@@ -9,10 +9,11 @@ mod memory;
 mod scalar;
 mod step;
 mod variadic;
+mod vector;
 
 use std::ffi::CString;
 
-use ir_core::{Body, Module, Symbol, Type};
+use ir_core::{Body, Module, Param, Symbol, Type, Vector};
 
 use call::{Arguments, Frame};
 pub use error::{Cause, Error, Place, Undefined};
@@ -102,16 +103,24 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Calls a function. Arguments and results are bit patterns, zero-extended; a struct is given by its address.
+    /// A vector of 256 bits takes two, its low half first.
     pub fn call(&mut self, function: Symbol, arguments: &[u128]) -> Result<Vec<u128>, Error> {
         let function = self.module.resolve(function);
         let body = self.linker.body(function).ok_or_else(|| Cause::NotAFunction(self.name(function)))?;
         let signature = &self.module[body.sig()];
-        if arguments.len() != signature.params.len() {
-            return Err(Cause::ArgumentCount { expected: signature.params.len(), given: arguments.len() }.into());
+        let halves = |param: &Param| param.ty.bits().div_ceil(u128::BITS) as usize;
+        let expected = signature.params.iter().map(halves).sum();
+        if arguments.len() != expected {
+            return Err(Cause::ArgumentCount { expected, given: arguments.len() }.into());
         }
-        let arguments = Arguments::gather(signature, arguments.iter().copied().map(Scalar::exact), &self.memory)?;
-        let results = self.run(function, &arguments)?;
-        Ok(results.iter().map(|result| result.bits).collect())
+        let mut given = arguments.iter().copied();
+        let values = signature.params.iter().map(|param| {
+            let bits = [0, 1].map(|half| if half < halves(param) { given.next().unwrap_or(0) } else { 0 });
+            Scalar::of_bytes(Vector::from_halves(bits), [].into_iter())
+        });
+        let arguments = Arguments::gather(signature, values, &self.memory)?;
+        let results = self.run(function, &arguments)?.into_iter().zip(&signature.results);
+        Ok(results.flat_map(|(value, result)| value.bytes().halves().into_iter().take(halves(result))).collect())
     }
 
     /// Runs the module as a C program: constructors, `main`, `atexit` handlers and destructors. `arguments` starts

@@ -50,6 +50,11 @@ impl Blob {
     }
 
     pub fn of_scalar(ty: Type, value: Scalar) -> Blob {
+        if ty.is_vector() {
+            let size = ty.bytes() as usize;
+            let certainties = (0..size).map(|byte| value.certainty_of_byte(byte)).collect();
+            return Blob { bytes: SmallVec::from_slice(&value.bytes().0[..size]), certainties };
+        }
         Blob::new(&value.bits.to_le_bytes()[..ty.bytes() as usize], value.certainty)
     }
 
@@ -58,7 +63,7 @@ impl Blob {
         let mut bytes = [0; 16];
         let len = self.bytes.len().min(16);
         bytes[..len].copy_from_slice(&self.bytes[..len]);
-        Scalar { bits: u128::from_le_bytes(bytes), certainty: self.certainty() }
+        Scalar { certainty: self.certainty(), ..Scalar::exact(u128::from_le_bytes(bytes)) }
     }
 
     /// What holds for every byte.
@@ -204,6 +209,10 @@ impl Memory {
     }
 
     pub fn load(&self, ty: Type, address: usize) -> Result<Scalar, Cause> {
+        if ty.is_vector() {
+            let lane = |lane: usize| self.load(ty.lane(), address.wrapping_add(lane * ty.lane().bytes() as usize));
+            return Ok(Scalar::of_lanes(ty, &(0..ty.lanes()).map(lane).collect::<Result<Vec<_>, _>>()?));
+        }
         let value = self.read(address, ty.bytes() as usize)?.to_scalar();
         if ty == Type::Bool && value.bits > 1 && value.certainty == Certainty::Exact {
             return Err(Undefined::InvalidBool(value.bits as u8).into());
@@ -245,7 +254,7 @@ impl Memory {
             4 => access!(AtomicU32),
             _ => access!(AtomicU64),
         };
-        Ok(Scalar { bits, certainty })
+        Ok(Scalar { certainty, ..Scalar::exact(bits) })
     }
 
     /// Checks that every byte has at least the shadow `needed`, and returns the shadows, if the bytes have any.

@@ -4,6 +4,7 @@ use ir_core::eval::{self, Outcome};
 use ir_core::{Node, Op, Param, Passing, Type};
 
 use crate::Undefined;
+use crate::vector::VectorPart;
 
 /// How far compiled code must agree with the interpreter on a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,14 +26,16 @@ impl Certainty {
 #[derive(Clone, Copy, Debug)]
 pub struct Scalar {
     pub bits: u128,
+    /// What holds for all of it.
     pub certainty: Certainty,
+    pub vector: VectorPart,
 }
 
 impl Scalar {
-    pub const UNSPECIFIED: Scalar = Scalar { bits: 0, certainty: Certainty::Unspecified };
+    pub const UNSPECIFIED: Scalar = Scalar { bits: 0, certainty: Certainty::Unspecified, vector: VectorPart::NONE };
 
     pub fn exact(bits: u128) -> Scalar {
-        Scalar { bits, certainty: Certainty::Exact }
+        Scalar { bits, certainty: Certainty::Exact, vector: VectorPart::NONE }
     }
 
     pub fn word(word: usize) -> Scalar {
@@ -44,7 +47,7 @@ impl Scalar {
     }
 
     pub fn truncated(self, ty: Type) -> Scalar {
-        Scalar { bits: self.bits & ty.mask(), ..self }
+        if ty.is_vector() { self } else { Scalar { bits: self.bits & ty.mask(), vector: VectorPart::NONE, ..self } }
     }
 
     /// The value as it crosses a call.
@@ -78,5 +81,5 @@ pub fn evaluate(node: &Node, from: Type, operands: [Scalar; 3]) -> Result<Scalar
         _ if node.ty.is_float() && eval::to_f64(node.ty, bits).is_nan() => Certainty::AnyNan,
         _ => Certainty::Exact,
     };
-    Ok(Scalar { bits, certainty })
+    Ok(Scalar { certainty, ..Scalar::exact(bits) })
 }

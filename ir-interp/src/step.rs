@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use ir_core::eval::read_modify_write;
-use ir_core::{Block, EntityRef, GuardExit, Node, Op, Routine, Signature, Type, Value};
+use ir_core::{Block, EntityRef, GuardExit, Node, Op, Routine, Signature, Type, Value, VectorOp};
 
 use crate::call::{Frame, Results};
 use crate::memory::Blob;
@@ -72,6 +72,7 @@ impl Interpreter<'_> {
         Ok(match node.op {
             Op::SymbolAddr => Scalar::word(self.linker.address(node.symbol())?),
             Op::SlotAddr => self.values[frame.slots_base() + node.slot().index()],
+            Op::VectorConst => Scalar::of_bytes(frame.body.vector_constant(value).unwrap_or_default(), [].into_iter()),
             _ => frame.body.constant(value).map_or(self.values[frame.base + value.index()], Scalar::exact),
         })
     }
@@ -197,6 +198,9 @@ impl Interpreter<'_> {
         }
         if node.op.class() == ir_core::OpClass::Partial {
             self.observe(values[1])?;
+        }
+        if node.ty.is_vector() || body.ty(values[0]).is_vector() {
+            return Ok(crate::vector::evaluate(&VectorOp::of(body, node), operands)?);
         }
         Ok(scalar::evaluate(node, body.ty(values[0]), operands)?)
     }

@@ -222,6 +222,7 @@ impl<'a> Copier<'a> {
             match (self.edits[value], self.source.constant(value)) {
                 (Edit::Forward(other), _) => value = other,
                 (Edit::Constant(bits), _) | (_, Some(bits)) => return Some(self.out.constant(node.ty, bits)),
+                _ if node.op == Op::VectorConst => return self.out.copy_constant(self.source, value),
                 _ => {
                     if node.op.is_leaf() && self.copies[value] == Value::NONE {
                         let leaf = self.translate(node)?;

@@ -209,13 +209,13 @@ impl<M: BorrowMut<Module>> Builder<M> {
         }
     }
 
-    /// A constant of a type, from a Rust number or `bool`.
+    /// A constant of a type, from a Rust number or `bool`. A vector has it in every lane.
     #[track_caller]
     pub fn constant(&mut self, ty: Type, literal: impl Literal) -> Value {
         self.operand(ty, literal)
     }
 
-    /// A constant of a type, from its bits. Those beyond the type are dropped.
+    /// A constant of a type, from its bits. Those beyond the type are dropped. A vector has them in every lane.
     #[track_caller]
     pub fn constant_bits(&mut self, ty: Type, bits: u128) -> Value {
         match ty {
@@ -318,7 +318,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
     #[track_caller]
     #[inline]
     pub(super) fn operand(&mut self, ty: Type, operand: impl IntoValue) -> Value {
-        match operand.value_or_bits(ty) {
+        match operand.value_or_bits(ty.lane()) {
             Ok(value) => value,
             Err(Some(bits)) => self.constant_bits(ty, bits),
             Err(None) => self.fail(Misuse::Literal(ty)),
@@ -339,7 +339,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
 
     #[track_caller]
     #[inline]
-    fn can_append(&self) -> bool {
+    pub(super) fn can_append(&self) -> bool {
         if !self.out.is_open() {
             self.fail(Misuse::NoOpenBlock);
         }

@@ -12,7 +12,7 @@ use crate::ir::BlockData;
 use crate::verify::{Rule, VerifyError};
 use crate::{
     Block, BlockRef, Body, Case, EntityVec, IntCond, Node, Op, OpClass, SigRef, Slot, SlotData, SourceLoc, Span,
-    Symbol, Type, Value,
+    Symbol, Type, Value, Vector,
 };
 
 /// The extent of the value-numbering table at some moment; see [`Emitter::scope`].
@@ -163,7 +163,8 @@ impl Emitter {
         self.leaves.find_or_add(&self.body.nodes, &node).unwrap_or_else(|| self.push(node))
     }
 
-    /// A constant of any type, as a [`leaf`](Self::leaf). Bits beyond the type are dropped.
+    /// A constant of any type, as a [`leaf`](Self::leaf). Bits beyond the type are dropped. A vector has them in
+    /// every lane.
     #[inline]
     pub fn constant(&mut self, ty: Type, bits: u128) -> Value {
         if ty.bits() > 64 { self.wide_constant(ty, bits) } else { self.leaf(Node::constant(ty, bits as u64)) }
@@ -171,9 +172,17 @@ impl Emitter {
 
     #[inline(never)]
     fn wide_constant(&mut self, ty: Type, bits: u128) -> Value {
-        let pool = &mut self.body.wide_constants;
-        let index = *self.wide_constants.entry(bits).or_insert_with(|| Span::append(pool, [bits]).start);
+        if ty.is_vector() {
+            return self.any_constant(ty, Vector::splat(ty, bits));
+        }
+        let index = self.pooled(bits);
         self.leaf(Node::new(Op::WideConst, ty, &[]).with_index(index))
+    }
+
+    /// The place of 128 bits among the body's wide constants.
+    pub(super) fn pooled(&mut self, bits: u128) -> u32 {
+        let pool = &mut self.body.wide_constants;
+        *self.wide_constants.entry(bits).or_insert_with(|| Span::append(pool, [bits]).start)
     }
 
     /// Simplifies a node and returns its value, appending it only if nothing in scope computes the same. It must not

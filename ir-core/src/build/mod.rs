@@ -9,6 +9,7 @@ mod memory;
 mod operand;
 mod operations;
 mod value_table;
+mod vector;
 
 pub use builder::{Builder, Variable};
 pub use control::{Results, SwitchArm};

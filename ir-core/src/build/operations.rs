@@ -24,6 +24,8 @@ impl<M: BorrowMut<Module>> Builder<M> {
     operations! { unary(a: Value):
         neg Neg, abs Abs, not Not, bswap Bswap, popcnt Popcnt, clz Clz, ctz Ctz, fneg FNeg, fabs FAbs,
         sqrt Sqrt, floor Floor, ceil Ceil, ftrunc FTrunc, nearest Nearest,
+        low_half LowHalf, high_half HighHalf, sadd_pairs SAddPairs, uadd_pairs UAddPairs, bitmask Bitmask,
+        any_true AnyTrue, all_true AllTrue,
     }
 
     operations! { binary(a: Value, b: impl IntoValue):
@@ -33,6 +35,8 @@ impl<M: BorrowMut<Module>> Builder<M> {
         ashr AShr, rotl Rotl, rotr Rotr, sadd_overflow SAddOverflow, uadd_overflow UAddOverflow,
         ssub_overflow SSubOverflow, usub_overflow USubOverflow, smul_overflow SMulOverflow,
         umul_overflow UMulOverflow,
+        sadd_sat SAddSat, uadd_sat UAddSat, ssub_sat SSubSat, usub_sat USubSat, uaverage UAverage, mul_q15 MulQ15,
+        snarrow SNarrow, unarrow UNarrow, dot_pairs DotPairs, swizzle Swizzle, concat Concat,
     }
 
     operations! { ternary(a: Value, b: impl IntoValue, c: impl IntoValue):
@@ -46,10 +50,10 @@ impl<M: BorrowMut<Module>> Builder<M> {
         float_to_sint_sat FloatToSIntSat, float_to_uint_sat FloatToUIntSat, float_convert FloatConvert,
     }
 
-    /// Adds an operation with one operand, whose type its result has.
+    /// Adds an operation with one operand that is not a conversion.
     #[track_caller]
     pub fn unary(&mut self, op: Op, a: Value) -> Value {
-        self.convert(op, self.type_of(a), a)
+        self.convert(op, op.result_type(self.type_of(a)), a)
     }
 
     /// Adds an operation with one operand and a result of the type `ty`.
@@ -69,7 +73,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
     pub fn binary_no_wrap(&mut self, op: Op, a: Value, b: impl IntoValue, promise: NoWrap) -> Value {
         let ty = self.type_of(a);
         let b = self.operand(if op.typing() == Typing::Shift { ty.min(Type::I64) } else { ty }, b);
-        self.pure(op, result_type(op, ty), &[a, b], promise)
+        self.pure(op, op.result_type(ty), &[a, b], promise)
     }
 
     /// Adds a multiply-add, or an operation with a carry.
@@ -78,21 +82,23 @@ impl<M: BorrowMut<Module>> Builder<M> {
         let ty = self.type_of(a);
         let b = self.operand(ty, b);
         let c = self.operand(if op.typing() == Typing::Float { ty } else { Type::Bool }, c);
-        self.pure(op, result_type(op, ty), &[a, b, c], NoWrap::empty())
+        self.pure(op, op.result_type(ty), &[a, b, c], NoWrap::empty())
     }
 
-    /// Compares two integers.
+    /// Compares two integers to a `Bool`, or two vectors of them to a mask.
     #[track_caller]
     pub fn icmp(&mut self, cond: IntCond, a: Value, b: impl IntoValue) -> Value {
-        let b = self.operand(self.type_of(a), b);
-        self.append(Node::icmp(cond, a, b))
+        let ty = self.type_of(a);
+        let b = self.operand(ty, b);
+        self.append(if ty.is_vector() { Node::mask_icmp(cond, ty, a, b) } else { Node::icmp(cond, a, b) })
     }
 
-    /// Compares two floats.
+    /// Compares two floats to a `Bool`, or two vectors of them to a mask.
     #[track_caller]
     pub fn fcmp(&mut self, cond: FloatCond, a: Value, b: impl IntoValue) -> Value {
-        let b = self.operand(self.type_of(a), b);
-        self.append(Node::fcmp(cond, a, b))
+        let ty = self.type_of(a);
+        let b = self.operand(ty, b);
+        self.append(if ty.is_vector() { Node::mask_fcmp(cond, ty, a, b) } else { Node::fcmp(cond, a, b) })
     }
 
     /// One of two values, by a `Bool`. Both are computed.
@@ -111,8 +117,4 @@ impl<M: BorrowMut<Module>> Builder<M> {
         let node = Node::new(op, ty, operands);
         self.append(if op.has_no_wrap() { node.with_no_wrap(promise) } else { node })
     }
-}
-
-fn result_type(op: Op, operand: Type) -> Type {
-    if op.typing() == Typing::IntTest { Type::Bool } else { operand }
 }

@@ -14,6 +14,7 @@ mod bits;
 mod compare;
 mod convert;
 mod float;
+mod vector;
 
 use crate::eval::{Outcome, eval};
 use crate::{Emitter, Node, Op, Type, Typing, Value};
@@ -24,6 +25,9 @@ impl Emitter {
         let arity = node.op.arity().unwrap_or(0);
         if arity == 0 {
             return self.number(node);
+        }
+        if node.ty.is_vector() {
+            return self.fold_vector(node);
         }
         let is_a_constant = self.is_constant(node.a());
         if is_a_constant && let Some(constant) = self.evaluate(&node) {
@@ -59,11 +63,13 @@ impl Emitter {
         match (node.op, node.op.typing()) {
             (Op::ICmp, _) => self.simplify_comparison(node),
             (Op::Select, _) => self.simplify_select(node),
+            (Op::Bitcast, _) if node.ty == Type::I128 && self.body.ty(node.a()).is_vector() => self.known_vector(node),
             (Op::Sext | Op::Zext | Op::Trunc | Op::Bitcast | Op::FloatConvert, _) => self.simplify_conversion(node),
             (_, Typing::Int | Typing::Carry | Typing::IntTest) => self.simplify_arithmetic(node),
             (_, Typing::Logic) => self.simplify_logic(node),
             (_, Typing::Shift) => self.simplify_shift(node),
             (_, Typing::Float) => self.simplify_float(node),
+            (_, Typing::Vector) => Some(self.fold_vector(*node)),
             _ => None,
         }
     }
@@ -102,8 +108,8 @@ impl Emitter {
 #[inline]
 fn swapped(node: Node) -> Node {
     let mut swapped = match node.op {
-        Op::ICmp => node.with_int_cond(node.int_cond().swapped()),
-        Op::FCmp => node.with_float_cond(node.float_cond().swapped()),
+        Op::ICmp | Op::MaskICmp => node.with_int_cond(node.int_cond().swapped()),
+        Op::FCmp | Op::MaskFCmp => node.with_float_cond(node.float_cond().swapped()),
         op if op.is_commutative() => node,
         _ => return node,
     };

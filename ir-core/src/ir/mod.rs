@@ -9,6 +9,7 @@ mod op;
 mod routine;
 mod signature;
 mod types;
+mod vector;
 
 pub use attributes::{CallFlags, FloatCond, GuardExit, IntCond, MemFlags, NoWrap, Ordering, Probability, RmwOp};
 pub(crate) use body::BlockData;
@@ -23,3 +24,4 @@ pub use op::{Op, OpClass, Typing};
 pub use routine::Routine;
 pub use signature::{CalleeFlags, Convention, Field, HostFunction, HostType, Layout, Param, Passing, Signature};
 pub use types::Type;
+pub use vector::{Pattern, Vector, VectorOp};

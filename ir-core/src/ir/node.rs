@@ -56,6 +56,16 @@ impl Node {
         Node::new(Op::FCmp, Type::Bool, &[a, b]).with_float_cond(cond)
     }
 
+    /// A `MaskICmp` of two vectors of the type `operand`.
+    pub fn mask_icmp(cond: IntCond, operand: Type, a: Value, b: Value) -> Node {
+        Node::new(Op::MaskICmp, operand, &[a, b]).with_int_cond(cond)
+    }
+
+    /// A `MaskFCmp` of two vectors of the type `operand`.
+    pub fn mask_fcmp(cond: FloatCond, operand: Type, a: Value, b: Value) -> Node {
+        Node::new(Op::MaskFCmp, operand.as_int(), &[a, b]).with_float_cond(cond)
+    }
+
     /// A `Load`.
     #[inline]
     pub fn load(ty: Type, address: Value, offset: i32, flags: MemFlags) -> Node {
@@ -170,10 +180,14 @@ macro_rules! attributes {
 }
 
 attributes! {
-    "condition of an `ICmp`"
+    "condition of an `ICmp` or `MaskICmp`"
     int_cond, with_int_cond: IntCond = |n| IntCond::ALL[usize::from(n.aux)], |cond| n.aux = cond as u16;
-    "condition of an `FCmp`"
+    "condition of an `FCmp` or `MaskFCmp`"
     float_cond, with_float_cond: FloatCond = |n| FloatCond::ALL[usize::from(n.aux)], |cond| n.aux = cond as u16;
+    "lane of an `ExtractLane` or `InsertLane`"
+    lane, with_lane: usize = |n| n.aux.into(), |lane| n.aux = u16::try_from(lane).unwrap_or(u16::MAX);
+    "operation by which a `Reduce` combines lanes"
+    reduction, with_reduction: Op = |n| Op::ALL[usize::from(n.aux)], |op| n.aux = op as u16;
     "flags of an `Add`, `Sub`, `Mul` or `Shl`"
     no_wrap, with_no_wrap: NoWrap = |n| NoWrap::from_bits_retain(n.aux), |flags| n.aux = flags.bits();
     "flags of a `Load`, a `Store` or a block operation"

@@ -1,5 +1,7 @@
 //! The opcode table: each operation's name, operands, placement and typing rule.
 
+use super::Type;
+
 /// Where a node may stand, and whether it may be dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OpClass {
@@ -20,6 +22,10 @@ pub enum OpClass {
 }
 
 /// The rule that ties a node's type T to the types of its operands.
+///
+/// Where a rule says integer or float, `Carry` and `IntTest` aside, T may be a vector of them: the operation then works
+/// on each lane, and a shift's count is a scalar or a T. The conversions other than `Bitcast` take any vector to any
+/// other whose lanes fit: they convert the low lanes that both have, and the result's other lanes are zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Typing {
     /// T is an integer, and every operand is a T.
@@ -38,6 +44,8 @@ pub enum Typing {
     IntToFloat,
     /// T is an integer and the operand a float.
     FloatToInt,
+    /// Only vectors have the operation, and it has a rule of its own.
+    Vector,
     /// The operation has a rule of its own.
     Special,
 }
@@ -84,6 +92,8 @@ ops! {
     Const "const" Leaf 0 Special;
     /// A constant of more than 64 bits; see [`Body::constant`](super::Body::constant).
     WideConst "wide_const" Leaf 0 Special;
+    /// A constant vector; see [`Body::vector_constant`](super::Body::vector_constant).
+    VectorConst "vector_const" Leaf 0 Vector;
     /// The address of a symbol that is not thread-local.
     SymbolAddr "symbol_addr" Leaf 0 Special;
     /// The address of a slot.
@@ -206,7 +216,7 @@ ops! {
     /// Keeps the low bits of an integer: one for `Bool`. The optimizer may give it
     /// [`NoWrap`](super::NoWrap) flags, which say that the value stays the same.
     Trunc "trunc" Pure 1 Special;
-    /// The bits of an integer as a float of the same size, or the reverse.
+    /// The bits of a value as another type of the same size. Lane 0 of a vector is its lowest bits.
     Bitcast "bitcast" Pure 1 Special;
     /// The float nearest to a signed integer.
     SIntToFloat "sint_to_float" Pure 1 IntToFloat;
@@ -222,6 +232,59 @@ ops! {
     FloatToUIntSat "float_to_uint_sat" Pure 1 FloatToInt;
     /// Converts between `F32` and `F64`, rounding to nearest.
     FloatConvert "float_convert" Pure 1 Special;
+
+    /// A vector with the scalar `a` in every lane.
+    Splat "splat" Pure 1 Vector;
+    /// The [lane](super::Node::lane) of `a`.
+    ExtractLane "extract_lane" Pure 1 Vector;
+    /// `a` with the scalar `b` in the [lane](super::Node::lane).
+    InsertLane "insert_lane" Pure 2 Vector;
+    /// Lanes of `a` and `b`, by the [`Pattern`](super::Pattern) in the lanes of the constant `c`.
+    Shuffle "shuffle" Pure 3 Vector;
+    /// For each byte of `b`, that byte of `a`, or 0 from 16 on. Each half of 256 bits picks from its own half.
+    Swizzle "swizzle" Pure 2 Vector;
+    /// The 256 bits whose low half is `a` and whose high half is `b`.
+    Concat "concat" Pure 2 Vector;
+    /// The low 128 bits of 256.
+    LowHalf "low_half" Pure 1 Vector;
+    /// The high 128 bits of 256.
+    HighHalf "high_half" Pure 1 Vector;
+    /// A mask: all ones in each lane in which an [`IntCond`](super::IntCond) holds, and zero in the others.
+    MaskICmp "mask_icmp" Pure 2 Vector;
+    /// As `MaskICmp`, by a [`FloatCond`](super::FloatCond). The mask's lanes are integers.
+    MaskFCmp "mask_fcmp" Pure 2 Vector;
+    /// The bits of `b` where the integers of `a` have a one, and those of `c` elsewhere.
+    BitSelect "bit_select" Pure 3 Vector;
+    /// `a + b`, clamped to the signed range of a lane.
+    SAddSat "sadd_sat" Pure 2 Vector;
+    /// `a + b`, clamped to the unsigned range of a lane.
+    UAddSat "uadd_sat" Pure 2 Vector;
+    /// `a - b`, clamped to the signed range of a lane.
+    SSubSat "ssub_sat" Pure 2 Vector;
+    /// `a - b`, clamped to the unsigned range of a lane.
+    USubSat "usub_sat" Pure 2 Vector;
+    /// The unsigned `(a + b + 1) / 2`, without wrapping.
+    UAverage "uaverage" Pure 2 Vector;
+    /// The signed `(a * b + 0x4000) >> 15` for lanes of `I16`, clamped to their range.
+    MulQ15 "mul_q15" Pure 2 Vector;
+    /// The signed lanes of `a` and then of `b`, each clamped to the signed range of half its width.
+    SNarrow "snarrow" Pure 2 Vector;
+    /// The signed lanes of `a` and then of `b`, each clamped to the unsigned range of half its width.
+    UNarrow "unarrow" Pure 2 Vector;
+    /// The sums of neighbouring signed lanes, in lanes of twice the width.
+    SAddPairs "sadd_pairs" Pure 1 Vector;
+    /// The sums of neighbouring unsigned lanes, in lanes of twice the width.
+    UAddPairs "uadd_pairs" Pure 1 Vector;
+    /// The sums of the products of neighbouring signed lanes, in lanes of twice the width, wrapping.
+    DotPairs "dot_pairs" Pure 2 Vector;
+    /// An `I32` whose bit n is the top bit of lane n.
+    Bitmask "bitmask" Pure 1 Vector;
+    /// Whether some lane is not zero.
+    AnyTrue "any_true" Pure 1 Vector;
+    /// Whether no lane is zero.
+    AllTrue "all_true" Pure 1 Vector;
+    /// Combines the lower half of the lanes with the upper by a [reduction](super::Node::reduction), until one is left.
+    Reduce "reduce" Pure 1 Vector;
 
     /// The address of this thread's copy of a thread-local symbol.
     ThreadAddr "thread_addr" Pure 0 Special;
@@ -369,6 +432,32 @@ impl Op {
         matches!(self, Add | Mul | SMulHigh | UMulHigh | SMin | SMax | UMin | UMax | And | Or | Xor)
             || matches!(self, AddCarry | CarryOut | SAddOverflow | UAddOverflow | SMulOverflow | UMulOverflow)
             || matches!(self, FAdd | FMul | FMin | FMax | Fma | MulAdd)
+            || matches!(self, SAddSat | UAddSat | UAverage | MulQ15 | DotPairs)
+    }
+
+    /// Whether a `Reduce` can combine lanes by this operation.
+    pub const fn is_reduction(self) -> bool {
+        use Op::*;
+        matches!(self, Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax | FAdd | FMul | FMin | FMax)
+    }
+
+    /// The type of the result for a first operand of the type `operand`, of a pure operation that is not a conversion,
+    /// a `Splat` or a selection.
+    #[inline]
+    pub fn result_type(self, operand: Type) -> Type {
+        match self {
+            _ if matches!(self.typing(), Typing::IntTest) => Type::Bool,
+            _ if !operand.is_vector() => operand,
+            Op::AnyTrue | Op::AllTrue => Type::Bool,
+            Op::Bitmask => Type::I32,
+            Op::ExtractLane | Op::Reduce => operand.lane(),
+            Op::MaskICmp | Op::MaskFCmp => operand.as_int(),
+            Op::Concat => operand.with_bits(256),
+            Op::LowHalf | Op::HighHalf => operand.with_bits(128),
+            Op::SNarrow | Op::UNarrow => operand.with_lane_bits(operand.lane().bits() / 2),
+            Op::SAddPairs | Op::UAddPairs | Op::DotPairs => operand.with_lane_bits(operand.lane().bits() * 2),
+            _ => operand,
+        }
     }
 
     /// Whether the operation carries [`NoWrap`](super::NoWrap) flags.

@@ -152,6 +152,11 @@ impl Signature {
         F::signature()
     }
 
+    /// Whether a parameter or a result is a vector.
+    pub fn has_vectors(&self) -> bool {
+        self.params.iter().chain(&self.results).any(|param| param.ty.is_vector())
+    }
+
     /// The type of the first result, or `Void`.
     #[inline]
     pub fn result_type(&self) -> Type {

@@ -191,6 +191,12 @@ impl Draft {
         self.push(Node::constant(ty, bits))
     }
 
+    /// Adds a vector constant, as [`push`](Self::push) does.
+    pub fn vector_constant(&mut self, ty: Type, bits: crate::Vector) -> Value {
+        let first = Span::append(&mut self.body.wide_constants, bits.halves()).start;
+        self.push(Node::new(Op::VectorConst, ty, &[first, first + 1].map(Value::from_bits)))
+    }
+
     /// Stores the operands for [`Node::with_list`].
     pub fn list(&mut self, operands: impl IntoIterator<Item = Value>) -> Span {
         Span::append(&mut self.body.lists, operands)

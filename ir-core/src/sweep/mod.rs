@@ -131,9 +131,7 @@ impl Copier<'_> {
                 let slot = self.out.slot(self.source.slots()[node.slot()]);
                 self.out.leaf(node.with_slot(slot))
             }
-            _ => {
-                self.out.constant(node.ty, self.source.constant(value).expect("operands are copied before their users"))
-            }
+            _ => self.out.copy_constant(self.source, value).expect("operands are copied before their users"),
         };
         self.replace(value, copy);
         copy

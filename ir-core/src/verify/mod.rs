@@ -7,6 +7,7 @@
 mod error;
 mod flow;
 mod typing;
+mod vector;
 
 use alloc::vec::Vec;
 
@@ -180,7 +181,7 @@ impl Verifier {
 fn is_self_contained(op: Op) -> bool {
     const TABLE: [bool; Op::ALL.len()] = op_table!(|op| match op {
         Op::Const | Op::Load | Op::Store => true,
-        Op::ThreadAddr => false,
+        Op::ThreadAddr | Op::Shuffle => false,
         _ => matches!(op.class(), OpClass::Pure | OpClass::Partial) && op.arity().is_some(),
     });
     TABLE[op as usize]

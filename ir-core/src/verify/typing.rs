@@ -14,12 +14,13 @@ const MAX_STRUCT: u32 = 1 << 24;
 
 /// A set of types, and its name.
 #[derive(Clone, Copy)]
-struct Kind(fn(Type) -> bool, &'static str);
+pub(super) struct Kind(pub fn(Type) -> bool, pub &'static str);
 
 const INT: Kind = Kind(Type::is_int, "an integer");
-const WORD: Kind = Kind(|ty| ty.is_int() && ty.bits() <= 64, "an integer of at most 64 bits");
+pub(super) const WORD: Kind = Kind(|ty| ty.is_int() && ty.bits() <= 64, "an integer of at most 64 bits");
 const LOGIC: Kind = Kind(Type::is_int_or_bool, "an integer or bool");
 const FLOAT: Kind = Kind(Type::is_float, "a float");
+const SCALAR: Kind = Kind(|ty| ty != Type::Void && !ty.is_vector(), "a scalar");
 const VALUE: Kind = Kind(|ty| ty != Type::Void, "a value");
 
 /// Checks a node that is in `body`, or is about to be appended to it.
@@ -52,6 +53,8 @@ pub(crate) fn check_signature(module: &Module, signature: &Signature) -> Result<
     require(variadic_from.unwrap_or(0) as usize <= params.len(), "the named parameters are among the parameters")?;
     for (position, param) in params.iter().chain(results).enumerate() {
         require(param.ty != Type::Void, "a parameter or result cannot be void")?;
+        let is_variadic = position < params.len() && variadic_from.is_some_and(|first| position >= first as usize);
+        require(!(is_variadic && param.ty.is_vector()), "a variadic argument cannot be a vector")?;
         let layout = match &param.passing {
             Passing::Plain => continue,
             Passing::Signed | Passing::Unsigned => {
@@ -81,16 +84,22 @@ pub(crate) fn check_signature(module: &Module, signature: &Signature) -> Result<
     Ok(())
 }
 
-struct Check<'a> {
+pub(super) struct Check<'a> {
     module: &'a Module,
-    body: &'a Body,
-    node: &'a Node,
-    operands: &'a [Value],
+    pub body: &'a Body,
+    pub node: &'a Node,
+    pub operands: &'a [Value],
 }
 
 impl<'a> Check<'a> {
     #[inline]
     fn run(&self) -> Result<(), Rule> {
+        if self.node.ty.is_vector() { self.vector_operation() } else { self.scalar_rule() }
+    }
+
+    /// The rule of an operation on scalars, or of one that takes values of any type.
+    #[inline]
+    pub(super) fn scalar_rule(&self) -> Result<(), Rule> {
         let ty = self.node.ty;
         match self.node.op.typing() {
             Typing::Int => self.uniform(INT),
@@ -104,6 +113,7 @@ impl<'a> Check<'a> {
             }
             Typing::IntToFloat => self.yields_kind(FLOAT).and(self.operand_kind(0, INT).map(drop)),
             Typing::FloatToInt => self.yields_kind(INT).and(self.operand_kind(0, FLOAT).map(drop)),
+            Typing::Vector => self.vector_operation(),
             Typing::Special => self.special(),
         }
     }
@@ -170,7 +180,7 @@ impl<'a> Check<'a> {
                 let is_variadic = self.module[self.body.sig()].variadic_from.is_some();
                 self.shape(Type::Void, &[pointer]).and(require(is_variadic, "the function must be variadic"))
             }
-            Op::VaArg => self.yields_kind(VALUE).and(self.operand(0, pointer)),
+            Op::VaArg => self.yields_kind(SCALAR).and(self.operand(0, pointer)),
             Op::VaArgStruct => {
                 let is_struct = matches!(&checked_signature(self.module, node.sig())?.params[..], [param] if matches!(param.passing, Passing::Struct(_)));
                 self.shape(pointer, &[pointer]).and(require(is_struct, "its signature must have one struct parameter"))
@@ -267,38 +277,38 @@ impl<'a> Check<'a> {
     }
 
     #[inline(always)]
-    fn yields(&self, expected: Type) -> Result<(), Rule> {
+    pub(super) fn yields(&self, expected: Type) -> Result<(), Rule> {
         let found = self.node.ty;
         if found == expected { Ok(()) } else { Err(Rule::ResultType { expected: expected.name(), found }) }
     }
 
     #[inline(always)]
-    fn yields_kind(&self, Kind(has, expected): Kind) -> Result<(), Rule> {
+    pub(super) fn yields_kind(&self, Kind(has, expected): Kind) -> Result<(), Rule> {
         if has(self.node.ty) { Ok(()) } else { Err(Rule::ResultType { expected, found: self.node.ty }) }
     }
 
     #[inline(always)]
-    fn operand(&self, position: usize, expected: Type) -> Result<(), Rule> {
+    pub(super) fn operand(&self, position: usize, expected: Type) -> Result<(), Rule> {
         let found = self.body.ty(self.operands[position]);
         if found == expected { Ok(()) } else { Err(Rule::OperandType { position: position as u32, expected, found }) }
     }
 
     #[inline(always)]
-    fn operand_kind(&self, position: usize, Kind(has, expected): Kind) -> Result<Type, Rule> {
+    pub(super) fn operand_kind(&self, position: usize, Kind(has, expected): Kind) -> Result<Type, Rule> {
         let found = self.body.ty(self.operands[position]);
         if has(found) { Ok(found) } else { Err(Rule::OperandKind { position: position as u32, expected, found }) }
     }
 
     /// The result is of a kind, and every operand has its type.
     #[inline(always)]
-    fn uniform(&self, kind: Kind) -> Result<(), Rule> {
+    pub(super) fn uniform(&self, kind: Kind) -> Result<(), Rule> {
         self.yields_kind(kind)?;
         (0..self.operands.len()).try_for_each(|position| self.operand(position, self.node.ty))
     }
 
     /// The result and the first operands have these types.
     #[inline(always)]
-    fn shape(&self, result: Type, operands: &[Type]) -> Result<(), Rule> {
+    pub(super) fn shape(&self, result: Type, operands: &[Type]) -> Result<(), Rule> {
         self.yields(result)?;
         self.takes(0, operands.iter().copied())
     }
@@ -325,6 +335,6 @@ impl<'a> Check<'a> {
 }
 
 #[inline]
-fn exists(index: u32, len: usize, what: &'static str) -> Result<(), Rule> {
+pub(super) fn exists(index: u32, len: usize, what: &'static str) -> Result<(), Rule> {
     if (index as usize) < len { Ok(()) } else { Err(Rule::Foreign(what)) }
 }

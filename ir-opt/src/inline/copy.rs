@@ -143,7 +143,7 @@ impl Inliner {
     fn copy_node(&mut self, module: &Module, body: &Body, frame: &Frame, value: Value) {
         let (node, is_inlined) = (body[value], !self.callers.is_empty());
         self.values[frame.source(value).0] = match node.op {
-            Op::WideConst => self.out.constant(node.ty, body.constant(value).expect("it is a constant")),
+            Op::WideConst | Op::VectorConst => self.out.copy_constant(body, value).expect("it is a constant"),
             Op::SlotAddr => self.out.leaf(node.with_slot(Slot::new(frame.first_slot + node.slot().index()))),
             Op::Const | Op::SymbolAddr => self.out.leaf(node),
             Op::Phi => self.out.phi(node.ty),

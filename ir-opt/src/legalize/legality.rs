@@ -40,7 +40,7 @@ impl Legality {
     pub fn new(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool) -> Legality {
         let mut legality =
             Legality { pointer, block_sizes: 0..0, table: Box::new([[0; Type::ALL.len()]; Op::ALL.len()]) };
-        for (&op, &ty) in Op::ALL.iter().flat_map(|op| Type::ALL.iter().map(move |ty| (op, ty))) {
+        for (&op, &ty) in Op::ALL.iter().flat_map(|op| Type::SCALARS.iter().map(move |ty| (op, ty))) {
             let mut entry = if legality.is_wide(ty) { WIDE } else { 0 };
             if matches!(op, Op::SDiv | Op::UDiv | Op::SRem | Op::URem) {
                 entry |= DIVISION;

@@ -1,6 +1,6 @@
 //! Loads from the module's read-only data, which are constants.
 
-use ir_core::{Definition, Emitter, Linkage, Module, Node, Op, Type, Value};
+use ir_core::{Definition, Emitter, Linkage, Module, Node, Op, Type, Value, Vector};
 
 /// Data objects with more pointers than this are not searched.
 const MAX_ADDRESSES: usize = 64;
@@ -31,6 +31,11 @@ pub fn load(module: &Module, out: &mut Emitter, load: &Node) -> Option<Value> {
         return Some(out.binary_const(Op::Add, target, address.addend as u128));
     }
     let bytes = (start..end).map(|at| data.bytes.get(at as usize).copied().unwrap_or(0));
+    if load.ty.is_vector() {
+        let mut vector = Vector::default();
+        vector.0.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+        return Some(out.any_constant(load.ty, vector));
+    }
     let bits = bytes.rfold(0, |bits, byte| bits << 8 | u128::from(byte));
     (load.ty != Type::Bool || bits <= 1).then(|| out.constant(load.ty, bits))
 }

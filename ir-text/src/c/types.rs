@@ -21,6 +21,7 @@ pub(super) fn scalar(ty: Type) -> &'static str {
         Type::I128 => "u128",
         Type::F32 => "float",
         Type::F64 => "double",
+        vector => vector.name(),
     }
 }
 

@@ -2,8 +2,11 @@
 //!
 //! Values are their bits, zero-extended to 128.
 
+mod vector;
+
 use core::cmp::Ordering;
 
+pub use self::vector::{Scalars, eval_vector, lane};
 use crate::{FloatCond, IntCond, NoWrap, Node, Op, RmwOp, Type, Typing};
 
 /// The result of an operation.
@@ -28,7 +31,7 @@ pub enum Undefined {
     QuotientOverflow,
 }
 
-/// Computes a pure node that has operands. `operand_type` is the type of the first.
+/// Computes a pure node that has operands, all scalars. `operand_type` is the type of the first.
 ///
 /// # Panics
 /// If the node is not such a one.
