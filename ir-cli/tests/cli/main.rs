@@ -2,11 +2,13 @@
 
 mod conformance;
 mod corpus;
+mod errors;
 mod explain;
 mod export;
 mod flags;
 mod foreign;
 mod import;
+mod manual;
 mod objects;
 mod platform;
 mod reduce;
@@ -20,11 +22,13 @@ fn main() -> std::process::ExitCode {
     let modules = [
         conformance::tests(),
         corpus::tests(),
+        errors::tests(),
         explain::tests(),
         export::tests(),
         flags::tests(),
         foreign::tests(),
         import::tests(),
+        manual::tests(),
         objects::tests(),
         reduce::tests(),
         running::tests(),

@@ -13,7 +13,6 @@ pub enum Need {
     /// A program on the `PATH`.
     Tool(&'static str),
     /// A file or folder that this environment variable names.
-    #[allow(dead_code)]
     Folder(&'static str),
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ir_core::{CallFlags, Module, Passing, Signature, Symbol, Type, eval};
+use ir_core::{CallFlags, Module, Op, Signature, Symbol, Type, eval};
 use ir_interp::Interpreter;
 use ir_jit::{Config, Jit, Level, Options};
 
@@ -40,8 +40,12 @@ impl Subject {
     fn read(path: &Path) -> Option<Subject> {
         let module = ir_text::parse(&std::fs::read_to_string(path).ok()?).ok()?;
         let function = module.find("test")?;
-        let signature = module[module.body(function)?.sig()].clone();
-        let has_structs = signature.params.iter().any(|param| matches!(param.passing, Passing::Struct(_)));
+        let (body, is_address) =
+            (module.body(function)?, |op| matches!(op, Op::SlotAddr | Op::Alloca | Op::SymbolAddr));
+        let signature = module[body.sig()].clone();
+        if signature.result_type() == Type::POINTER && body.nodes().iter().any(|node| is_address(node.op)) {
+            return None;
+        }
         let call = |seed| {
             let mut random = fastrand::Rng::with_seed(seed);
             let arguments: Vec<_> = signature.params.iter().map(|param| argument(param.ty, &mut random)).collect();
@@ -51,7 +55,7 @@ impl Subject {
             interpreter.unspecified().is_none().then_some(Call { arguments, result })
         };
         let calls: Vec<_> = (0..CALLS).filter_map(call).collect();
-        (!has_structs && !calls.is_empty()).then_some(Subject { module, function, signature, calls })
+        (!calls.is_empty()).then_some(Subject { module, function, signature, calls })
     }
 
     fn add_caller(&mut self) {
