@@ -1,6 +1,6 @@
 //! The calling conventions: Arm's standard one, Apple's variant of it, and `preserve_none` on either.
 
-use ir_core::machine::{CalleePops, CallingRules, Reg, RegSet, StructRule, VariadicRule, WideRule};
+use ir_core::machine::{CalleePops, CallingRules, Reg, RegSet, StructRule, VariadicRule, VectorRule, WideRule};
 use ir_core::{Convention, Type};
 
 use crate::regs::{X8, floats, ints};
@@ -24,6 +24,8 @@ pub(crate) const STANDARD: CallingRules = CallingRules {
     result_pointer: Some(X8),
     structs: StructRule::Aapcs,
     wide: WideRule::EvenPair,
+    vectors: VectorRule::AsFloat,
+    vector_bits: 128,
     variadic: VariadicRule::Plain,
     callee_pops: CalleePops::Nothing,
 };

@@ -121,6 +121,9 @@ impl Access {
     pub const STORE_QUAD: Access = Access(Access::FLOAT | Access::SIGNED_OR_QUAD);
 
     pub fn store(ty: Type) -> Access {
+        if ty.is_vector() {
+            return Access::STORE_QUAD;
+        }
         Access((ty.bytes().ilog2() as u16) << 8 | if ty.is_float() { Access::FLOAT } else { 0 })
     }
 
@@ -264,5 +267,9 @@ impl Insn {
 
 /// The word that copies between two registers that hold a `ty`, and its operands.
 pub fn copy(ty: Type, to: RegRef, from: RegRef) -> (u32, [RegRef; 3]) {
-    if ty.is_float() { (FMOV | width(ty), [to, from, UNUSED]) } else { (ORR | width(ty), [to, ZERO, from]) }
+    match ty {
+        Type::F32 | Type::F64 => (FMOV | width(ty), [to, from, UNUSED]),
+        _ if ty.is_vector() => (crate::neon::ORR, [to, from, from]),
+        _ => (ORR | width(ty), [to, ZERO, from]),
+    }
 }

@@ -12,16 +12,18 @@ mod conventions;
 mod encode;
 mod immediate;
 mod insn;
+mod neon;
 mod opcode;
 pub mod regs;
 mod select;
 
+use alloc::boxed::Box;
 use alloc::string::ToString;
 use core::ops::Range;
 
 use ir_core::machine::{
     Allocation, Artifact, CallingRules, CodegenError, CustomConvention, EmitScratch, MachineCode, Selected, Target,
-    Unit,
+    Unit, VectorUnit,
 };
 use ir_core::{Convention, Op, Type, Typing};
 use target_lexicon::{Aarch64Architecture, Architecture, OperatingSystem, PointerWidth, Triple};
@@ -107,6 +109,10 @@ impl Target for Aarch64 {
 
     fn block_sizes(&self) -> Range<u32> {
         16..257
+    }
+
+    fn vector_unit(&self) -> VectorUnit {
+        VectorUnit { bits: 128, takes: Box::new(select::takes_vector) }
     }
 
     fn select(&self, unit: Unit<'_>, state: &mut State, code: &mut MachineCode) -> Result<(), CodegenError> {

@@ -96,7 +96,9 @@ pub const FMOV_FROM_INT: u32 = 0x1e27_0000;
 /// Clears a whole register.
 pub const MOVI_ZERO: u32 = 0x2f00_e400;
 /// Fills all 16 bytes with a constant.
-pub const MOVI_BYTES: u32 = 0x4f00_e400;
+pub const fn fill_bytes(byte: u8) -> u32 {
+    0x4f00_e400 | (byte as u32 >> 5) << 16 | (byte as u32 & 31) << 5
+}
 /// Counts the ones in each of eight bytes, and sums eight bytes.
 pub const CNT: u32 = 0x0e20_5800;
 pub const ADDV: u32 = 0x0e31_b800;

@@ -1,6 +1,6 @@
 //! The calling conventions.
 
-use ir_core::machine::{CalleePops, CallingRules, RegSet, StructRule, VariadicRule, WideRule};
+use ir_core::machine::{CalleePops, CallingRules, RegSet, StructRule, VariadicRule, VectorRule, WideRule};
 use ir_core::{Convention, Type};
 
 use crate::X64;
@@ -18,6 +18,8 @@ const SYSTEM_V: CallingRules = CallingRules {
     result_pointer: None,
     structs: StructRule::SystemV,
     wide: WideRule::Pair,
+    vectors: VectorRule::AsFloat,
+    vector_bits: 128,
     variadic: VariadicRule::Plain,
     callee_pops: CalleePops::Nothing,
 };
@@ -37,6 +39,7 @@ pub(crate) const WIN64: CallingRules = CallingRules {
     home_bytes: 32,
     structs: StructRule::Microsoft,
     wide: WideRule::Reference,
+    vectors: VectorRule::Reference,
     variadic: VariadicRule::FloatsInBothFiles,
     ..SYSTEM_V
 };
@@ -48,22 +51,29 @@ const CDECL: CallingRules = CallingRules {
     max_stack_align: 4,
     structs: StructRule::Stack,
     wide: WideRule::Stack,
+    vectors: VectorRule::Apart(&[XMM0, XMM1, XMM2]),
     callee_pops: CalleePops::ResultPointer,
     ..SYSTEM_V
 };
 
 const FASTCALL: CallingRules = CallingRules { args: [&[RCX, RDX], &[]], callee_pops: CalleePops::Arguments, ..CDECL };
 
+/// A convention for vector registers of 128 bits, and for those of 256.
+const fn by_width(rules: CallingRules) -> [CallingRules; 2] {
+    [rules, CallingRules { vector_bits: 256, ..rules }]
+}
+
 #[inline]
 pub(crate) fn rules(target: &X64, convention: Convention) -> Option<&'static CallingRules> {
-    match (target.is_64_bit(), convention) {
-        (true, Convention::C | Convention::Fastcall) => Some(if target.is_windows() { &WIN64 } else { &SYSTEM_V }),
-        (true, Convention::SystemV) => Some(&SYSTEM_V),
-        (true, Convention::Win64) => Some(&WIN64),
-        (true, Convention::PreserveNone) => Some(&PRESERVE_NONE),
-        (true, Convention::Custom) => target.custom,
-        (false, Convention::C) => Some(&CDECL),
-        (false, Convention::Fastcall) => Some(&FASTCALL),
-        (false, _) => None,
-    }
+    let both_widths = match (target.is_64_bit(), convention) {
+        (true, Convention::C | Convention::Fastcall) if target.is_windows() => &const { by_width(WIN64) },
+        (true, Convention::C | Convention::Fastcall | Convention::SystemV) => &const { by_width(SYSTEM_V) },
+        (true, Convention::Win64) => &const { by_width(WIN64) },
+        (true, Convention::PreserveNone) => &const { by_width(PRESERVE_NONE) },
+        (true, Convention::Custom) => return target.custom,
+        (false, Convention::C) => &const { by_width(CDECL) },
+        (false, Convention::Fastcall) => &const { by_width(FASTCALL) },
+        (false, _) => return None,
+    };
+    Some(&both_widths[usize::from(target.features.vector_bits() == 256)])
 }

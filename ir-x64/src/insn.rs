@@ -148,6 +148,14 @@ pub(crate) enum Insn {
         rm: Rm,
         immediate: i32,
     },
+    /// A blend of `source` and `ones`, whose immediate names the register of its mask.
+    Blend {
+        opcode: Opcode,
+        reg: RegRef,
+        source: RegRef,
+        ones: RegRef,
+        mask: RegRef,
+    },
     /// An instruction without a ModRM byte.
     Plain {
         opcode: Opcode,

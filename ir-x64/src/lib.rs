@@ -11,12 +11,13 @@ mod opcode;
 pub mod regs;
 mod select;
 
+use alloc::boxed::Box;
 use alloc::string::ToString;
 use core::ops::Range;
 
 use ir_core::machine::{
     Allocation, Artifact, Assignment, CallingRules, CodegenError, CustomConvention, EmitScratch, MachineCode, Selected,
-    Target, Unit,
+    Target, Unit, VectorUnit,
 };
 use ir_core::{Convention, Op, Symbol, Type};
 use target_lexicon::{Architecture, BinaryFormat, OperatingSystem, Triple};
@@ -25,7 +26,7 @@ bitflags::bitflags! {
     /// The extensions that code may use. Without any it needs only SSE2.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Features: u32 {
-        /// SSE4.1, for rounding.
+        /// SSE4.1 with SSSE3: rounding, and most operations on 128-bit vectors.
         const SSE41 = 1;
         /// `popcnt`.
         const POPCNT = 1 << 1;
@@ -37,7 +38,7 @@ bitflags::bitflags! {
         const BMI2 = 1 << 4;
         /// AVX: floating point with three operands.
         const AVX = 1 << 5;
-        /// AVX2.
+        /// AVX2: with `AVX`, vectors of 256 bits in one register.
         const AVX2 = 1 << 6;
         /// Fused multiply-add.
         const FMA = 1 << 7;
@@ -157,6 +158,11 @@ impl Target for X64 {
     fn block_sizes(&self) -> Range<u32> {
         // Below this, a struct has often just been written in words, which a wider load would have to wait for.
         2 * self.word.bytes() + 9..257
+    }
+
+    fn vector_unit(&self) -> VectorUnit {
+        let features = self.features;
+        VectorUnit { bits: features.vector_bits(), takes: Box::new(move |operation| features.takes(operation)) }
     }
 
     fn select(&self, unit: Unit<'_>, state: &mut State, code: &mut MachineCode) -> Result<(), CodegenError> {

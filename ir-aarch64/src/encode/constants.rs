@@ -18,6 +18,7 @@ impl Assembler<'_> {
         match constant {
             Constant::Bits(bits) if ty.is_float() => self.float(to, ty, bits),
             Constant::Bits(bits) => self.immediate(to, bits),
+            Constant::Vector(index) => self.vector(to, self.selected.literal(index)),
             Constant::Symbol(symbol) => self.symbol_address(to, symbol),
             Constant::Slot { offset, align } => {
                 let (base, offset) = self.frame.locate(FrameArea::Slots, offset);
@@ -45,9 +46,23 @@ impl Assembler<'_> {
             self.immediate(X16, bits);
             self.put(FMOV_FROM_INT | if ty == Type::F64 { WIDE | DOUBLE } else { 0 }, [to, X16]);
         } else {
-            let literal = self.buffer.literal(Literal { bits: bits.into(), size: ty.bytes() as u8 });
+            let literal = self.buffer.literal(Literal::new(bits.into(), ty.bytes()));
             self.buffer.refer(Field::Near, literal);
             self.put(LDR_FLOAT_LITERAL | u32::from(ty == Type::F64) << 30, [to]);
+        }
+    }
+
+    fn vector(&mut self, to: Reg, literal: Literal) {
+        if let Some(byte) = literal.bits.uniform_lane(Type::I8X16) {
+            return self.put(fill_bytes(byte as u8), [to]);
+        }
+        let label = self.buffer.literal(literal);
+        if self.is_data_far {
+            self.data_address(X16, label);
+            self.put(SCALED | Access::STORE_QUAD.loading().bits(), [to, X16]);
+        } else {
+            self.buffer.refer(Field::Near, label);
+            self.put(crate::neon::LOAD_LITERAL, [to]);
         }
     }
 

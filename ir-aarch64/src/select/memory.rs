@@ -61,7 +61,7 @@ impl Muncher<'_> {
         let first = self.scratch(Type::F64);
         let regs = [first, if from.is_some() && size > 16 { self.scratch(Type::F64) } else { first }];
         if let Some(byte) = self.bits(node.b()).filter(|_| from.is_none()) {
-            self.word(MOVI_BYTES | (byte as u32 >> 5) << 16 | (byte as u32 & 31) << 5, [first]);
+            self.word(fill_bytes(byte as u8), [first]);
         }
         let (load, store) = (from.map(|from| (Access::STORE_QUAD.loading(), from)), (Access::STORE_QUAD, to));
         for start in (0..size).step_by(32) {

@@ -12,6 +12,7 @@ mod integer;
 mod memory;
 mod operands;
 mod varargs;
+mod vector;
 
 use core::ops::{Deref, DerefMut};
 
@@ -21,6 +22,7 @@ use ir_core::machine::{
 };
 use ir_core::{Body, Convention, Node, Op, Type, Typing, Value};
 
+pub(crate) use self::vector::takes as takes_vector;
 use crate::conventions;
 use crate::insn::{Access, Base, Insn};
 use crate::regs::{ALLOCATABLE, FP, LR, SP};
@@ -67,7 +69,7 @@ impl Instruction for Insn {
         match node.op {
             Op::And if is_clean(node.a()) || is_clean(node.b()) => true,
             Op::Or | Op::Xor if is_clean(node.a()) && is_clean(node.b()) => true,
-            Op::Load | Op::AtomicLoad | Op::AtomicRmw | Op::ICmp | Op::FCmp => true,
+            Op::Load | Op::AtomicLoad | Op::AtomicRmw | Op::ICmp | Op::FCmp | Op::ExtractLane | Op::Reduce => true,
             // A conversion between integers may be no instruction at all.
             Op::Sext | Op::Select => node.ty == Type::I32,
             op => node.ty == Type::I32 && matches!(op.typing(), Typing::Int | Typing::Logic | Typing::Shift),
@@ -90,6 +92,7 @@ impl<'a> Selector<'a> for Muncher<'a> {
     type Insn = Insn;
 
     const MAX_UNROLLED_COPY: u32 = 64;
+    const PRESERVED_FLOAT_BITS: u32 = 64;
 
     fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
         if convention == Convention::Custom {
@@ -106,6 +109,8 @@ impl<'a> Selector<'a> for Muncher<'a> {
     fn node(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
         use Op::*;
         match node.op {
+            op if node.ty.is_vector() && op.is_pure() => self.vector(value, node),
+            ExtractLane | Reduce => self.vector(value, node),
             Add | Sub => self.add_or_subtract(value, node),
             Mul => self.multiply(value, node),
             And | Or | Xor => self.logic(value, node),

@@ -117,6 +117,17 @@ impl Node {
         self
     }
 
+    /// This node with other operands, of which its operation has a fixed number.
+    pub fn with_operands(mut self, operands: &[Value]) -> Node {
+        self.slots[..operands.len()].copy_from_slice(operands);
+        self
+    }
+
+    /// This node with another type.
+    pub fn with_type(self, ty: Type) -> Node {
+        Node { ty, ..self }
+    }
+
     /// The bits of a `Const`, zero-extended.
     #[inline]
     pub fn bits(&self) -> u64 {

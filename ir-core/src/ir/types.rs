@@ -119,6 +119,12 @@ impl Type {
         self as u8 >= Type::I8X16 as u8
     }
 
+    /// Whether a value is kept in a float register.
+    #[inline]
+    pub const fn is_float_or_vector(self) -> bool {
+        self as u8 >= Type::F32 as u8
+    }
+
     /// The type of a vector's lanes. Any other type is its own only lane.
     #[inline]
     pub const fn lane(self) -> Type {

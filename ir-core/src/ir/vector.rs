@@ -86,6 +86,13 @@ impl Pattern {
         self.iter().all(|&source| source < self.len)
     }
 
+    /// Whether this is the shuffle that `source` describes, and if so of which of the two operands, by position.
+    pub fn operands_as(&self, source: impl Fn(usize) -> usize) -> Option<[usize; 2]> {
+        let len = self.len();
+        let fits = |order: &[usize; 2]| self.is(|lane| order[source(lane) / len] * len + source(lane) % len);
+        [[0, 0], [0, 1], [1, 0]].into_iter().find(fits)
+    }
+
     /// The same shuffle for exchanged operands.
     pub fn swapped(&self) -> Pattern {
         Pattern::from_fn(self.len(), |lane| self.source(lane) + self.len())

@@ -15,10 +15,12 @@ mod reg;
 mod schedule;
 mod select;
 mod target;
+mod vector;
 mod windows_unwind;
 
 pub use abi::{
-    Assignment, CalleePops, CallingRules, Content, CustomConvention, Piece, Place, StructRule, VariadicRule, WideRule,
+    Assignment, CalleePops, CallingRules, Content, CustomConvention, Piece, Place, StructRule, VariadicRule,
+    VectorRule, WideRule,
 };
 pub use allocation::{Allocation, Edit, EditKind, Location, RegisterAllocator, SpillSlot};
 pub use artifact::{Artifact, Exit, ExitValue, RelocKind, RelocTarget, Relocation, StackMap, UnwindStep};
@@ -33,3 +35,4 @@ pub use select::{
     copy_bytes, select_function,
 };
 pub use target::{CodeOptions, CodegenError, FixedFrame, Target, Unit};
+pub use vector::VectorUnit;

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use target_lexicon::Triple;
 
-use super::{Allocation, Artifact, MachineCode, RegSet, Schedule};
+use super::{Allocation, Artifact, MachineCode, RegSet, Schedule, VectorUnit};
 use crate::{Body, Definition, Linkage, Module, Op, Symbol, Type, Value};
 
 /// Why a valid function cannot be compiled.
@@ -106,6 +106,11 @@ pub trait Target {
     /// volatile.
     fn block_sizes(&self) -> Range<u32> {
         0..0
+    }
+
+    /// The vector operations that `select` takes. [`supports`](Self::supports) is asked only about scalars.
+    fn vector_unit(&self) -> VectorUnit {
+        VectorUnit::default()
     }
 
     /// Chooses instructions, replacing the contents of `state` and `code`.

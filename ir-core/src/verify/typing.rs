@@ -79,6 +79,7 @@ pub(crate) fn check_signature(module: &Module, signature: &Signature) -> Result<
         let fits = |field: &crate::Field| {
             field.ty != Type::Void && field.offset.saturating_add(field.ty.bytes()) <= layout.size
         };
+        require(layout.fields.iter().all(|field| !field.ty.is_vector()), "a struct's fields are scalars")?;
         require(layout.fields.iter().all(fits), "a struct's fields lie within it")?;
     }
     Ok(())

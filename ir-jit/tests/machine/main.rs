@@ -9,3 +9,5 @@ mod memory;
 mod operations;
 mod support;
 mod switches;
+mod vector_calls;
+mod vectors;

@@ -4,16 +4,14 @@ use ir_jit::*;
 
 /// A JIT for the lowest and the default level, with the fewest and the most CPU features, and each with a name.
 pub fn jits() -> Vec<(String, Jit)> {
-    let configure = |(level, features): (Level, Features)| {
-        let options = Options { verify: true, inline: Some(false), ..Options::at(level) };
-        // qemu misses code that is written through a second mapping.
-        let memory = std::env::var_os("IR_EMULATED").map(|_| MemoryKind::Protected);
-        (
-            format!("{level:?} {features:?}"),
-            Jit::with(Config { options, features, memory, ..Config::default() }).unwrap(),
-        )
-    };
-    [(Level::O0, host_features()), (Level::O2, Features::empty()), (Level::O2, host_features())].map(configure).into()
+    [(Level::O0, host_features()), (Level::O2, Features::empty()), (Level::O2, host_features())].map(jit_with).into()
+}
+
+pub fn jit_with((level, features): (Level, Features)) -> (String, Jit) {
+    let options = Options { verify: true, inline: Some(false), ..Options::at(level) };
+    // qemu misses code that is written through a second mapping.
+    let memory = std::env::var_os("IR_EMULATED").map(|_| MemoryKind::Protected);
+    (format!("{level:?} {features:?}"), Jit::with(Config { options, features, memory, ..Config::default() }).unwrap())
 }
 
 /// A function of four addresses.

@@ -3,18 +3,21 @@
 use alloc::boxed::Box;
 use core::ops::Range;
 
-use ir_core::{Body, Node, Op, Type, Typing};
+use ir_core::machine::VectorUnit;
+use ir_core::{Body, Node, Op, Type, Typing, VectorOp};
 
 /// What the table says of an operation and a result type: a bit for each type of first operand with which the
-/// target lacks it, and the two flags below. Zero stands for a node that needs no closer look.
+/// target lacks it, and the three flags below. Zero stands for a node that needs no closer look.
 type Entry = u32;
 
-/// The result is an integer wider than a register.
+/// The result is an integer or a vector that is wider than a register.
 const WIDE: Entry = 1 << 31;
 /// The operation is a division, which is expanded when its divisor is a constant.
 const DIVISION: Entry = 1 << 30;
+/// The node may take or yield a vector. Those wait for a sweep of their own, so that the optimizer sees them whole.
+const VECTOR: Entry = 1 << 29;
 
-const _: () = assert!(Type::ALL.len() <= 30);
+const _: () = assert!(Type::ALL.len() <= 29);
 
 /// What remains to be done to a body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +26,9 @@ pub(super) enum Work {
     None,
     /// Some of its operations must be expanded.
     Expand,
-    /// Its integers of this type, the widest in it, must be split.
+    /// Some of its vector operations must be expanded.
+    ExpandVectors,
+    /// Its integers of this type, the widest in it, must be split; or all its vectors of this size.
     Split(Type),
 }
 
@@ -32,18 +37,26 @@ pub(super) struct Legality {
     pointer: Type,
     /// The sizes of the block operations that the target takes as they are.
     pub block_sizes: Range<u32>,
-    table: Box<[[Entry; Type::ALL.len()]; Op::ALL.len()]>,
+    vectors: VectorUnit,
+    table: Box<[[Entry; Op::ALL.len()]; Type::ALL.len()]>,
 }
 
 impl Legality {
     /// Asks `supports` about every operation that can be expanded.
-    pub fn new(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool) -> Legality {
+    pub fn new(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool, vectors: VectorUnit) -> Legality {
         let mut legality =
-            Legality { pointer, block_sizes: 0..0, table: Box::new([[0; Type::ALL.len()]; Op::ALL.len()]) };
+            Legality { pointer, block_sizes: 0..0, vectors, table: Box::new([[0; Op::ALL.len()]; Type::ALL.len()]) };
+        for &ty in Type::VECTORS {
+            let entry = if legality.holds(ty) { VECTOR } else { VECTOR | WIDE };
+            legality.table[ty as usize].fill(entry);
+        }
         for (&op, &ty) in Op::ALL.iter().flat_map(|op| Type::SCALARS.iter().map(move |ty| (op, ty))) {
             let mut entry = if legality.is_wide(ty) { WIDE } else { 0 };
             if matches!(op, Op::SDiv | Op::UDiv | Op::SRem | Op::URem) {
                 entry |= DIVISION;
+            }
+            if op.typing() == Typing::Vector || (op == Op::Bitcast && ty == Type::I128) {
+                entry |= VECTOR;
             }
             for &operand in operand_types(op, &ty) {
                 let is_lacking = if legality.is_wide(ty) || legality.is_wide(operand) {
@@ -53,7 +66,7 @@ impl Legality {
                 };
                 entry |= Entry::from(is_lacking) << operand as u32;
             }
-            legality.table[op as usize][ty as usize] = entry;
+            legality.table[ty as usize][op as usize] = entry;
         }
         legality
     }
@@ -68,17 +81,37 @@ impl Legality {
         ty.is_int() && ty.bits() > self.pointer.bits()
     }
 
+    /// The width of the vector registers.
+    pub fn vector_bits(&self) -> u32 {
+        self.vectors.bits
+    }
+
+    /// Whether one register holds a value of a type, unless that is a wide integer.
+    pub fn holds(&self, ty: Type) -> bool {
+        !ty.is_vector() || ty.bits() <= self.vectors.bits
+    }
+
+    /// Whether a vector operation needs no expansion. Splitting does away with those that only join or part halves.
+    pub fn has_vector(&self, operation: &VectorOp) -> bool {
+        let fits = |&ty: &Type| self.holds(ty) && !self.is_wide(ty);
+        match operation.node.op {
+            Op::Concat | Op::LowHalf | Op::HighHalf => true,
+            _ if !fits(&operation.node.ty) || !operation.operands.iter().all(fits) => false,
+            op => op == Op::Bitcast || (self.vectors.takes)(operation),
+        }
+    }
+
     /// Whether an operation must be expanded when it yields `ty` from a first operand of the type `operand`.
     #[inline]
     pub fn lacks(&self, op: Op, ty: Type, operand: Type) -> bool {
-        self.table[op as usize][ty as usize] >> operand as u32 & 1 != 0
+        self.table[ty as usize][op as usize] >> operand as u32 & 1 != 0
     }
 
     /// Whether a node, whose operands are in `body`, must be expanded.
     #[inline]
     pub fn must_expand(&self, body: &Body, node: &Node) -> bool {
-        let entry = self.table[node.op as usize][node.ty as usize];
-        entry & !WIDE != 0 && self.is_expanded(body, node, entry)
+        let entry = self.table[node.ty as usize][node.op as usize];
+        entry & !(WIDE | VECTOR) != 0 && self.is_expanded(body, node, entry)
     }
 
     fn is_expanded(&self, body: &Body, node: &Node, entry: Entry) -> bool {
@@ -96,14 +129,21 @@ impl Legality {
                 .is_some_and(|size| self.block_sizes.contains(&size))
     }
 
+    #[inline(never)]
+    fn lacks_vector(&self, body: &Body, node: &Node) -> bool {
+        self.vectors.bits == 0 || (body.is_vector_operation(node) && !self.has_vector(&VectorOp::of(body, node)))
+    }
+
     /// The next step towards a legal body.
     pub fn work(&self, body: &Body) -> Work {
         let mut widest = None;
         for node in body.nodes() {
-            let entry = self.table[node.op as usize][node.ty as usize];
+            let entry = self.table[node.ty as usize][node.op as usize];
             if entry != 0 {
                 if self.must_expand(body, node) {
                     return Work::Expand;
+                } else if entry & VECTOR != 0 && self.lacks_vector(body, node) {
+                    return Work::ExpandVectors;
                 } else if entry & WIDE != 0 {
                     widest = widest.max(Some(node.ty));
                 }

@@ -1,9 +1,10 @@
 //! Legalization: rewrites a body with only the operations and types that a target has.
 //!
 //! Needs a canonical body, and leaves one. Afterwards no operation remains that [`Target::supports`] denies, no block
-//! operation, no division by a constant, and no integer wider than a register. The expansions ride on a sweep that
-//! runs anyway, so for most functions [`Legalizer::run`] only scans the nodes. Wide integers cost a copy and a sweep
-//! for each halving. O(n).
+//! operation, no division by a constant, no vector operation that the target lacks, and no value wider than
+//! a register. The expansions ride on a sweep that
+//! runs anyway, so for most functions [`Legalizer::run`] only scans the nodes. Vector expansions cost
+//! a sweep, and wide values a copy and a sweep for each halving. O(n).
 
 mod expand;
 mod legality;
@@ -11,8 +12,8 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-use ir_core::machine::{CodegenError, Target};
-use ir_core::{Body, Copier, Emitter, Module, Node, Op, Rewrite, Sweep, Type, Value};
+use ir_core::machine::{CodegenError, Target, VectorUnit};
+use ir_core::{Body, Copier, Emitter, Module, Node, Op, Rewrite, Sweep, Type, Value, VectorOp};
 
 use self::expand::{Expander, Folding};
 use self::legality::{Legality, Work};
@@ -32,21 +33,28 @@ pub enum Legalized {
     Unchanged,
     /// It expanded operations.
     Expanded,
-    /// It split integers too. Their halves no longer match the signatures, so the verifier refuses the body.
+    /// It split integers or vectors too. Their halves no longer match the signatures, so the verifier refuses the body.
     Split,
 }
 
 impl Legalizer {
     /// A legalizer for `target`.
     pub fn new(target: &impl Target) -> Legalizer {
-        let mut legalizer =
-            Legalizer::supporting(target.pointer(), &|op, ty, operand| target.supports(op, ty, operand));
+        let mut legalizer = Legalizer::supporting(
+            target.pointer(),
+            &|op, ty, operand| target.supports(op, ty, operand),
+            target.vector_unit(),
+        );
         legalizer.legality.block_sizes = target.block_sizes();
         legalizer
     }
 
-    fn supporting(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool) -> Legalizer {
-        Legalizer { legality: Legality::new(pointer, supports), splitter: Splitter::default(), spare: Body::default() }
+    fn supporting(pointer: Type, supports: &dyn Fn(Op, Type, Type) -> bool, vectors: VectorUnit) -> Legalizer {
+        Legalizer {
+            legality: Legality::new(pointer, supports, vectors),
+            splitter: Splitter::default(),
+            spare: Body::default(),
+        }
     }
 
     /// The expansions, for the last sweep before [`run`](Self::run).
@@ -68,8 +76,16 @@ impl Legalizer {
                     core::mem::swap(body, spare);
                     outcome = outcome.max(Legalized::Expanded);
                 }
+                Work::ExpandVectors if legality.vector_bits() == 0 => {
+                    return Err(CodegenError::Unsupported { node: None, reason: "this target has no vectors".into() });
+                }
+                Work::ExpandVectors => {
+                    sweep.run(body, spare, &mut VectorExpansions { legality });
+                    core::mem::swap(body, spare);
+                    outcome = outcome.max(Legalized::Expanded);
+                }
                 Work::Split(wide) => {
-                    splitter.run(module, body, wide, spare)?;
+                    splitter.run(module, body, wide, legality.vector_bits(), spare)?;
                     sweep.run(spare, body, &mut Expansions { legality, folding: Folding::Full });
                     outcome = Legalized::Split;
                 }
@@ -93,6 +109,27 @@ impl Expansions<'_> {
             return out.emit(node);
         }
         Expander { out, legality: self.legality, folding: self.folding }.emit(node)
+    }
+
+    /// The width of the target's vector registers: 128 or 256, or 0 if it has none.
+    pub fn vector_bits(&self) -> u32 {
+        self.legality.vector_bits()
+    }
+
+    /// Whether the target has instructions for a vector operation, so that it needs no expansion.
+    pub fn has_vector(&self, operation: &VectorOp) -> bool {
+        self.legality.has_vector(operation)
+    }
+}
+
+/// Expands vector operations, and the scalar ones as well.
+struct VectorExpansions<'a> {
+    legality: &'a Legality,
+}
+
+impl Rewrite for VectorExpansions<'_> {
+    fn node(&mut self, copy: &mut Copier<'_>, _: Value, node: Node) -> Value {
+        Expander { out: copy.out, legality: self.legality, folding: Folding::Full }.emit(node)
     }
 }
 

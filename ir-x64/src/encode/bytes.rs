@@ -136,7 +136,7 @@ fn with_opcode(mut tail: Bytes, Fields { opcode, reg, source, .. }: Fields, rm_r
         return tail;
     }
     if opcode.has(Opcode::VEX) {
-        let last = (!u32::from(source.number()) & 15) << 3 | opcode.prefix();
+        let last = (!u32::from(source.number()) & 15) << 3 | u32::from(opcode.has(Opcode::L)) << 2 | opcode.prefix();
         if rex & !REX_R == 0 && opcode.map() == 1 {
             tail.prepend(0xc5 | ((!rex & REX_R) << 5 | last) << 8, 2);
         } else {

@@ -15,7 +15,7 @@ use ir_core::machine::{
 use ir_core::{Routine, Symbol, Type};
 
 use crate::insn::{Cc, Insn, Rm};
-use crate::opcode::{self, Alu, Opcode};
+use crate::opcode::{self, Alu, Opcode, packed};
 use crate::regs::{RAX, RBX, RDX, RSP};
 use crate::{State, X64};
 use bytes::{Fields, Operand};
@@ -86,7 +86,8 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
         match edit {
             EditKind::Move { ty, from, to: Location::Reg(to) } => self.copy(ty, to, from),
             EditKind::Move { ty, from: Location::Reg(from), to: Location::Spill(slot) } => {
-                let store = if ty.is_float() { self.target.sse(opcode::store(ty)) } else { opcode::store(ty) };
+                let store =
+                    if ty.is_float_or_vector() { self.target.sse(opcode::store(ty)) } else { opcode::store(ty) };
                 self.op(store, from, self.spill(slot));
             }
             EditKind::Move { .. } => unreachable!("the allocator has moved a value between two spill slots"),
@@ -117,6 +118,10 @@ impl X64Encoder<'_> {
     fn encode_rare(&mut self, insn: &Insn) {
         match *insn {
             Insn::Op { .. } | Insn::Branch { .. } | Insn::Call(_) => unreachable!("these are not rare"),
+            Insn::Blend { opcode, reg, source, ones, mask } => {
+                let immediate = i32::from(self.reg(mask).number()) << 4;
+                self.encode(&Insn::Op { opcode, reg, source, rm: ones.into(), immediate });
+            }
             Insn::Plain { opcode, reg } => self.plain(opcode, self.reg(reg)),
             Insn::Set { to, bits } => self.set(self.reg(to), bits),
             Insn::Copy { ty, to, from } => {
@@ -286,14 +291,14 @@ impl X64Encoder<'_> {
     #[inline(always)]
     fn copy(&mut self, ty: Type, to: Reg, from: Location) {
         let (float_opcode, from) = match from {
-            Location::Reg(from) if !ty.is_float() => {
+            Location::Reg(from) if !ty.is_float_or_vector() => {
                 return bytes::write(self.buffer, Fields::new(opcode::MOV.wide(ty), to), Operand::Reg(from).encoded());
             }
             // This does not wait for the upper part of its target, as `movsd` would.
-            Location::Reg(from) => (opcode::MOVAPS, Operand::Reg(from)),
+            Location::Reg(from) => (opcode::MOVAPS.long(ty), Operand::Reg(from)),
             Location::Spill(slot) => (opcode::load(ty), self.spill(slot)),
         };
-        self.op(if ty.is_float() { self.target.sse(float_opcode) } else { opcode::MOV.wide(ty) }, to, from);
+        self.op(if ty.is_float_or_vector() { self.target.sse(float_opcode) } else { opcode::MOV.wide(ty) }, to, from);
     }
 
     /// Sets an integer register by the shortest `mov`.
@@ -327,9 +332,10 @@ impl X64Encoder<'_> {
             }
             (Constant::Bits(bits), RegClass::Float) => {
                 let ty = self.code.vregs[vreg].ty;
-                let literal = Literal { bits: bits.into(), size: ty.bytes() as u8 };
+                let literal = Literal::new(bits.into(), ty.bytes());
                 self.write_at_literal(Fields::new(self.target.sse(opcode::load(ty)), to), literal);
             }
+            (Constant::Vector(index), _) => self.materialize_vector(self.code.vregs[vreg].ty, index, to),
             (Constant::Symbol(symbol), _) if self.target.reaches(&self.unit, symbol) => {
                 self.write_at_symbol(Fields::new(lea, to), symbol, 0);
             }
@@ -346,6 +352,17 @@ impl X64Encoder<'_> {
                 }
             }
         }
+    }
+
+    /// All zeros and all ones come from combining the register with itself.
+    fn materialize_vector(&mut self, ty: Type, index: u32, to: Reg) {
+        let literal = self.selected.literal(index);
+        let opcode = match literal.bits.uniform_lane(ty) {
+            Some(0) => packed::XOR,
+            Some(bits) if bits == ty.mask() => packed::equal(Type::I32).long(ty),
+            _ => return self.write_at_literal(Fields::new(self.target.sse(opcode::load(ty)), to), literal),
+        };
+        self.write_resolved(Fields { source: to, ..Fields::new(self.target.sse(opcode), to) }, Operand::Reg(to));
     }
 
     fn thread_address(&mut self, symbol: RelocTarget) {

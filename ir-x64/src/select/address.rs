@@ -166,8 +166,8 @@ impl X64Selector<'_> {
     pub(super) fn use_float_rm(&mut self, may_fold: bool, value: Value) -> Rm {
         match self.bits_of(value) {
             Some(bits @ 1..) => {
-                let size = self.body.ty(value).bytes() as u8;
-                Rm::Literal(self.literal(Literal { bits: bits.into(), size }))
+                let size = self.body.ty(value).bytes();
+                Rm::Literal(self.literal(Literal::new(bits.into(), size)))
             }
             _ => self.use_rm_if(may_fold, value),
         }

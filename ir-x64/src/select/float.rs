@@ -9,17 +9,24 @@ use crate::Features;
 use crate::insn::{Insn, Rm};
 use crate::opcode::{self, Opcode};
 
-/// The modes of `roundsd`, with the bit that keeps it from raising the inexact flag.
-const TO_NEAREST: i32 = 8;
-const DOWNWARDS: i32 = 9;
-const UPWARDS: i32 = 10;
-const TOWARDS_ZERO: i32 = 11;
+/// The immediate of `roundsd` for an operation, with the bit that keeps it from raising the inexact flag.
+pub(super) fn rounding_mode(op: Op) -> i32 {
+    [Op::Nearest, Op::Floor, Op::Ceil, Op::FTrunc].iter().position(|&mode| mode == op).map_or(0, |mode| 8 | mode as i32)
+}
 
 /// The conditions of `cmpsd`, by its immediate.
 const MASK_PREDICATES: [FloatCond; 8] = {
     use FloatCond::*;
     [Eq, Lt, Le, Unordered, Ne, Uge, Ugt, Ordered]
 };
+
+/// The immediate of `cmpsd` for a comparison, and the operands in its order.
+pub(super) fn mask_predicate(comparison: &Node) -> (i32, [Value; 2]) {
+    let (cond, a, b) = (comparison.float_cond(), comparison.a(), comparison.b());
+    let predicate = |cond| MASK_PREDICATES.iter().position(|&known| known == cond).map(|position| position as i32);
+    let swapped = || (predicate(cond.swapped()).expect("one order has a predicate"), [b, a]);
+    predicate(cond).map_or_else(swapped, |predicate| (predicate, [a, b]))
+}
 
 impl X64Selector<'_> {
     /// Ends the bundle with `to = first op rm`, where `first` is its first operand.
@@ -48,7 +55,7 @@ impl X64Selector<'_> {
     /// `to = from op mask`.
     fn apply_mask(&mut self, opcode: Opcode, to: VReg, from: Value, mask: u128) {
         self.use_reg(from);
-        let mask = Rm::Literal(self.literal(Literal { bits: mask, size: 16 }));
+        let mask = Rm::Literal(self.literal(Literal::new(mask, 16)));
         self.sse(opcode, to, mask, false, 0);
     }
 
@@ -69,16 +76,13 @@ impl X64Selector<'_> {
     /// An instruction that keeps the upper part of a register. Taking that from the operand adds no dependency.
     pub(super) fn float_unary(&mut self, value: Value, node: &Node) {
         let ty = self.body.ty(node.a());
-        let (opcode, immediate) = match node.op {
-            Op::Sqrt => (opcode::SQRT.scalar(ty), 0),
-            Op::FloatConvert => (opcode::FLOAT_TO_FLOAT.scalar(ty), 0),
-            Op::Floor => (opcode::round(ty), DOWNWARDS),
-            Op::Ceil => (opcode::round(ty), UPWARDS),
-            Op::FTrunc => (opcode::round(ty), TOWARDS_ZERO),
-            _ => (opcode::round(ty), TO_NEAREST),
+        let opcode = match node.op {
+            Op::Sqrt => opcode::SQRT.scalar(ty),
+            Op::FloatConvert => opcode::FLOAT_TO_FLOAT.scalar(ty),
+            _ => opcode::round(ty),
         };
         let (a, to) = (self.use_reg(node.a()), self.vreg(value));
-        self.sse(opcode, to, a.into(), false, immediate);
+        self.sse(opcode, to, a.into(), false, rounding_mode(node.op));
     }
 
     pub(super) fn fused_multiply_add(&mut self, value: Value, node: &Node) {
@@ -97,7 +101,7 @@ impl X64Selector<'_> {
         let (overwritten, source, rm) =
             (self.use_reg(overwritten), self.use_reg(source), self.use_float_rm(true, last));
         let result = self.def_reusing(value, overwritten);
-        let opcode = opcode::fused_multiply_add(accumulates, negates_a != negates_b, negates_c).wide(node.ty);
+        let opcode = opcode::fused_multiply_add(accumulates, negates_a != negates_b, negates_c).fused_on(node.ty);
         self.single(Insn::three(opcode, result, source, rm));
     }
 
@@ -131,17 +135,10 @@ impl X64Selector<'_> {
 
     /// `(mask & if_true) | (!mask & if_false)`, which no data can make mispredict.
     fn select_by_mask(&mut self, value: Value, node: &Node) {
-        let (condition, ty) = (&self.body[node.a()], node.ty);
-        let is_swapped =
-            matches!(condition.float_cond(), FloatCond::Gt | FloatCond::Ge | FloatCond::Ult | FloatCond::Ule);
-        let (cond, a, b) = match condition.float_cond() {
-            cond if is_swapped => (cond.swapped(), condition.b(), condition.a()),
-            cond => (cond, condition.a(), condition.b()),
-        };
-        let predicate = MASK_PREDICATES.iter().position(|&known| known == cond).expect("the others have been swapped");
+        let ((predicate, [a, b]), ty) = (mask_predicate(&self.body[node.a()]), node.ty);
         self.use_reg(a);
         let (b, mask) = (self.use_float_rm(self.has_one_use(node.a()), b), self.temporary(ty));
-        self.sse(opcode::COMPARE_TO_MASK.scalar(ty), mask, b, false, predicate as i32);
+        self.sse(opcode::COMPARE_TO_MASK.scalar(ty), mask, b, false, predicate);
 
         let (result, arms) = (self.vreg(value), [(opcode::ANDPS, node.b()), (opcode::ANDNPS, node.c())]);
         if let Some(zero) = arms.iter().position(|&(_, arm)| self.bits_of(arm) == Some(0)) {

@@ -22,6 +22,8 @@ impl X64Selector<'_> {
         let (value, node) = (store.b(), &self.body[store.b()]);
         let memory = self.use_address(store.a(), store.offset());
         let op = match node.op {
+            _ if node.ty.is_vector() => return self.store_value(memory, value),
+            Op::ExtractLane => return self.store_lane(memory, value),
             Op::Add => Alu::Add,
             Op::Sub => Alu::Sub,
             Op::And => Alu::And,
@@ -80,7 +82,7 @@ impl X64Selector<'_> {
         match self.bits_of(node.b()) {
             _ if from.is_some() => {}
             Some(byte @ 1..) => {
-                let bytes = self.literal(Literal { bits: u128::MAX / 0xff * u128::from(byte), size: 16 });
+                let bytes = self.literal(Literal::new(u128::MAX / 0xff * u128::from(byte), 16));
                 self.push(Insn::op(load, vector, Rm::Literal(bytes)));
             }
             _ => self.push(Insn::three(target.sse(opcode::XORPS), vector, vector, vector)),

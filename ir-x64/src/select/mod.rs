@@ -14,13 +14,14 @@ mod integer;
 mod memory;
 mod stack;
 mod varargs;
+mod vector;
 
 use alloc::format;
 use core::ops::{Deref, DerefMut};
 
 use ir_core::machine::{
-    Assignment, CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegSet, Selection, Selector,
-    Unit, VReg, select_function,
+    Assignment, CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegClass, RegSet, Selection,
+    Selector, Unit, VReg, select_function,
 };
 use ir_core::{Body, Convention, Node, Op, Type, Value};
 
@@ -46,6 +47,10 @@ pub(crate) fn select(
     };
     select_function(&mut selector)?;
     state.has_exits = selector.has_exits;
+    // Clearing would destroy what a pinned register holds.
+    if state.selected.vector_bits == 256 && (state.selected.frame.pinned & RegClass::Float.regs()).is_empty() {
+        vector::clear_upper_halves(code, &mut state.selected);
+    }
     Ok(())
 }
 
@@ -79,7 +84,7 @@ impl Instruction for Insn {
     fn is_zero_extended(body: &Body, node: &Node) -> bool {
         use Op::*;
         match node.op {
-            Load | AtomicLoad | Zext | LShr | UDiv | URem | ICmp | FCmp => true,
+            Load | AtomicLoad | Zext | LShr | UDiv | URem | ICmp | FCmp | Bitmask | ExtractLane => true,
             SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | CarryOut | BorrowOut => true,
             And if body[node.b()].op == Const => true,
             // Writing 32 bits of a register clears the rest.
@@ -105,6 +110,7 @@ impl<'a> Selector<'a> for X64Selector<'a> {
     type Insn = Insn;
 
     const MAX_UNROLLED_COPY: u32 = 128;
+    const PRESERVED_FLOAT_BITS: u32 = 128;
 
     #[inline]
     fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
@@ -119,6 +125,9 @@ impl<'a> Selector<'a> for X64Selector<'a> {
     #[inline(always)]
     fn node(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
         match node.op {
+            op if node.ty.is_vector() && op.is_pure() => self.vector(value, node),
+            Op::ExtractLane | Op::Bitmask => self.vector(value, node),
+
             Op::Add => self.add(value, node),
             Op::Sub => self.alu(value, node, Alu::Sub),
             Op::Mul => self.multiply(value, node),
@@ -274,7 +283,7 @@ impl X64Selector<'_> {
     /// The form of a move that suits the register file of `ty`.
     #[inline]
     fn for_type(&self, opcode: Opcode, ty: Type) -> Opcode {
-        if ty.is_float() { self.target.sse(opcode) } else { opcode }
+        if ty.is_float_or_vector() { self.target.sse(opcode) } else { opcode }
     }
 
     /// The bits of a constant, zero-extended.

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::structs::{Chunk, StructClass};
-use super::{CalleePops, CallingRules, StructRule, VariadicRule, WideRule};
+use super::{CalleePops, CallingRules, StructRule, VariadicRule, VectorRule, WideRule};
 use crate::machine::{Reg, RegClass, RegSet};
 use crate::{Layout, Param, Passing, Signature, SlotData, Type};
 
@@ -41,6 +41,8 @@ pub enum Content {
     StructReference(SlotData),
     /// The address of a copy of the value and the one after it, the halves of a wide integer.
     WideReference,
+    /// The address of a copy of the value, a vector of this type.
+    VectorReference(Type),
     /// The address of room for the result. The offsets of the result's pieces count from there.
     ResultArea(SlotData),
     /// As a result: the address of the struct result or the result area, which the caller already knows.
@@ -196,6 +198,7 @@ impl Assigner<'_> {
     fn any_results(&mut self, results: &[Param]) -> bool {
         let word = self.rules.word;
         if let [only] = results
+            && only.ty.is_int()
             && only.ty.bytes() > 2 * word.bytes()
         {
             self.result_area(only.ty.bytes());
@@ -205,6 +208,9 @@ impl Assigner<'_> {
         for result in results {
             let (count, (ty, content)) = if self.is_wide(result.ty) {
                 (result.ty.bytes() / word.bytes(), (word, Content::Value))
+            } else if result.ty.is_vector() {
+                let (count, part) = self.vector_parts(result.ty);
+                (count, (part, Content::Value))
             } else {
                 (1, widened(result))
             };
@@ -238,6 +244,7 @@ impl Assigner<'_> {
             Passing::Struct(layout) => self.struct_argument(layout),
             Passing::StructResult(layout) => self.struct_result(layout),
             _ if self.is_wide(param.ty) => return self.wide(param.ty),
+            _ if param.ty.is_vector() => return self.vector(param.ty),
             _ if self.rules.is_stack_packed && !self.is_unnamed && self.free_regs(RegClass::of(param.ty)) == 0 => {
                 let offset = self.reserve(param.ty.bytes(), param.ty.bytes());
                 self.push(param.ty, Place::Stack(offset), Content::Value);
@@ -324,6 +331,33 @@ impl Assigner<'_> {
             match start {
                 Some(start) => self.push(word, Place::Stack(start.saturating_add(part * word.bytes())), Content::Value),
                 None => self.scalar(word, Content::Value),
+            }
+            self.value += 1;
+        }
+    }
+
+    /// How many registers a vector takes, and the type of what each holds.
+    fn vector_parts(&self, ty: Type) -> (u32, Type) {
+        let bits = ty.bits().min(self.rules.vector_bits);
+        (ty.bits() / bits, ty.with_bits(bits))
+    }
+
+    fn vector(&mut self, ty: Type) {
+        let (count, ty) = self.vector_parts(ty);
+        for _ in 0..count {
+            match self.rules.vectors {
+                VectorRule::AsFloat => self.scalar(ty, Content::Value),
+                VectorRule::Reference => self.scalar(self.rules.word, Content::VectorReference(ty)),
+                VectorRule::Apart(regs) => {
+                    let used = &mut self.out.used_regs[RegClass::Float as usize];
+                    let reg = regs.get(*used).filter(|_| !self.is_variadic);
+                    *used += 1;
+                    let place = reg.map(|&reg| Place::Reg(reg)).unwrap_or_else(|| {
+                        self.out.stack_bytes = round_up(self.out.stack_bytes, ty.bytes());
+                        Place::Stack(self.reserve(ty.bytes(), ty.bytes()))
+                    });
+                    self.push(ty, place, Content::Value);
+                }
             }
             self.value += 1;
         }

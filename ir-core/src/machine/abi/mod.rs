@@ -38,6 +38,18 @@ pub enum WideRule {
     Stack,
 }
 
+/// How a vector is passed. One that is wider than the registers counts as two, its low half first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VectorRule {
+    /// Like a float.
+    AsFloat,
+    /// As the address of a copy.
+    Reference,
+    /// In the next of these registers, which floats do not use, unless the call is variadic. Or else on the stack,
+    /// aligned to its size.
+    Apart(&'static [Reg]),
+}
+
 /// How the arguments of a variadic call are passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VariadicRule {
@@ -86,6 +98,10 @@ pub struct CallingRules {
     pub structs: StructRule,
     /// How wide integers are passed.
     pub wide: WideRule,
+    /// How vectors are passed.
+    pub vectors: VectorRule,
+    /// The width of a vector register.
+    pub vector_bits: u32,
     /// How variadic arguments are passed.
     pub variadic: VariadicRule,
     /// What the callee takes off the stack.

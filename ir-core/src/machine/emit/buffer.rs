@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::machine::{Artifact, CodegenError, RelocKind, RelocTarget, Relocation, UnwindStep};
-use crate::{Block, EntityRef, Span};
+use crate::{Block, EntityRef, Span, Type, Vector};
 
 entities! {
     /// A place in a function's code or data.
@@ -29,9 +29,21 @@ impl Label {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Literal {
     /// The bytes, lowest first.
-    pub bits: u128,
-    /// How many there are: 4, 8 or 16.
+    pub bits: Vector,
+    /// How many there are: 4, 8, 16 or 32.
     pub size: u8,
+}
+
+impl Literal {
+    /// The lowest `size` bytes of a number.
+    pub fn new(bits: u128, size: u32) -> Literal {
+        Literal { bits: Vector::from_halves([bits, 0]), size: size as u8 }
+    }
+
+    /// A vector of a type.
+    pub fn vector(ty: Type, bits: Vector) -> Literal {
+        Literal { bits, size: ty.bytes() as u8 }
+    }
 }
 
 /// A target's kinds of branch, and its other ways of referring to a label. A distance is measured from the start of
@@ -389,7 +401,7 @@ impl<B: Branch> CodeBuffer<B> {
     /// Relaxes the code and appends the literals and the jump tables, each a label with a run of `entries`.
     pub fn finish(&mut self, tables: &[(Label, Span)], entries: &[Label]) -> Result<Artifact, CodegenError> {
         const TOO_LARGE: CodegenError = CodegenError::TooLarge("its code is beyond the reach of the target's branches");
-        let data_bytes = 16 * (self.literals.len() + 1) + 4 * entries.len();
+        let data_bytes = Vector::MAX_BYTES * (self.literals.len() + 1) + 4 * entries.len();
         if self.len as usize + data_bytes > B::MAX_CODE_BYTES {
             return Err(TOO_LARGE);
         }
@@ -423,10 +435,11 @@ impl<B: Branch> CodeBuffer<B> {
             out.resize(out.len().next_multiple_of(align), 0);
             Mark { offset: out.len() as u32, gaps: 0 }
         };
-        for size in [16, 8, 4] {
+        for size in [32, 16, 8, 4] {
             for (label, literal) in self.literals.iter().filter(|(_, literal)| usize::from(literal.size) == size) {
                 self.labels[label.index()] = place(&mut out, size);
-                out.extend_from_slice(&literal.bits.to_le_bytes()[..size]);
+                out.extend_from_slice(&literal.bits.0[..size]);
+                artifact.align = artifact.align.max(size as u32);
             }
         }
         for &(table, span) in tables {

@@ -37,6 +37,8 @@ impl From<Reg> for RegRef {
 pub enum Constant {
     /// An integer, zero-extended, or the bits of a float.
     Bits(u64),
+    /// A vector, by the number of its [literal](Selection::literal).
+    Vector(u32),
     /// The address of a symbol.
     Symbol(Symbol),
     /// The address of a slot.
@@ -202,7 +204,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
         let node = &self.body[value];
         if node.op.is_leaf() {
             return self.leaf(value, node);
-        } else if matches!(node.op, Op::Trunc | Op::Zext) {
+        } else if matches!(node.op, Op::Trunc | Op::Zext | Op::Bitcast) {
             return self.conversion(value);
         }
         let data = VRegData { ty: node.ty.max(Type::I32), is_constant: false };
@@ -217,6 +219,10 @@ impl<'a, I: Instruction> Selection<'a, I> {
             Op::SlotAddr => {
                 Constant::Slot { offset: self.slot_offset(node.slot()), align: self.body.slots()[node.slot()].align }
             }
+            Op::VectorConst => {
+                let bits = self.body.vector_constant(value).unwrap_or_default();
+                Constant::Vector(self.literal(Literal::vector(node.ty, bits)))
+            }
             _ => Constant::Bits(node.bits()),
         };
         let vreg = self.constant(node.ty, constant);
@@ -227,13 +233,14 @@ impl<'a, I: Instruction> Selection<'a, I> {
     /// Whether the register of a node's operand holds the node's value too.
     fn is_alias(&self, node: &Node) -> bool {
         match node.op {
+            _ if node.ty.is_vector() => node.op == Op::Bitcast,
             Op::Trunc => node.ty != Type::Bool,
             Op::Zext => I::is_zero_extended(self.body, &self.body[node.a()]),
             _ => false,
         }
     }
 
-    /// The register of a `Trunc` or a `Zext`: if it can be, that of its operand, made wide enough for both.
+    /// The register of a `Trunc`, a `Zext` or a `Bitcast`: if it can be, that of its operand, made wide enough for both.
     #[inline(never)]
     fn conversion(&mut self, conversion: Value) -> VReg {
         let (mut value, ty) = (conversion, self.body.ty(conversion));
@@ -416,6 +423,19 @@ impl<'a, I: Instruction> Selection<'a, I> {
         // An exit has one address, so its block must not be duplicated.
         self.is_unique = true;
         Ok(())
+    }
+
+    /// Makes `result` the register of `value`, if the last bundle has just defined it. Otherwise adds a copy.
+    pub fn name_result(&mut self, value: Value, result: VReg) {
+        let wanted = self.vreg(value);
+        match self.code.operands.last_mut() {
+            Some(last) if last.is_def() && last.vreg == result => last.vreg = wanted,
+            _ => {
+                let input = self.read(result);
+                self.overwrite(wanted, input);
+                self.end();
+            }
+        }
     }
 
     /// Takes back the operands of the open bundle.

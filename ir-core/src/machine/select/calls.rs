@@ -113,6 +113,12 @@ fn piece_contents<'a, S: Selector<'a>>(
             let copy = copy_to_slot(selector, from, extent);
             address_of(selector, copy)
         }
+        Content::VectorReference(ty) => {
+            let slot = temporary_slot(selector, SlotData { size: ty.bytes(), align: ty.bytes() });
+            let vreg = selector.vreg(value);
+            selector.store(slot, ty, vreg);
+            address_of(selector, slot)
+        }
         Content::WideReference => {
             let slot = temporary_slot(selector, WIDE_SLOT);
             for (half, &value) in (0..2).zip(&values[position..]) {
@@ -144,7 +150,7 @@ pub(super) fn enter<'a, S: Selector<'a>>(selector: &mut S) {
             Content::FloatBits => None,
             Content::ResultArea(_) => selector.out.result_area,
             Content::Field { .. } => param(selector, piece.value).map(|_| selector.temporary(piece.ty)),
-            Content::WideReference => Some(selector.temporary(piece.ty)),
+            Content::WideReference | Content::VectorReference(_) => Some(selector.temporary(piece.ty)),
             _ => param(selector, piece.value),
         };
         if let (Some(vreg), Place::Reg(reg)) = (vreg, piece.place) {
@@ -189,6 +195,11 @@ fn unpack_params<'a, S: Selector<'a>>(selector: &mut S, params: &[Piece], vregs:
                 home = home.filter(|&(of, _)| of == piece.value).or_else(|| define_slot(selector, piece.value, whole));
                 let (_, slot) = home.expect("a field has a register only if its struct is used");
                 selector.store(slot.plus(offset), piece.ty, vreg);
+            }
+            Content::VectorReference(ty) => {
+                if let Some(to) = param(selector, piece.value) {
+                    selector.load(to, ty, Memory::at(vreg));
+                }
             }
             Content::WideReference => {
                 for half in 0..2 {
@@ -400,7 +411,9 @@ fn return_received<'a, S: Selector<'a>>(selector: &mut S) {
 fn tail_call_obstacle<'a, S: Selector<'a>>(selector: &S, site: &CallSite<'_>, args: &[Value]) -> Option<&'static str> {
     let (own, callee) = (&selector.out.abi, site.abi);
     let preserved = selector.code.preserved - selector.unit.options.pinned;
-    let is_reference = |piece: &Piece| matches!(piece.content, Content::StructReference(_) | Content::WideReference);
+    let is_reference = |piece: &Piece| {
+        matches!(piece.content, Content::StructReference(_) | Content::WideReference | Content::VectorReference(_))
+    };
     let has_struct_result =
         site.signature.params.first().is_some_and(|first| matches!(first.passing, Passing::StructResult(_)));
     let satisfies = |(ours, theirs): (&Piece, &Piece)| {

@@ -50,6 +50,9 @@ pub trait Selector<'a>: DerefMut<Target = Selection<'a, Self::Insn>> {
     /// The largest block that is copied by single loads and stores.
     const MAX_UNROLLED_COPY: u32;
 
+    /// How much of a float register a callee keeps, if it keeps it.
+    const PRESERVED_FLOAT_BITS: u32;
+
     /// The rules of a convention, if the target has it.
     fn rules(&self, convention: Convention) -> Option<&'static CallingRules>;
 
@@ -144,6 +147,8 @@ pub struct Selected<I> {
     pub(super) is_unique: EntityVec<Block, bool>,
     /// What the frame must hold.
     pub frame: FrameNeeds,
+    /// The size of the function's widest vector, or 0.
+    pub vector_bits: u32,
     /// Where the function's own parameters and results are.
     pub abi: Assignment,
     /// The address of the function's result area, if it has one.
@@ -174,6 +179,7 @@ impl<I> Default for Selected<I> {
             blocks: EntityVec::default(),
             is_unique: EntityVec::default(),
             frame: FrameNeeds::default(),
+            vector_bits: 0,
             abi: Assignment::default(),
             result_area: None,
             callee_abi: None,
@@ -198,8 +204,20 @@ impl<I> Selected<I> {
         self.literals[index as usize]
     }
 
-    pub(super) fn bundle(&self, inst: Inst) -> &[I] {
+    /// The instructions of a bundle.
+    pub fn bundle(&self, inst: Inst) -> &[I] {
         &self.insns[self.bundles[inst.index()].insns.range()]
+    }
+
+    /// Puts an instruction before the others of a finished bundle.
+    pub fn prepend(&mut self, inst: Inst, insn: I)
+    where
+        I: Copy,
+    {
+        let (insns, start) = (&mut self.bundles[inst.index()].insns, self.insns.len());
+        self.insns.push(insn);
+        self.insns.extend_from_within(insns.range());
+        *insns = Span::between(start, self.insns.len());
     }
 }
 
@@ -214,6 +232,10 @@ pub fn select_function<'a, S: Selector<'a>>(selector: &mut S) -> Result<(), Code
 
     for (number, &block) in schedule.order.iter().enumerate().rev() {
         select_block(selector, block, Block::new(number))?;
+    }
+    selector.out.vector_bits = selector.code.vector_bits();
+    if selector.out.vector_bits > S::PRESERVED_FLOAT_BITS {
+        selector.code.distrust_preserved_floats();
     }
     let allocatable = selector.allocatable();
     selector.finish(allocatable)

@@ -25,7 +25,7 @@ impl Expander<'_> {
     /// Exchanges neighbouring bytes, then neighbouring pairs, and so on.
     pub(super) fn swap_bytes(&mut self, mut a: Value) -> Value {
         let ty = self.ty(a);
-        if ty == Type::I8 {
+        if ty.lane() == Type::I8 {
             return a;
         } else if ty == Type::I16 && !self.has(Op::Rotl, ty) && self.has(Op::Bswap, Type::I32) {
             let word = self.convert(Op::Zext, Type::I32, a);
@@ -33,12 +33,12 @@ impl Expander<'_> {
             let lowered = self.shift(Op::LShr, swapped, 16);
             return self.convert(Op::Trunc, ty, lowered);
         }
-        for run in [8, 16].into_iter().filter(|&run| run < ty.bits() / 2) {
+        for run in [8, 16].into_iter().filter(|&run| run < ty.lane().bits() / 2) {
             let (even, odd) = self.alternate_runs(a, run);
             let raised = self.shift(Op::Shl, even, run);
             a = self.binary(Op::Or, raised, odd);
         }
-        self.shift(Op::Rotl, a, ty.bits() / 2)
+        self.shift(Op::Rotl, a, ty.lane().bits() / 2)
     }
 
     /// The even and the odd runs of `run` bits, both at the even positions.
@@ -58,12 +58,12 @@ impl Expander<'_> {
         let sums = self.binary(Op::Add, nibbles, odd_nibbles);
         let bytes = self.binary_const(Op::And, sums, alternating(4));
         let total = self.binary_const(Op::Mul, bytes, u128::MAX / 0xff);
-        self.shift(Op::LShr, total, self.ty(a).bits() - 8)
+        self.shift(Op::LShr, total, self.ty(a).lane().bits() - 8)
     }
 
     /// Copies the highest one into every bit below it, and counts the zeros that remain.
     pub(super) fn leading_zeros(&mut self, a: Value) -> Value {
-        let smeared = (0..self.ty(a).bits().ilog2()).fold(a, |smeared, step| {
+        let smeared = (0..self.ty(a).lane().bits().ilog2()).fold(a, |smeared, step| {
             let lowered = self.shift(Op::LShr, smeared, 1 << step);
             self.binary(Op::Or, smeared, lowered)
         });
@@ -80,6 +80,6 @@ impl Expander<'_> {
             return self.unary(Op::Popcnt, trailing);
         }
         let others = self.unary(Op::Clz, trailing);
-        self.const_binary(Op::Sub, ty.bits().into(), others)
+        self.const_binary(Op::Sub, ty.lane().bits().into(), others)
     }
 }

@@ -41,7 +41,7 @@ impl Reciprocal {
 impl Expander<'_> {
     pub(super) fn divide(&mut self, node: Node) -> Value {
         let (a, b) = (node.a(), node.b());
-        let divisor = self.out.body().constant(b).filter(|&divisor| avoids_division(&node, divisor));
+        let divisor = self.out.body().uniform_constant(b).filter(|&divisor| avoids_division(&node, divisor));
         match (node.op, divisor) {
             (Op::UDiv, Some(divisor)) => self.unsigned_quotient(a, divisor),
             (Op::SDiv, Some(divisor)) => self.signed_quotient(a, node.ty.signed(divisor)),
@@ -61,22 +61,22 @@ impl Expander<'_> {
             return self.shift(Op::LShr, a, divisor.ilog2());
         } else if divisor > ty.sign_bit() {
             let fits = self.icmp_const(IntCond::Uge, a, divisor);
-            return self.convert(Op::Zext, ty, fits);
+            return if ty.is_vector() { self.unary(Op::Neg, fits) } else { self.convert(Op::Zext, ty, fits) };
         }
-        let reciprocal = Reciprocal::new(divisor, ty.bits(), ty.bits());
+        let reciprocal = Reciprocal::new(divisor, ty.lane().bits(), ty.lane().bits());
         if reciprocal.multiplier <= ty.mask() {
             self.scale(false, a, &reciprocal)
         } else if let Some(double) = self.doubled(ty).filter(|&double| self.has(Op::UMulHigh, double)) {
             // The wider type has room for the multiplier's extra bit, and for the shift as well.
             let wide = self.convert(Op::Zext, double, a);
-            let multiplier = reciprocal.multiplier << (ty.bits() - reciprocal.shift);
+            let multiplier = reciprocal.multiplier << (ty.lane().bits() - reciprocal.shift);
             let quotient = self.binary_const(Op::UMulHigh, wide, multiplier);
             self.convert(Op::Trunc, ty, quotient)
         } else if divisor.is_multiple_of(2) {
             // Without its factors of two the dividend is shorter, and so is the multiplier.
             let twos = divisor.trailing_zeros();
             let shorter = self.shift(Op::LShr, a, twos);
-            self.scale(false, shorter, &Reciprocal::new(divisor >> twos, ty.bits(), ty.bits() - twos))
+            self.scale(false, shorter, &Reciprocal::new(divisor >> twos, ty.lane().bits(), ty.lane().bits() - twos))
         } else {
             // The extra bit adds `a` to the high product. Their average is computed without wrapping.
             let high = self.binary_const(Op::UMulHigh, a, reciprocal.multiplier);
@@ -88,7 +88,7 @@ impl Expander<'_> {
     }
 
     fn signed_quotient(&mut self, a: Value, divisor: i128) -> Value {
-        let (width, magnitude) = (self.ty(a).bits(), divisor.unsigned_abs());
+        let (width, magnitude) = (self.ty(a).lane().bits(), divisor.unsigned_abs());
         let quotient = if magnitude == 1 {
             a
         } else if magnitude.is_power_of_two() {
@@ -113,7 +113,7 @@ impl Expander<'_> {
         if let Some(double) = self.doubled(ty) {
             let wide = self.convert(extend, double, a);
             let product = self.binary_const(Op::Mul, wide, multiplier);
-            let quotient = self.shift(lower, product, ty.bits() + shift);
+            let quotient = self.shift(lower, product, ty.lane().bits() + shift);
             return self.convert(Op::Trunc, ty, quotient);
         }
         let mut high = self.binary_const(multiply_high, a, multiplier);

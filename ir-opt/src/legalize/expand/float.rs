@@ -6,7 +6,7 @@ use super::{Expander, power_of_two};
 
 impl Expander<'_> {
     fn bits_of(&mut self, a: Value) -> Value {
-        self.convert(Op::Bitcast, if self.ty(a) == Type::F32 { Type::I32 } else { Type::I64 }, a)
+        self.convert(Op::Bitcast, self.ty(a).as_int(), a)
     }
 
     pub(super) fn select_float(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {

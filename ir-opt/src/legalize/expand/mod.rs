@@ -9,9 +9,10 @@ mod convert;
 mod divide;
 mod float;
 mod narrow;
+mod vector;
 
 use ir_core::eval::{Outcome, eval, from_f64};
-use ir_core::{Emitter, FloatCond, IntCond, Node, Op, Routine, Type, Value};
+use ir_core::{Emitter, FloatCond, IntCond, Node, Op, Routine, Type, Value, VectorOp};
 
 pub(super) use self::divide::avoids_division;
 use super::legality::Legality;
@@ -35,7 +36,9 @@ pub(super) struct Expander<'a> {
 impl Expander<'_> {
     /// Emits a node, or its expansion.
     pub fn emit(&mut self, node: Node) -> Value {
-        if let Some(bits) = self.constant_result(&node) {
+        if self.out.body().is_vector_operation(&node) {
+            self.emit_vector(node)
+        } else if let Some(bits) = self.constant_result(&node) {
             self.out.constant(node.ty, bits)
         } else if self.legality.must_expand(self.out.body(), &node) {
             self.expand(node)
@@ -105,12 +108,16 @@ impl Expander<'_> {
 
     /// Whether the target has an operation whose operands and result are all of one type.
     fn has(&self, op: Op, ty: Type) -> bool {
-        !self.legality.lacks(op, ty, ty)
+        if ty.is_vector() {
+            self.legality.has_vector(&VectorOp::new(op, ty, ty))
+        } else {
+            !self.legality.lacks(op, ty, ty)
+        }
     }
 
     /// The integer type of twice the width, or `I32` if that is wider, provided that a register holds it.
     fn doubled(&self, ty: Type) -> Option<Type> {
-        Type::int((2 * ty.bits()).max(32)).filter(|&double| !self.legality.is_wide(double))
+        Type::int((2 * ty.bits()).max(32)).filter(|&double| !ty.is_vector() && !self.legality.is_wide(double))
     }
 
     fn unary(&mut self, op: Op, a: Value) -> Value {
@@ -135,13 +142,15 @@ impl Expander<'_> {
         if count == 0 {
             return a;
         }
-        let count = self.out.constant(self.ty(a).min(self.legality.pointer()), count.into());
+        let ty = self.ty(a);
+        let count =
+            self.out.constant(if ty.is_vector() { Type::I32 } else { ty.min(self.legality.pointer()) }, count.into());
         self.binary(op, a, count)
     }
 
     /// All ones if `a` is negative, otherwise zero.
     fn sign_mask(&mut self, a: Value) -> Value {
-        self.shift(Op::AShr, a, self.ty(a).bits() - 1)
+        self.shift(Op::AShr, a, self.ty(a).lane().bits() - 1)
     }
 
     fn convert(&mut self, op: Op, ty: Type, a: Value) -> Value {
@@ -149,7 +158,8 @@ impl Expander<'_> {
     }
 
     fn icmp(&mut self, cond: IntCond, a: Value, b: Value) -> Value {
-        self.emit(Node::icmp(cond, a, b))
+        let ty = self.ty(a);
+        self.emit(if ty.is_vector() { Node::mask_icmp(cond, ty, a, b) } else { Node::icmp(cond, a, b) })
     }
 
     fn icmp_const(&mut self, cond: IntCond, a: Value, bits: u128) -> Value {
@@ -158,16 +168,18 @@ impl Expander<'_> {
     }
 
     fn fcmp(&mut self, cond: FloatCond, a: Value, b: Value) -> Value {
-        self.emit(Node::fcmp(cond, a, b))
+        let ty = self.ty(a);
+        self.emit(if ty.is_vector() { Node::mask_fcmp(cond, ty, a, b) } else { Node::fcmp(cond, a, b) })
     }
 
     fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
-        self.emit(Node::new(Op::Select, self.ty(if_true), &[condition, if_true, if_false]))
+        let op = if self.ty(condition).is_vector() { Op::BitSelect } else { Op::Select };
+        self.emit(Node::new(op, self.ty(if_true), &[condition, if_true, if_false]))
     }
 
     /// The constant of a float type that is nearest to `value`.
     fn float(&mut self, ty: Type, value: f64) -> Value {
-        self.out.constant(ty, from_f64(ty, value))
+        self.out.constant(ty, from_f64(ty.lane(), value))
     }
 
     fn call<const N: usize>(&mut self, routine: Routine, ty: Type, arguments: [Value; N]) -> Value {

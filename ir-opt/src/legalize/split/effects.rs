@@ -1,19 +1,19 @@
-//! Wide integers in memory, in calls and in switches.
+//! Wide values in memory, in calls and in switches.
 
 use ir_core::{Case, IntCond, MemFlags, Node, Op, Param, Routine, SlotData, Type, Value};
 
-use super::{Halves, Split};
+use super::{Halves, Split, half_of};
 
 impl Split<'_> {
     /// Splits a node that is not pure and has a wide operand or result, if there is a rule for it.
     pub(super) fn effect(&mut self, node: Node) -> Option<Halves> {
         let (op, split) = (node.op, self.with_split_operands(node));
         Some(match op {
-            Op::Load => self.load(split.a(), node.offset(), node.mem_flags()),
+            Op::Load => self.load(node.ty, split.a(), node.offset(), node.mem_flags()),
             Op::Store => self.store(split.a(), node.offset(), self.halves[node.b()], node.mem_flags()),
             Op::Opaque => {
                 let Halves { low, high } = self.halves[node.a()];
-                let [low, high] = [low, high].map(|half| self.out.push(Node::new(op, self.half, &[half])));
+                let [low, high] = [low, high].map(|half| self.out.push(Node::new(op, half_of(node.ty), &[half])));
                 Halves { low, high }
             }
             // Where arguments come in 32-bit words, nothing tells a wide one from two.
@@ -22,7 +22,7 @@ impl Split<'_> {
             }
             Op::VaArg => {
                 let address = self.out.push(Node::new(Op::VaArgWide, self.half, &[split.a()]));
-                self.load(address, 0, MemFlags::default())
+                self.load(node.ty, address, 0, MemFlags::default())
             }
             Op::Call | Op::Guard => self.call(split),
             _ => return None,
@@ -39,9 +39,10 @@ impl Split<'_> {
         [(address, offset), high]
     }
 
-    fn load(&mut self, address: Value, offset: i32, flags: MemFlags) -> Halves {
+    fn load(&mut self, ty: Type, address: Value, offset: i32, flags: MemFlags) -> Halves {
         let places = self.places(address, offset);
-        let [low, high] = places.map(|(address, offset)| self.out.emit(Node::load(self.half, address, offset, flags)));
+        let [low, high] =
+            places.map(|(address, offset)| self.out.emit(Node::load(half_of(ty), address, offset, flags)));
         Halves { low, high }
     }
 
@@ -59,7 +60,7 @@ impl Split<'_> {
         let flags = MemFlags::default();
         self.store(address, 0, a, flags);
         if ty == self.wide {
-            self.load(address, 0, flags)
+            self.load(ty, address, 0, flags)
         } else {
             Halves::whole(self.out.emit(Node::load(ty, address, 0, flags)))
         }
@@ -67,12 +68,12 @@ impl Split<'_> {
 
     /// Appends a call whose operands are already split. The high half of a wide first result is the second.
     fn call(&mut self, mut node: Node) -> Halves {
-        if node.ty != self.wide {
+        if !self.is_wide(node.ty) {
             return Halves::whole(self.out.push(node));
         }
-        node.ty = self.half;
+        node.ty = half_of(node.ty);
         let low = self.out.push(node);
-        Halves { low, high: self.out.push(Node::new(Op::Result, self.half, &[low]).with_index(1)) }
+        Halves { low, high: self.out.push(Node::new(Op::Result, node.ty, &[low]).with_index(1)) }
     }
 
     pub(super) fn result(&mut self, node: Node) -> Halves {
@@ -92,7 +93,12 @@ impl Split<'_> {
     /// Each wide piece among the first `index` takes one more position.
     fn result_index(&self, results: &[Param], index: u32) -> u32 {
         let pieces = results.iter().flat_map(|result| {
-            let wide_pieces = if result.ty.is_int() { result.ty.bits() / self.wide.bits() } else { 0 };
+            let (ty, wide) = (result.ty, self.wide);
+            // Vectors are split first.
+            if ty.is_vector() && ty.bits() > self.vector_bits && !wide.is_vector() {
+                return core::iter::repeat_n(1, 2);
+            }
+            let wide_pieces = if ty.is_int() || self.is_wide(ty) { ty.bits() / wide.bits() } else { 0 };
             core::iter::repeat_n(if wide_pieces == 0 { 1 } else { 2 }, wide_pieces.max(1) as usize)
         });
         pieces.take(index as usize).sum()

@@ -1,4 +1,4 @@
-//! Splits the widest integers of a body into halves.
+//! Splits the widest integers of a body, or its vectors of 256 bits, into halves.
 //!
 //! Needs a canonical body in which every operation on them has a rule here. A wide argument, parameter or result
 //! becomes its two halves, low first, and the indices of `Param` and `Result` count halves; signatures stay as they
@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod effects;
+mod vector;
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -39,8 +40,16 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    /// Writes `body` to `into`, without its integers of the type `wide`.
-    pub fn run(&mut self, module: &Module, body: &Body, wide: Type, into: &mut Body) -> Result<(), CodegenError> {
+    /// Writes `body` to `into`, without its integers of the type `wide`, or its vectors of that size. Vector registers
+    /// have `vector_bits` bits.
+    pub fn run(
+        &mut self,
+        module: &Module,
+        body: &Body,
+        wide: Type,
+        vector_bits: u32,
+        into: &mut Body,
+    ) -> Result<(), CodegenError> {
         let Splitter { out, halves, phis } = self;
         halves.reset(body.nodes().len(), Halves::whole(Value::NONE));
         phis.clear();
@@ -53,7 +62,7 @@ impl Splitter {
         }
 
         let half = Type::int(wide.bits() / 2).expect("a wide type has at least 64 bits");
-        let mut split = Split { module, body, out, halves, wide, half, params: 0 };
+        let mut split = Split { module, body, out, halves, wide, half, vector_bits, params: 0 };
         for block in body.blocks() {
             split.block(block)?;
             phis.extend(body.phis(block).map(|phi| (block, phi)));
@@ -71,6 +80,10 @@ impl Splitter {
     }
 }
 
+fn half_of(wide: Type) -> Type {
+    Type::int(wide.bits() / 2).filter(|_| wide.is_int()).unwrap_or_else(|| wide.with_bits(128))
+}
+
 fn same_block(block: Block) -> BlockRef {
     BlockRef::from_u32(block.as_u32())
 }
@@ -82,7 +95,9 @@ struct Split<'a> {
     out: &'a mut Emitter,
     halves: &'a mut EntityVec<Value, Halves>,
     wide: Type,
+    /// The integer of half its size.
     half: Type,
+    vector_bits: u32,
     /// How many parameters have been emitted.
     params: u32,
 }
@@ -116,7 +131,8 @@ impl Split<'_> {
         if let Some(bits) = body.constant(value) {
             return Ok(if node.ty == wide { self.constant(bits) } else { Halves::whole(self.out.leaf(node)) });
         }
-        let involves_wide = node.ty == wide || body.operands(&node).iter().any(|&operand| body.ty(operand) == wide);
+        let involves_wide =
+            self.is_wide(node.ty) || body.operands(&node).iter().any(|&operand| self.is_wide(body.ty(operand)));
         Ok(match node.op {
             Op::Phi => self.each_half(node.ty, |split, ty| split.out.phi(ty)),
             Op::Param => self.each_half(node.ty, |split, ty| {
@@ -124,13 +140,19 @@ impl Split<'_> {
                 split.out.push(Node::new(Op::Param, ty, &[]).with_index(split.params - 1))
             }),
             Op::Result => self.result(node),
+            Op::VectorConst => self.vector_constant(value),
             _ if !involves_wide => {
                 let node = self.with_split_operands(node);
                 Halves::whole(self.out.emit(node))
             }
+            op if op.is_pure() && wide.is_vector() => self.rearrange(node).ok_or_else(|| self.unsupported(value))?,
             op if op.is_pure() => self.compute(node).ok_or_else(|| self.unsupported(value))?,
             _ => self.effect(node).ok_or_else(|| self.unsupported(value))?,
         })
+    }
+
+    fn is_wide(&self, ty: Type) -> bool {
+        ty == self.wide || (self.wide.is_vector() && ty.bits() == self.wide.bits())
     }
 
     fn unsupported(&self, value: Value) -> CodegenError {
@@ -140,8 +162,8 @@ impl Split<'_> {
 
     /// Makes a value of the old type `ty`: one node, or two if it is wide.
     fn each_half(&mut self, ty: Type, mut make: impl FnMut(&mut Self, Type) -> Value) -> Halves {
-        if ty == self.wide {
-            Halves { low: make(self, self.half), high: make(self, self.half) }
+        if self.is_wide(ty) {
+            Halves { low: make(self, half_of(ty)), high: make(self, half_of(ty)) }
         } else {
             Halves::whole(make(self, ty))
         }

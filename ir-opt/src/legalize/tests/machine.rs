@@ -35,7 +35,7 @@ impl Machine {
         let targets = [Type::I64, Type::I32].into_iter().flat_map(|pointer| subsets.map(|subset| (pointer, subset)));
         let machine = |(index, (pointer, supports))| Machine {
             pointer,
-            legalizer: Legalizer::supporting(pointer, &supports),
+            legalizer: Legalizer::supporting(pointer, &supports, Default::default()),
             is_extreme: index % 4 < 2,
             rides_on_sweep: [0, 1, 2, 5, 7].contains(&index),
             sweep: Sweep::default(),

@@ -1,5 +1,7 @@
 //! Opcodes: all of an instruction's encoding but its operands, in one word.
 
+pub(crate) mod packed;
+
 use ir_core::Type;
 
 use crate::insn::Cc;
@@ -43,6 +45,8 @@ impl Opcode {
     pub const LOCK: u32 = 1 << 23;
     pub const FS: u32 = 1 << 24;
     pub const GS: u32 = 1 << 25;
+    /// VEX.L, for 256 bits.
+    pub const L: u32 = 1 << 26;
 
     const fn new(map: Map, byte: u8) -> Opcode {
         Opcode((map as u32) << MAP_SHIFT | byte as u32)
@@ -237,6 +241,7 @@ pub(crate) const fn load(ty: Type) -> Opcode {
         Type::Bool | Type::I8 => escaped(0xb6).with(Opcode::BYTE_RM),
         Type::I16 => escaped(0xb7),
         Type::F32 | Type::F64 => escaped(0x10).scalar(ty),
+        _ if ty.is_vector() => MOVUPS_LOAD.long(ty),
         _ => MOV.wide(ty),
     })[ty as usize]
 }
@@ -244,7 +249,11 @@ pub(crate) const fn load(ty: Type) -> Opcode {
 /// `r/m = reg`.
 #[inline]
 pub(crate) const fn store(ty: Type) -> Opcode {
-    by_type!(|ty| if ty.is_float() { escaped(0x11).scalar(ty) } else { primary(0x89).sized(ty) })[ty as usize]
+    by_type!(|ty| match ty {
+        Type::F32 | Type::F64 => escaped(0x11).scalar(ty),
+        _ if ty.is_vector() => MOVUPS_STORE.long(ty),
+        _ => primary(0x89).sized(ty),
+    })[ty as usize]
 }
 
 /// `reg = r/m`, sign-extended from `from` to `to`, or to 32 bits at least.
