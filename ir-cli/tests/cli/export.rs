@@ -66,7 +66,7 @@ pub fn oddly_named_program() -> String {
     let (mut module, signature) = (Module::default(), Signature::new([], [Type::I32]));
     let functions = ODD_NAMES.map(|name| {
         let variable = module.declare(&format!("{name} data"));
-        let data = Data { size: 4, align: 4, is_writable: true, bytes: vec![1], addresses: Vec::new() };
+        let data = Data { bytes: vec![1], ..Data::zeroed(4, 4) };
         module.define(variable, Definition::Data(data)).unwrap();
         let mut f = module.build(name, signature.clone());
         let address = f.address_of(variable);

@@ -7,7 +7,7 @@ use alloc::sync::Arc;
 use super::{Builder, IntoValue, Misuse};
 use crate::machine::Reg;
 use crate::{
-    Layout, MemFlags, Module, Node, Op, Ordering, Param, Passing, RmwOp, Signature, SlotData, Symbol, Type, Value,
+    Data, Definition, Layout, MemFlags, Module, Node, Op, Ordering, Param, Passing, RmwOp, Signature, SlotData, Symbol, Type, Value,
 };
 
 impl<M: BorrowMut<Module>> Builder<M> {
@@ -19,6 +19,16 @@ impl<M: BorrowMut<Module>> Builder<M> {
         };
         let op = if data.is_thread_local { Op::ThreadAddr } else { Op::SymbolAddr };
         self.append(Node::new(op, self.pointer(), &[]).with_symbol(symbol))
+    }
+
+    /// The address of a new data object, such as a table or a string, that is loaded and freed with the module.
+    #[track_caller]
+    pub fn data(&mut self, data: Data) -> Value {
+        let symbol = self.module().declare_local("data");
+        match self.module().define(symbol, Definition::Data(data)) {
+            Ok(()) => self.address_of(symbol),
+            Err(error) => self.fail(error.into()),
+        }
     }
 
     /// The address of a new piece of the frame, which lasts until the function returns.

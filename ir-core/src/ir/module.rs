@@ -70,6 +70,17 @@ pub struct Data {
 impl Data {
     /// The size of the largest object.
     pub const MAX_SIZE: u64 = 1 << 31;
+
+    /// A read-only object that holds these bytes.
+    pub fn constant(bytes: impl Into<Vec<u8>>, align: u32) -> Data {
+        let bytes = bytes.into();
+        Data { size: bytes.len() as u64, align, is_writable: false, bytes, addresses: Vec::new() }
+    }
+
+    /// A writable object that starts as zeros.
+    pub fn zeroed(size: u64, align: u32) -> Data {
+        Data { size, is_writable: true, ..Data::constant([], align) }
+    }
 }
 
 /// What a symbol stands for.

@@ -3,6 +3,7 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
+use core::ptr::NonNull;
 
 use smallvec::SmallVec;
 
@@ -223,6 +224,8 @@ host_types! {
     [i128] => I128 Plain, [u128] => I128 Plain, [f32] => F32 Plain, [f64] => F64 Plain,
     [isize] => POINTER Plain, [usize] => POINTER Plain,
     <T> [*const T] => POINTER Plain, <T> [*mut T] => POINTER Plain,
+    <T> [&T] => POINTER Plain, <T> [&mut T] => POINTER Plain,
+    <T> [NonNull<T>] => POINTER Plain, <T> [Option<NonNull<T>>] => POINTER Plain,
 }
 
 /// An `extern "C"` function pointer type of up to twelve parameters. Only such types implement it.

@@ -85,7 +85,7 @@ fn accesses_outside_objects() {
 fn misused_memory() {
     let written = undefined(|f| {
         let symbol = f.module().declare("table");
-        let data = Data { size: 4, align: 4, is_writable: false, bytes: Vec::new(), addresses: Vec::new() };
+        let data = Data::constant([0; 4], 4);
         f.module().define(symbol, Definition::Data(data)).unwrap();
         let (address, one) = (f.address_of(symbol), int(f, 1));
         f.store(address, 0, one);

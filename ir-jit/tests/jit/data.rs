@@ -120,3 +120,20 @@ fn constructors_and_destructors_run_on_request_by_priority() {
         assert_eq!(*digits, 123_321);
     }
 }
+
+#[test]
+fn a_function_brings_its_own_data_and_lends_it_to_a_helper() {
+    extern "C" fn add(total: &mut u32, byte: &u8) {
+        *total += u32::from(*byte);
+    }
+    type Tally = extern "C" fn(usize) -> u32;
+    let mut f = Builder::new("tally", Signature::of::<Tally>());
+    let (table, total) = (f.data(Data::constant([3, 50], 1)), f.data(Data::zeroed(4, 4)));
+    let entry = f.add(table, f.param(0));
+    f.call_host(add as extern "C" fn(_, _), &[total, entry]);
+    let sum = f.load(Type::I32, total, 0);
+    f.ret(&[sum]);
+    let tally = jits()[0].compile(f).unwrap().typed::<Tally>().unwrap();
+    // SAFETY: the indices are within the table.
+    assert_eq!([1, 0, 1].map(|index| unsafe { tally.call(index) }), [50, 53, 103]);
+}

@@ -128,7 +128,7 @@ impl<'a> Program<'a> {
 }
 
 fn data(bytes: Vec<u8>, is_writable: bool) -> Data {
-    Data { size: bytes.len() as u64, align: 16, is_writable, bytes, addresses: Vec::new() }
+    Data { is_writable, ..Data::constant(bytes, 16) }
 }
 
 /// Defines a data object. Those that can be written are visible outside, so that they are part of the outcome.
