@@ -22,7 +22,8 @@ fn gdb_stops_at_a_generated_line_with_a_right_backtrace() {
     let frames = [("escape_time", "= MUL(re, im)"), ("draw_row", "CALL/3(loop, escape"), ("main", "CALL/1(loop, draw")];
     for mode in [&["-O0"][..], &["-O1", "--lazy"]] {
         let breakpoint = format!("break mandelbrot.ir:{}", line_of(frames[0].1));
-        let commands = ["set breakpoint pending on", &breakpoint, "run", "backtrace"];
+        // GDB would move a line's breakpoint to the next function that it knows, so it first waits for this one.
+        let commands = ["set breakpoint pending on", "tbreak escape_time", "run", &breakpoint, "continue", "backtrace"];
         let mut gdb = Command::new("gdb");
         gdb.args(["-nx", "-batch"]).args(commands.iter().flat_map(|command| ["-ex", command]));
         let session = stdout(gdb.arg("--args").arg(ir().get_program()).arg(&example).args(mode).args(["-g", "--run"]));

@@ -7,7 +7,8 @@ use alloc::sync::Arc;
 use super::{Builder, IntoValue, Misuse};
 use crate::machine::Reg;
 use crate::{
-    Data, Definition, Layout, MemFlags, Module, Node, Op, Ordering, Param, Passing, RmwOp, Signature, SlotData, Symbol, Type, Value,
+    Data, Definition, Layout, MemFlags, Module, Node, Op, Ordering, Param, Passing, RmwOp, Signature, SlotData, Symbol,
+    Type, Value,
 };
 
 impl<M: BorrowMut<Module>> Builder<M> {
