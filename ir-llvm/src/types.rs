@@ -1,7 +1,7 @@
 //! LLVM's types, interned, with their layout in memory and their division into scalars.
 //!
 //! A value is held as a row of *parts*, each a scalar of the IR: the members of an aggregate, the lanes of a vector,
-//! or the 64-bit limbs of an integer that is wider than 128 bits.
+//! or the 64-bit limbs of an integer that is wider than 128 bits. Most vectors have a packed form as well.
 
 use std::ops::Index;
 
@@ -10,12 +10,14 @@ use ir_core::{Span, Type};
 use rustc_hash::FxHashMap;
 
 use crate::data_layout::DataLayout;
-use crate::lower::Kind;
+use crate::lower::{Kind, Lanes};
 
 /// How deeply types, constants and metadata can nest.
 pub const MAX_DEPTH: u32 = 64;
 /// The most parts that a value can have.
 const MAX_PARTS: u32 = 1024;
+/// The most lanes that a packed vector can have.
+const MAX_PACKED_LANES: u32 = 128;
 const MAX_INTEGER_BITS: u32 = 4096;
 /// Offsets are counted in bits, and must fit in a `u64`.
 const MAX_SIZE: u64 = 1 << 60;
@@ -83,6 +85,8 @@ pub struct TypeData {
     pub align: u32,
     /// What holds a value of this type, if it is a number or a pointer and one scalar does.
     pub scalar: Option<Kind>,
+    /// The lanes of its packed form, if it is a vector that has one.
+    pub packed: Option<Lanes>,
     /// How many parts a value has. The count saturates.
     pub part_count: u32,
     depth: u32,
@@ -192,7 +196,31 @@ impl Types {
             return Err("this type is too large".into());
         }
         let size = bytes.next_multiple_of(align.into());
-        Ok(TypeData { shape, size, align, scalar, part_count, depth, members: placed.into(), parts: None })
+        Ok(TypeData {
+            packed: self.packed_form(&shape),
+            shape,
+            size,
+            align,
+            scalar,
+            part_count,
+            depth,
+            members: placed.into(),
+            parts: None,
+        })
+    }
+
+    /// A vector is packed if it has a power of two of lanes, of a type that the IR's vectors have, or of `i1`.
+    fn packed_form(&self, shape: &Shape) -> Option<Lanes> {
+        let &Shape::Vector { lane, len: len @ 2..=MAX_PACKED_LANES } = shape else { return None };
+        let kind = self[lane].scalar.filter(|kind| *kind == Kind::of(kind.ty) && kind.bits() <= 64)?;
+        let ty = if kind == Kind::BOOL { Type::int((128 / len).max(8))? } else { kind.ty };
+        len.is_power_of_two().then_some(Lanes { ty, len: len as usize })
+    }
+
+    /// The one vector of the IR in which a value crosses a call, if it has exactly the size of one.
+    #[inline]
+    pub fn vector_carrier(&self, ty: Ty) -> Option<Lanes> {
+        self[ty].packed.filter(|lanes| lanes.bits() == lanes.part().bits() && self.lane(ty) != Ty::I1)
     }
 
     fn lane_bits(&self, lane: Ty) -> Option<u32> {
@@ -263,9 +291,12 @@ impl Types {
         Ok(parts)
     }
 
-    /// The scalars in which a value crosses a call. They are its parts, except that a vector goes as `F64`s: that
-    /// is where the C conventions put one of 64 bits, which is what clang makes of a struct of two floats.
+    /// The scalars in which a value crosses a call. They are its parts, except that a vector goes whole if it
+    /// can, and otherwise as `F64`s: that is where the C conventions put one of 64 bits, which is what clang makes of a struct of two floats.
     pub fn carriers(&self, ty: Ty) -> Result<Vec<Kind>, String> {
+        if let Some(lanes) = self.vector_carrier(ty) {
+            return Ok(vec![Kind::of(lanes.part())]);
+        }
         Ok(self.divide(ty, true)?.iter().map(|part| part.kind).collect())
     }
 

@@ -39,13 +39,13 @@ pub fn integer_flags(text: &mut Cursor<'_>) -> NoWrap {
 }
 
 impl<'a> FunctionReader<'a> {
-    /// Parses a type and two values of it.
+    /// Parses a type and two whole operands of it.
     #[inline]
     fn two_operands(&mut self, text: &mut Cursor<'a>, class: Class) -> Result<[Operand; 2]> {
-        let a = self.typed_operand(text)?;
+        let a = self.typed_whole_operand(text)?;
         self.require(a.ty, class)?;
         text.expect(b',')?;
-        Ok([a, self.operand(text, a.ty)?])
+        Ok([a, self.whole_operand(text, a.ty)?])
     }
 
     pub(super) fn integer_binary(&mut self, text: &mut Cursor<'a>, op: Op) -> Result<Operand> {
@@ -56,6 +56,11 @@ impl<'a> FunctionReader<'a> {
             let row = self.lower.wide_binary(op, &self.parts[a.parts.range()], &self.parts[b.parts.range()]);
             let row = row.ok_or_else(|| unsupported(self.offset, "division of integers of more than 128 bits"))?;
             return Ok(self.operand_of_row(a.ty, row));
+        }
+        if a.is_packed
+            && let Some(result) = self.packed_operation(op, &[a, b])
+        {
+            return Ok(result);
         }
         self.lanewise(a.ty, [a, b], |lower, [a, b], kind| {
             // LLVM writes an addition that cannot carry as `or disjoint`. As an addition it can be part of an address.
@@ -69,19 +74,29 @@ impl<'a> FunctionReader<'a> {
     pub(super) fn float_binary(&mut self, text: &mut Cursor<'a>, op: Op) -> Result<Operand> {
         skip_float_flags(text);
         let operands = self.two_operands(text, Class::Float)?;
+        if operands[0].is_packed
+            && let Some(result) = self.packed_operation(op, &operands)
+        {
+            return Ok(result);
+        }
         self.lanewise(operands[0].ty, operands, |lower, lanes, kind| lower.operation(op, kind, lanes))
     }
 
     pub(super) fn float_remainder(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
         skip_float_flags(text);
-        let operands = self.two_operands(text, Class::Float)?;
+        let operands = self.two_operands(text, Class::Float)?.map(|operand| self.unpack(operand));
         self.call_math_library("fmod", operands[0].ty, operands)
     }
 
     pub(super) fn float_negation(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
         skip_float_flags(text);
-        let a = self.typed_operand(text)?;
+        let a = self.typed_whole_operand(text)?;
         self.require(a.ty, Class::Float)?;
+        if a.is_packed
+            && let Some(result) = self.packed_operation(Op::FNeg, &[a])
+        {
+            return Ok(result);
+        }
         self.lanewise(a.ty, [a], |lower, lanes, kind| lower.operation(Op::FNeg, kind, lanes))
     }
 
@@ -103,6 +118,11 @@ impl<'a> FunctionReader<'a> {
             return Ok(self.single(Ty::I1, result));
         }
         let ty = self.truth_type(a.ty)?;
+        if a.is_packed
+            && let Some(result) = self.packed_icmp(ty, cond, [a, b])
+        {
+            return Ok(result);
+        }
         self.lanewise(ty, [a, b], |lower, [a, b], _| lower.compare(cond, a, b))
     }
 
@@ -131,20 +151,32 @@ impl<'a> FunctionReader<'a> {
         };
         let operands = self.two_operands(text, Class::Float)?;
         let ty = self.truth_type(operands[0].ty)?;
+        if operands[0].is_packed
+            && let Some(result) = self.packed_fcmp(ty, predicate, operands)
+        {
+            return Ok(result);
+        }
         self.lanewise(ty, operands, |lower, [a, b], _| lower.compare_floats(predicate, a, b))
     }
 
     pub(super) fn select(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
         skip_float_flags(text);
-        let condition = self.typed_operand(text)?;
+        let condition = self.typed_whole_operand(text)?;
         text.expect(b',')?;
-        let if_true = self.typed_operand(text)?;
+        let if_true = self.typed_whole_operand(text)?;
         text.expect(b',')?;
-        let if_false = self.expect_operand(text, if_true.ty)?;
+        self.file.expect_type(text, if_true.ty)?;
+        let if_false = self.whole_operand(text, if_true.ty)?;
         if condition.ty != Ty::I1 {
             let expected = self.truth_type(if_true.ty)?;
             self.file.check_type(self.offset, condition.ty, expected)?;
         }
+        if if_true.is_packed
+            && let Some(result) = self.packed_select([condition, if_true, if_false])
+        {
+            return Ok(result);
+        }
+        let condition = self.unpack(condition);
         self.build(if_true.ty, |reader, index, _| {
             let [condition, if_true, if_false] =
                 [condition, if_true, if_false].map(|operand| reader.lane(operand, index));
@@ -154,7 +186,12 @@ impl<'a> FunctionReader<'a> {
 
     /// A value that broke a promise may differ from one use to the next, but not once it is hidden from the optimizer.
     pub(super) fn freeze(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
-        let a = self.typed_operand(text)?;
+        let a = self.typed_whole_operand(text)?;
+        if a.is_packed
+            && let Some(result) = self.packed_operation(Op::Opaque, &[a])
+        {
+            return Ok(result);
+        }
         self.lanewise(a.ty, [a], |lower, [a], kind| match lower.node(a.value) {
             Some(node) if node.op.is_leaf() => a,
             _ => lower.operation(Op::Opaque, kind, [a]),

@@ -35,7 +35,7 @@ impl<'a> FunctionReader<'a> {
         text.expect(b',')?;
         let constraints: Vec<_> =
             text.string()?.split(|&byte| byte == b',').filter(|constraint| !constraint.is_empty()).collect();
-        let arguments = self.plain_arguments(text)?;
+        let arguments: Vec<Operand> = self.plain_arguments(text)?.into_iter().map(|it| self.unpack(it)).collect();
 
         // An output is a result of the call, unless it is in memory, whose address is an argument like an input.
         let is_result = |constraint: &[u8]| constraint.starts_with(b"=") && !constraint.contains(&b'*');

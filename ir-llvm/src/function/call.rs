@@ -98,7 +98,7 @@ impl<'a> FunctionReader<'a> {
             }
             let (ty, attributes) = self.file.parameter(text, signature)?;
             self.check_vector_passing(callee, ty)?;
-            let argument = self.operand(text, ty)?;
+            let argument = self.whole_operand(text, ty)?;
             self.send(argument, attributes)?;
             self.check_size()?;
         }
@@ -108,11 +108,14 @@ impl<'a> FunctionReader<'a> {
         Ok(())
     }
 
-    /// Vectors of more than 64 bits cross a call in pieces, where code from another compiler would not look for them.
+    /// Other vectors than those of 64, 128 and 256 bits cross a call in pieces, where code from another compiler would not look for them.
     #[inline]
     fn check_vector_passing(&self, callee: Option<GlobalId>, ty: Ty) -> Result<()> {
         let is_long = matches!(self.file.types[ty].shape, Shape::Vector { .. }) && self.file.types[ty].size > 8;
-        if is_long && callee.is_some_and(|callee| !self.file.globals[callee].is_defined) {
+        if is_long
+            && self.file.types.vector_carrier(ty).is_none()
+            && callee.is_some_and(|callee| !self.file.globals[callee].is_defined)
+        {
             let name = self.file.types.name(ty);
             return Err(unsupported(
                 self.offset,
@@ -164,7 +167,11 @@ impl<'a> FunctionReader<'a> {
             let copy = self.slot(self.file.types[value.ty].size as u32, self.file.types[value.ty].align);
             self.store_value(value, copy.into(), MemFlags::default())?;
             self.arguments.push(copy.value);
+        } else if self.file.types.vector_carrier(value.ty).is_some() {
+            let vector = self.pack(value);
+            self.arguments.push(self.part(vector, 0).value);
         } else {
+            let value = self.unpack(value);
             let kinds = self.file.types.carriers(value.ty).map_err(|message| self.error(message))?;
             let carriers = self.lower.repack(&self.parts[value.parts.range()], kinds);
             self.arguments.extend(carriers.iter().map(|carrier| carrier.value));
@@ -180,17 +187,21 @@ impl<'a> FunctionReader<'a> {
             carriers.push(self.lower.adopt(*next, kind));
             *next = Value::new(next.index() + 1);
         })?;
-        if self.file.types[ty].scalar.is_some() { Ok(self.single(ty, carriers[0])) } else { self.repack(&carriers, ty) }
+        match self.file.types.vector_carrier(ty) {
+            _ if self.file.types[ty].scalar.is_some() => Ok(self.single(ty, carriers[0])),
+            Some(lanes) => Ok(self.operand_of_parts(ty, lanes, |_, _| carriers[0].value)),
+            None => self.repack(&carriers, ty),
+        }
     }
 
-    /// Parses the arguments and attributes of a call that does not become one.
+    /// Parses the arguments and attributes of a call that does not become one. They are whole operands.
     pub(super) fn plain_arguments(&mut self, text: &mut Cursor<'a>) -> Result<Arguments> {
         let mut arguments = Arguments::new();
         text.expect(b'(')?;
         while text.next_item(b')', arguments.is_empty())? {
             let ty = self.file.ty(text)?;
             self.file.value_attributes(text)?;
-            arguments.push(self.operand(text, ty)?);
+            arguments.push(self.whole_operand(text, ty)?);
             self.check_size()?;
         }
         self.file.function_attributes(text)?;

@@ -15,7 +15,7 @@ impl<'a> FunctionReader<'a> {
     fn cast_operands(&mut self, text: &mut Cursor<'a>) -> Result<(Operand, Ty)> {
         integer_flags(text);
         skip_float_flags(text);
-        let operand = self.typed_operand(text)?;
+        let operand = self.typed_whole_operand(text)?;
         text.expect_word("to")?;
         Ok((operand, self.file.ty(text)?))
     }
@@ -25,7 +25,13 @@ impl<'a> FunctionReader<'a> {
         let (a, ty) = self.cast_operands(text)?;
         self.require(a.ty, Class::Integer)?;
         self.require(ty, Class::Integer)?;
+        if a.is_packed
+            && let Some(result) = self.packed_conversion(if is_signed { Op::Sext } else { Op::Zext }, a, ty)
+        {
+            return Ok(result);
+        }
         if self.is_wide(a.ty) || self.is_wide(ty) {
+            let a = self.unpack(a);
             let mut row = self.row(a).to_vec();
             if is_signed {
                 row = self.lower.with_sign_above(&row, self.file.types[ty].part_count as usize);
@@ -51,6 +57,11 @@ impl<'a> FunctionReader<'a> {
         let class = |is_integer| if is_integer { Class::NarrowInteger } else { Class::Float };
         self.require(a.ty, class(is_from_integer))?;
         self.require(ty, class(is_to_integer))?;
+        if a.is_packed
+            && let Some(result) = self.packed_conversion(op, a, ty)
+        {
+            return Ok(result);
+        }
         self.lanewise(ty, [a], |lower, [a], kind| match op {
             _ if is_from_integer => lower.integer_to_float(op, a, kind),
             _ if is_to_integer => lower.float_to_integer(op, a, kind),
@@ -63,6 +74,10 @@ impl<'a> FunctionReader<'a> {
         if self.bits_of_type(a.ty)? != self.bits_of_type(ty)? {
             return Err(self.error("the two types of a `bitcast` must have the same size"));
         }
+        if let Some(result) = self.packed_bitcast(a, ty) {
+            return Ok(result);
+        }
+        let a = self.unpack(a);
         let row = self.row(a).to_owned();
         self.repack(&row, ty)
     }

@@ -48,7 +48,7 @@ impl<'a> FunctionReader<'a> {
         self.file.expect_type(text, ty)?;
         self.arguments.clear();
         if ty != Ty::VOID {
-            let result = self.operand(text, ty)?;
+            let result = self.whole_operand(text, ty)?;
             self.send(result, attributes)?;
         }
         self.return_arguments();

@@ -3,6 +3,7 @@
 use ir_core::{MemFlags, Node, Op, Type};
 
 use super::FunctionReader;
+use super::call::Arguments;
 use super::operand::Operand;
 use crate::cursor::Cursor;
 use crate::error::{Result, quote, unsupported};
@@ -47,7 +48,14 @@ impl<'a> FunctionReader<'a> {
         if matches!(family, b"experimental" | b"read_register" | b"write_register") {
             return Err(refusal());
         }
-        let arguments = &self.plain_arguments(text)?;
+        let whole = self.plain_arguments(text)?;
+        if whole.first().is_some_and(|first| first.is_packed)
+            && let Some(result) = self.packed_intrinsic(name, ty, &whole)
+        {
+            return self.file.check_type(offset, ty, result.ty).map(|()| result);
+        }
+        let unpacked = |&argument: &Operand| if family == b"vector" { argument } else { self.unpack(argument) };
+        let arguments: &Arguments = &whole.iter().map(unpacked).collect();
         let result = match (family, first_word(rest)) {
             (b"vector", (b"reduce", rest)) => self.reduce(first_word(rest).0, ty, arguments)?,
             (b"masked", (access, _)) => self.masked_access(access, ty, arguments)?,

@@ -97,7 +97,10 @@ impl<'a> FunctionReader<'a> {
     #[inline(never)]
     fn stand_in(&mut self, name: Name<'a>, offset: usize, ty: Ty) -> Result<Operand> {
         let first = FIRST_STAND_IN + self.parts.len();
-        let operand = self.build(ty, |_, index, part| Scalar { value: Value::new(first + index), kind: part.kind })?;
+        let operand = match self.file.types[ty].packed {
+            Some(lanes) => self.operand_of_parts(ty, lanes, |_, index| Value::new(first + index)),
+            None => self.build(ty, |_, index, part| Scalar { value: Value::new(first + index), kind: part.kind })?,
+        };
         self.locals.entry(name).meaning = Meaning::Value(operand);
         self.locals.early_uses.push((name, offset));
         self.locals.has_stand_ins = true;
@@ -105,7 +108,8 @@ impl<'a> FunctionReader<'a> {
     }
 
     #[inline]
-    pub(super) fn define_value(&mut self, name: Option<Name<'a>>, mut operand: Operand) -> Result<()> {
+    pub(super) fn define_value(&mut self, name: Option<Name<'a>>, operand: Operand) -> Result<()> {
+        let mut operand = self.pack(operand);
         let (name, mut meaning) = self.locals.define(name, self.offset)?;
         if operand.displacement != 0 && (!matches!(meaning, Meaning::Unused) || self.phis.take_pointer(name)) {
             operand = self.settle(operand);

@@ -15,6 +15,24 @@ const LIBRARY_FUNCTIONS: [&str; 23] = [
     "log2", "log10", "pow", "ldexp", "round", "lround", "llround", "lrint", "llrint",
 ];
 
+/// The operation that an intrinsic on floats is, by the first word of its name.
+pub fn float_operation(family: &[u8]) -> Option<Op> {
+    Some(match family {
+        b"fabs" => Op::FAbs,
+        b"sqrt" => Op::Sqrt,
+        b"floor" => Op::Floor,
+        b"ceil" => Op::Ceil,
+        b"trunc" => Op::FTrunc,
+        b"rint" | b"nearbyint" | b"roundeven" => Op::Nearest,
+        b"copysign" => Op::Copysign,
+        b"minimum" => Op::FMin,
+        b"maximum" => Op::FMax,
+        b"fma" => Op::Fma,
+        b"fmuladd" => Op::MulAdd,
+        _ => return None,
+    })
+}
+
 impl FunctionReader<'_> {
     /// `family` is the first word of the name. Yields nothing if there is no such intrinsic.
     pub(super) fn math_intrinsic(
@@ -121,19 +139,12 @@ impl FunctionReader<'_> {
 
     fn float_intrinsic(&mut self, family: &[u8], ty: Ty, arguments: &[Operand]) -> Result<Option<Operand>> {
         let choose = |cond| move |lower: &mut Lowering, [a, b]: [Scalar; 2]| lower.choose_number(cond, a, b);
+        let with_arity = |arity| float_operation(family).filter(|op| op.arity() == Some(arity));
         let library_function = || LIBRARY_FUNCTIONS.iter().find(|name| name.as_bytes() == family);
         Ok(Some(match (family, arguments) {
-            (b"fabs", &[a]) => self.float_operation(Op::FAbs, [a])?,
-            (b"sqrt", &[a]) => self.float_operation(Op::Sqrt, [a])?,
-            (b"floor", &[a]) => self.float_operation(Op::Floor, [a])?,
-            (b"ceil", &[a]) => self.float_operation(Op::Ceil, [a])?,
-            (b"trunc", &[a]) => self.float_operation(Op::FTrunc, [a])?,
-            (b"rint" | b"nearbyint" | b"roundeven", &[a]) => self.float_operation(Op::Nearest, [a])?,
-            (b"copysign", &[a, b]) => self.float_operation(Op::Copysign, [a, b])?,
-            (b"minimum", &[a, b]) => self.float_operation(Op::FMin, [a, b])?,
-            (b"maximum", &[a, b]) => self.float_operation(Op::FMax, [a, b])?,
-            (b"fma", &[a, b, c]) => self.float_operation(Op::Fma, [a, b, c])?,
-            (b"fmuladd", &[a, b, c]) => self.float_operation(Op::MulAdd, [a, b, c])?,
+            (_, &[a]) if let Some(op) = with_arity(1) => self.float_operation(op, [a])?,
+            (_, &[a, b]) if let Some(op) = with_arity(2) => self.float_operation(op, [a, b])?,
+            (_, &[a, b, c]) if let Some(op) = with_arity(3) => self.float_operation(op, [a, b, c])?,
             (b"minnum" | b"minimumnum", &[a, b]) => self.uniform(Class::Float, [a, b], choose(FloatCond::Lt))?,
             (b"maxnum" | b"maximumnum", &[a, b]) => self.uniform(Class::Float, [a, b], choose(FloatCond::Gt))?,
             (b"fptosi", &[a]) => self.convert_operand(Op::FloatToSIntSat, a, ty)?,

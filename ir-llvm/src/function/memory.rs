@@ -7,7 +7,7 @@ use super::operand::{Class, Operand};
 use crate::cursor::Cursor;
 use crate::error::{Result, error, unsupported};
 use crate::file::Constant;
-use crate::lower::{Address, Scalar};
+use crate::lower::{Address, Lanes, Scalar};
 use crate::types::{Shape, Ty};
 
 /// A variable index of a `getelementptr`, and the size of what it counts.
@@ -101,6 +101,9 @@ impl<'a> FunctionReader<'a> {
         if let Some(kind) = self.file.types[ty].scalar {
             let scalar = self.lower.load(kind, address, flags);
             Ok(self.single(ty, scalar))
+        } else if let Some(lanes) = self.packed_in_memory(ty, address) {
+            let vector = self.lower.load_lanes(lanes, address, flags);
+            Ok(self.packed_result(ty, vector))
         } else if self.is_bit_packed(ty)? {
             let bits = self.bits_of_type(ty)?;
             let row = self.lower.load_row(bits, address, flags);
@@ -114,9 +117,10 @@ impl<'a> FunctionReader<'a> {
 
     pub(super) fn store(&mut self, text: &mut Cursor<'a>) -> Result<()> {
         let (is_atomic, is_volatile) = (text.eat_word("atomic"), text.eat_word("volatile"));
-        let value = self.typed_operand(text)?;
+        let value = self.typed_whole_operand(text)?;
         text.expect(b',')?;
         if is_atomic {
+            let value = self.unpack(value);
             return self.atomic_store(text, value);
         }
         let (address, _) = self.place(text)?;
@@ -128,7 +132,13 @@ impl<'a> FunctionReader<'a> {
     pub(super) fn store_value(&mut self, value: Operand, address: Address, flags: MemFlags) -> Result<()> {
         if self.file.types[value.ty].scalar.is_some() {
             self.lower.store(self.part(value, 0), address, flags);
-        } else if self.is_bit_packed(value.ty)? {
+            return Ok(());
+        } else if let Some(vector) = self.packed_in_memory(value.ty, address).and_then(|_| self.packed(value)) {
+            self.lower.store_lanes(&vector, address, flags);
+            return Ok(());
+        }
+        let value = self.unpack(value);
+        if self.is_bit_packed(value.ty)? {
             self.lower.store_row(&self.parts[value.parts.range()], address, flags);
         } else {
             let parts = self.parts_of_type(value.ty)?;
@@ -137,6 +147,13 @@ impl<'a> FunctionReader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The lanes of a vector that is loaded and stored whole. A short one in a slot is not: it is how clang passes a
+    /// struct of two floats, whose fields should become SSA values.
+    fn packed_in_memory(&self, ty: Ty, address: Address) -> Option<Lanes> {
+        let is_in_slot = self.lower.node(address.base).is_some_and(|node| node.op == Op::SlotAddr);
+        self.file.types[ty].packed.filter(|lanes| !self.is_mask(ty) && !(is_in_slot && lanes.bits() < 128))
     }
 
     #[inline]

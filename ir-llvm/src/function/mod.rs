@@ -14,6 +14,8 @@ mod locals;
 mod math;
 mod memory;
 mod operand;
+mod packed;
+mod packing;
 mod phi;
 mod vector;
 
@@ -22,6 +24,7 @@ use ir_core::{
     BlockRef, Body, DefineError, Definition, Emitter, EntityRef, MemFlags, Node, Op, Place, Slot, Span, Value,
     Verifier, VerifyError,
 };
+use rustc_hash::FxHashMap;
 
 use self::control::BlockInfo;
 use self::locals::Locals;
@@ -30,7 +33,7 @@ use self::phi::Phis;
 use crate::cursor::Cursor;
 use crate::error::{Error, Result, error, quote, unsupported};
 use crate::file::{File, GlobalId, GlobalKind, Header, ValueAttributes};
-use crate::lower::{Kind, Lowering, Scalar};
+use crate::lower::{Kind, Lowering, Packed, Scalar};
 use crate::types::Ty;
 
 /// Reads the functions of one file, and keeps its memory from one to the next.
@@ -45,6 +48,8 @@ pub struct FunctionReader<'a> {
     locals: Locals<'a>,
     /// The parts of every [`Operand`].
     parts: Vec<Scalar>,
+    /// The masks that were computed with other lanes than their type has, by their first part.
+    computed_masks: FxHashMap<u32, Packed>,
     phis: Phis<'a>,
     blocks: SecondaryMap<BlockRef, BlockInfo>,
     /// The LLVM block that is being read.
@@ -72,6 +77,7 @@ impl<'a> FunctionReader<'a> {
             result: (Ty::VOID, ValueAttributes::default()),
             locals: Locals::default(),
             parts: Vec::new(),
+            computed_masks: FxHashMap::default(),
             phis: Phis::default(),
             blocks: SecondaryMap::new(),
             block: BlockRef::default(),
@@ -139,12 +145,13 @@ impl<'a> FunctionReader<'a> {
         self.result = header.result;
         self.locals.clear(body_len);
         self.parts.clear();
+        self.computed_masks.clear();
         self.blocks.clear();
         self.slot_kinds.clear();
         self.origins.clear();
         self.expectation = None;
         self.read_parameters(header)?;
-        self.begin_phis();
+        self.begin_phis()?;
 
         text.expect(b'{')?;
         let name = text.label()?;

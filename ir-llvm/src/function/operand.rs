@@ -9,7 +9,7 @@ use crate::file::{Constant, Expression, Piece};
 use crate::lower::{Kind, Lowering, Scalar};
 use crate::types::{Part, Shape, Ty};
 
-/// An LLVM value. It has exactly the parts that its type has.
+/// An LLVM value. It has exactly the parts that its type has, unless it is packed.
 #[derive(Clone, Copy)]
 pub struct Operand {
     pub ty: Ty,
@@ -19,13 +19,15 @@ pub struct Operand {
     pub displacement: i32,
     /// Whether it is a pointer to memory that nothing changes while the function runs.
     pub points_to_constant: bool,
+    /// Whether its parts are vectors of the IR. Only the methods that speak of whole operands yield such a one.
+    pub is_packed: bool,
 }
 
 impl Operand {
     pub const VOID: Operand = Operand::new(Ty::VOID, Span { start: 0, len: 0 });
 
     pub const fn new(ty: Ty, parts: Span) -> Operand {
-        Operand { ty, parts, displacement: 0, points_to_constant: false }
+        Operand { ty, parts, displacement: 0, points_to_constant: false, is_packed: false }
     }
 }
 
@@ -63,7 +65,7 @@ impl<'a> FunctionReader<'a> {
     #[inline]
     pub(super) fn operand(&mut self, text: &mut Cursor<'a>, ty: Ty) -> Result<Operand> {
         if text.peek() == b'%' {
-            return self.local_value(text, ty).map(|operand| self.settle(operand));
+            return self.local_value(text, ty).map(|operand| self.settle(operand)).map(|operand| self.unpack(operand));
         }
         self.constant_operand(text, ty, |reader, _, kind, constant| reader.materialize(kind, constant))
     }
@@ -72,7 +74,7 @@ impl<'a> FunctionReader<'a> {
     #[inline]
     pub(super) fn displaced_operand(&mut self, text: &mut Cursor<'a>, ty: Ty) -> Result<Operand> {
         if text.peek() == b'%' {
-            return self.local_value(text, ty);
+            return self.local_value(text, ty).map(|operand| self.unpack(operand));
         }
         let mut distance = 0;
         let base = self.constant_operand(text, ty, |reader, _, kind, mut constant| {
@@ -198,6 +200,7 @@ impl<'a> FunctionReader<'a> {
         operands: [Operand; N],
         mut make: impl FnMut(&mut Lowering, [Scalar; N], Kind) -> Scalar,
     ) -> Result<Operand> {
+        let operands = operands.map(|operand| self.unpack(operand));
         self.check_lanes(ty, &operands)?;
         self.build(ty, |reader, index, part| {
             let lanes = operands.map(|operand| reader.part(operand, index));

@@ -1,7 +1,7 @@
 //! Phis.
 //!
 //! Nothing may come between the phis of a block, so their constants are made after the last one. That is enough for a
-//! leaf, but an address with an offset has to be computed before the edge, which may already have been written. A
+//! leaf, but an address with an offset, or a vector, has to be computed before the edge, which may already have been written. A
 //! function with such an input is read a second time, which computes the constants among them in the entry block, and
 //! the others where they are defined.
 
@@ -17,6 +17,7 @@ use crate::cursor::{Cursor, Name};
 use crate::error::Result;
 use crate::file::Constant;
 use crate::lower::{Kind, Scalar};
+use crate::types::Ty;
 
 struct Phi {
     block: BlockRef,
@@ -34,6 +35,9 @@ pub struct Phis<'a> {
     unplaced: Vec<(Kind, Constant)>,
     /// Their values, in the second reading.
     hoisted: VecDeque<Scalar>,
+    /// Likewise for packed vectors, each of which is parsed again.
+    unplaced_vectors: Vec<(Ty, Cursor<'a>)>,
+    hoisted_vectors: VecDeque<Operand>,
     /// The inputs that the first reading found with a displacement.
     displaced: FxHashSet<Name<'a>>,
 }
@@ -46,31 +50,48 @@ impl<'a> Phis<'a> {
     }
 
     pub fn needs_second_reading(&self) -> bool {
-        !self.unplaced.is_empty() || !self.displaced.is_empty()
+        !self.unplaced.is_empty() || !self.unplaced_vectors.is_empty() || !self.displaced.is_empty()
     }
 }
 
 impl<'a> FunctionReader<'a> {
     /// Starts a reading, in the entry block.
-    pub(super) fn begin_phis(&mut self) {
+    pub(super) fn begin_phis(&mut self) -> Result<()> {
         self.phis.phis.clear();
         self.phis.inputs.clear();
         for (kind, constant) in std::mem::take(&mut self.phis.unplaced) {
             let scalar = self.materialize(kind, constant);
             self.phis.hoisted.push_back(scalar);
         }
+        for (ty, mut text) in std::mem::take(&mut self.phis.unplaced_vectors) {
+            let vector = self.whole_operand(&mut text, ty)?;
+            self.phis.hoisted_vectors.push_back(vector);
+        }
+        Ok(())
     }
 
     pub(super) fn phi(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
         skip_float_flags(text);
         let ty = self.file.ty(text)?;
-        let result = self
-            .build(ty, |reader, _, part| Scalar { value: reader.lower.emitter.phi(part.kind.ty), kind: part.kind })?;
+        let result = match self.file.types[ty].packed {
+            Some(lanes) => self.operand_of_parts(ty, lanes, |reader, _| reader.lower.emitter.phi(lanes.part())),
+            None => self.build(ty, |reader, _, part| Scalar {
+                value: reader.lower.emitter.phi(part.kind.ty),
+                kind: part.kind,
+            })?,
+        };
         let first = self.phis.inputs.len();
         while text.eat(b'[') {
             let mut start = *text;
             let value = match text.peek() {
                 b'%' => self.local_value(text, ty)?,
+                _ if result.is_packed => {
+                    self.file.constant(text, ty, 0, &mut Vec::new())?;
+                    self.phis.hoisted_vectors.pop_front().unwrap_or_else(|| {
+                        self.phis.unplaced_vectors.push((ty, start));
+                        result
+                    })
+                }
                 _ => self.constant_operand(text, ty, Self::phi_constant)?,
             };
             if value.displacement != 0 {

@@ -1,5 +1,5 @@
-//! The instructions and intrinsics that move data between lanes. Each lane is a scalar of its own, and what works
-//! lane by lane goes through [`FunctionReader::lanewise`].
+//! The instructions and intrinsics that move data between lanes. Unless the vector is packed and the
+//! lanes are known, each lane is a scalar of its own.
 
 use ir_core::{FloatCond, IntCond, MemFlags, Op};
 
@@ -7,14 +7,13 @@ use super::FunctionReader;
 use super::operand::{Class, Operand};
 use crate::cursor::Cursor;
 use crate::error::{Result, error};
-use crate::file::Constant;
-use crate::lower::{Kind, Lowering, Scalar};
+use crate::lower::{Kind, Lowering, Packed, Scalar};
 use crate::types::{Shape, Ty};
 
 impl<'a> FunctionReader<'a> {
-    /// Parses a vector and the comma after it, and also returns the type of its lanes.
+    /// Parses a whole vector and the comma after it, and also returns the type of its lanes.
     fn vector_operand(&mut self, text: &mut Cursor<'a>) -> Result<(Operand, Ty)> {
-        let vector = self.typed_operand(text)?;
+        let vector = self.typed_whole_operand(text)?;
         text.expect(b',')?;
         Ok((vector, self.lane_type(vector.ty)?))
     }
@@ -38,9 +37,21 @@ impl<'a> FunctionReader<'a> {
         }
     }
 
+    /// A packed vector, and the lane of it that a constant names.
+    fn known_lane(&self, vector: Operand, index: Scalar) -> Option<(Packed, usize)> {
+        let packed = self.packed(vector)?;
+        let position = self.lower.known(index.value).filter(|&position| position < packed.lanes.len as u128)?;
+        Some((packed, position as usize))
+    }
+
     pub(super) fn extract_lane(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
         let (vector, lane) = self.vector_operand(text)?;
         let index = self.integer_operand(text)?;
+        if let Some((packed, position)) = self.known_lane(vector, index) {
+            let result = self.packed_lane(vector.ty, &packed, position);
+            return Ok(self.single(lane, result));
+        }
+        let vector = self.unpack(vector);
         let first = self.part(vector, 0);
         let lanes = 1..vector.parts.len as usize;
         let result = lanes.fold(first, |so_far, lane| self.choose_at(index, lane, self.part(vector, lane), so_far));
@@ -52,29 +63,35 @@ impl<'a> FunctionReader<'a> {
         let value = self.expect_scalar(text, lane)?;
         text.expect(b',')?;
         let index = self.integer_operand(text)?;
+        if let Some((mut packed, position)) = self.known_lane(vector, index) {
+            let value = self.as_lane(value, packed.lanes.ty);
+            self.lower.set_lane(&mut packed, position, value.value);
+            return Ok(self.packed_result(vector.ty, packed));
+        }
+        let vector = self.unpack(vector);
         self.build(vector.ty, |reader, lane, _| reader.choose_at(index, lane, value, reader.part(vector, lane)))
     }
 
     pub(super) fn shuffle(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
         let (a, lane) = self.vector_operand(text)?;
-        let b = self.expect_operand(text, a.ty)?;
+        self.file.expect_type(text, a.ty)?;
+        let b = self.whole_operand(text, a.ty)?;
         text.expect(b',')?;
         let offset = text.offset();
         let mask = self.file.ty(text)?;
         self.file.check_type(offset, self.lane_type(mask)?, Ty::I32)?;
-        let sources = [self.row(a), self.row(b)].concat();
-        let mut is_valid = true;
-        let shuffled = self.constant_operand(text, mask, |_, _, _, index| {
-            let source = if let Constant::Bits(index) = index { sources.get(index as usize) } else { None };
-            is_valid &= source.is_some();
-            *source.unwrap_or(&sources[0])
-        })?;
+        let (indices, count) = (self.operand(text, mask)?, 2 * self.file.types.member_count(a.ty));
+        let source =
+            |index: &Scalar| self.lower.known(index.value).filter(|&it| it < count.into()).map(|it| it as usize);
+        let sources: Option<Vec<usize>> = self.row(indices).iter().map(source).collect();
+        let sources = sources.ok_or_else(|| error(offset, "the mask names a lane that does not exist"))?;
         let ty = self.file.types.with_lane(mask, lane).map_err(|message| self.error(message))?;
-        if is_valid {
-            Ok(Operand::new(ty, shuffled.parts))
-        } else {
-            Err(error(offset, "the mask names a lane that does not exist"))
+        if let Some(result) = self.packed_shuffle(ty, [a, b], &sources) {
+            return Ok(result);
         }
+        let [a, b] = [a, b].map(|operand| self.unpack(operand));
+        let lanes = [self.row(a), self.row(b)].concat();
+        Ok(self.operand_of_row(ty, sources.into_iter().map(|source| lanes[source])))
     }
 
     /// `llvm.vector.reduce.*`, from the first lane to the last.
@@ -103,6 +120,13 @@ impl<'a> FunctionReader<'a> {
         let is_float = name.starts_with(b"f");
         self.file.check_type(self.offset, ty, self.lane_type(vector.ty)?)?;
         self.require(ty, if is_float { Class::Float } else { Class::NarrowInteger })?;
+        if !is_float
+            && start.is_none()
+            && let Some(result) = self.packed_reduction(op, ty, vector)
+        {
+            return Ok(Some(result));
+        }
+        let vector = self.unpack(vector);
         let combine = |lower: &mut Lowering, a: Scalar, b| match name {
             b"fmin" => lower.choose_number(FloatCond::Lt, a, b),
             b"fmax" => lower.choose_number(FloatCond::Gt, a, b),

@@ -5,18 +5,20 @@
 mod bit_counting;
 mod float;
 mod integer;
+mod packed;
 mod packing;
 mod wide;
 
 pub use float::FloatPredicate;
 use ir_core::{Emitter, EntityRef, Node, Op, Type, Typing, Value};
+pub use packed::{Lanes, Packed};
 pub use packing::Address;
 
 /// A type of the IR, and how many of its bits count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {
     pub ty: Type,
-    bits: u8,
+    bits: u16,
 }
 
 impl Kind {
@@ -28,7 +30,7 @@ impl Kind {
     /// All the bits of a type.
     #[inline]
     pub const fn of(ty: Type) -> Kind {
-        Kind { ty, bits: ty.bits() as u8 }
+        Kind { ty, bits: ty.bits() as u16 }
     }
 
     /// An integer of 1 to 128 bits.
@@ -37,7 +39,7 @@ impl Kind {
         debug_assert!((1..=128).contains(&bits));
         Kind {
             ty: Type::int(bits.next_power_of_two().max(8)).filter(|_| bits > 1).unwrap_or(Type::Bool),
-            bits: bits as u8,
+            bits: bits as u16,
         }
     }
 

@@ -21,7 +21,7 @@ fn instructions_are_refused_by_name_and_line() {
         ("call void asm \"/* */ nop\", \"\"()", "not supported: assembly text"),
         ("%r = call i64 @llvm.readcyclecounter()", "not supported: the intrinsic `llvm.readcyclecounter`"),
         ("call swiftcc void @g()", "not supported: the calling convention `swiftcc`"),
-        ("call void @g(<4 x float> zeroinitializer)", "not supported: passing `<4 x float>`"),
+        ("call void @g(<3 x float> zeroinitializer)", "not supported: passing `<3 x float>`"),
         ("%r = load atomic i128, ptr %p seq_cst, align 16", "not supported: atomic access to the type `i128`"),
         ("%r = udiv i200 1, 2", "not supported: division of integers of more than 128 bits"),
         ("%r = load i8, i8* %p", "not supported: typed pointers"),
