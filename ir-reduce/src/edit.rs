@@ -67,7 +67,10 @@ impl Step {
                 (is_computed && body.ty(operand) == node.ty && operand < value).then_some(Edit::Forward(operand))
             }
             Step::Evaluate => {
-                if !matches!(node.op.class(), OpClass::Pure | OpClass::Partial) || node.op.arity() == Some(0) {
+                if !matches!(node.op.class(), OpClass::Pure | OpClass::Partial)
+                    || node.op.arity() == Some(0)
+                    || body.is_vector_operation(node)
+                {
                     return None;
                 }
                 let mut operands = [0; 3];

@@ -64,12 +64,18 @@ pub fn print_node(module: &Module, body: &Body, value: Value) -> String {
     let operand = |&operand: &Value| match body[operand].op {
         Op::SymbolAddr => format!("@{}", module[body[operand].symbol()].name()),
         Op::SlotAddr => body[operand].slot().to_string(),
+        _ if let Some(bits) = body.vector_constant(operand) => {
+            let ty = body.ty(operand);
+            format!("{{{}}}", bits.lanes(ty).map(|lane| literal(ty.lane(), lane)).collect::<Vec<_>>().join(", "))
+        }
         _ => body.constant(operand).map_or_else(|| operand.to_string(), |bits| literal(body.ty(operand), bits)),
     };
     let result = if node.ty == Type::Void { String::new() } else { format!("{value}: {} = ", node.ty) };
     let detail = match node.op {
-        Op::ICmp => format!(".{}", node.int_cond()),
-        Op::FCmp => format!(".{}", node.float_cond()),
+        Op::ICmp | Op::MaskICmp => format!(".{}", node.int_cond()),
+        Op::FCmp | Op::MaskFCmp => format!(".{}", node.float_cond()),
+        Op::ExtractLane | Op::InsertLane => format!(".{}", node.lane()),
+        Op::Reduce => format!(".{}", node.reduction()),
         Op::Load | Op::Store if node.offset() != 0 => format!("{:+}", node.offset()),
         Op::Param | Op::Result => format!(".{}", node.index()),
         _ => String::new(),

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use ir_core::{Block, Body, EntityVec, GuardExit, Node, Op, Ordering, RmwOp, Symbol, Type, Value};
 use ir_text::Unsupported;
 
+use super::operation::Term;
 use super::{File, type_name};
 
 pub(super) struct FunctionWriter<'a, 'm> {
@@ -45,6 +46,12 @@ pub(super) fn write(file: &mut File<'_>, symbol: Symbol, body: &Body) -> Result<
     Ok(writer.text + "}\n")
 }
 
+/// The type that a value with its type starts with.
+fn type_of(typed: &str) -> &str {
+    let start = if typed.starts_with('<') { typed.find('>').unwrap_or(0) } else { 0 };
+    &typed[..typed[start..].find(' ').map_or(typed.len(), |end| start + end)]
+}
+
 fn ordering(ordering: Ordering) -> &'static str {
     if ordering == Ordering::Relaxed { "monotonic" } else { ordering.name() }
 }
@@ -68,14 +75,12 @@ impl FunctionWriter<'_, '_> {
     /// A value without its type.
     pub fn operand(&self, value: Value) -> String {
         let node = &self.body[value];
-        match (node.op, self.body.constant(value)) {
+        match (node.op, self.body.any_constant(value)) {
             (Op::SymbolAddr, _) => format!("ptrtoint (ptr {} to {})", self.file.pointer(node.symbol()), self.word),
             (Op::SlotAddr, _) => format!("%{}", node.slot()),
+            (_, Some(bits)) if node.ty.is_vector() => super::vector::constant(node.ty, bits),
+            (_, Some(bits)) => Term::constant(node.ty, bits.lane(node.ty, 0)).text,
             (_, None) => format!("%{value}"),
-            (_, Some(bits)) if node.ty == Type::F32 => format!("bitcast (i32 {} to float)", bits as i32),
-            (_, Some(bits)) if node.ty == Type::F64 => format!("0x{bits:016X}"),
-            (_, Some(bits)) if node.ty == Type::Bool => (bits != 0).to_string(),
-            (_, Some(bits)) => node.ty.signed(bits).to_string(),
         }
     }
 
@@ -100,7 +105,7 @@ impl FunctionWriter<'_, '_> {
 
     /// The instruction that calls an intrinsic with typed arguments.
     pub fn intrinsic(&mut self, result: &str, name: &str, arguments: &[String]) -> String {
-        let types: Vec<&str> = arguments.iter().filter_map(|argument| argument.split(' ').next()).collect();
+        let types: Vec<&str> = arguments.iter().map(|argument| type_of(argument)).collect();
         self.file.intrinsics.insert(format!("declare {result} @llvm.{name}({})\n", types.join(", ")));
         format!("call {result} @llvm.{name}({})", arguments.join(", "))
     }

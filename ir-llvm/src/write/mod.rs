@@ -6,6 +6,7 @@
 mod call;
 mod function;
 mod operation;
+mod vector;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -49,8 +50,14 @@ fn type_name(ty: Type) -> &'static str {
         Type::Bool => "i1",
         Type::F32 => "float",
         Type::F64 => "double",
+        _ if ty.is_vector() => vector::TYPE_NAMES[ty as usize - Type::SCALARS.len()],
         _ => ty.name(),
     }
+}
+
+/// How the name of an intrinsic spells a type.
+fn suffix(ty: Type) -> String {
+    if ty.is_vector() { format!("v{}{}", ty.lanes(), ty.lane()) } else { ty.to_string() }
 }
 
 /// Bytes in quotes.

@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
-use ir_core::{Block, Body, EntityRef, GuardExit, Linkage, Node, Op, Ordering, Passing, RmwOp, Symbol, Type, Value};
+use ir_core::{
+    Block, Body, EntityRef, GuardExit, Linkage, Node, Op, Ordering, Passing, RmwOp, Symbol, Type, Value, VectorOp,
+};
 
 use super::types::{scalar, signed, struct_result};
-use super::{Writer, expression};
+use super::{Writer, expression, vector};
 use crate::Unsupported;
 
 pub(super) struct FunctionWriter<'a, 'm> {
@@ -59,6 +61,7 @@ impl FunctionWriter<'_, '_> {
         match node.op {
             Op::SymbolAddr => format!("(address){}", self.file.address(node.symbol())),
             Op::SlotAddr => format!("(address){}", node.slot()),
+            _ if let Some(bits) = self.body.vector_constant(value) => vector::constant(node.ty, bits),
             _ => {
                 self.body.constant(value).map_or_else(|| value.to_string(), |bits| expression::constant(node.ty, bits))
             }
@@ -87,7 +90,10 @@ impl FunctionWriter<'_, '_> {
             Op::Phi => format!("{value}_in"),
             Op::ThreadAddr => format!("(address){}", self.file.address(node.symbol())),
             Op::FrameAddr => "(address)__builtin_frame_address(0)".into(),
-            Op::Opaque => format!("*(volatile {ty} *)&({ty}){{{a}}}"),
+            Op::Opaque => format!("*(volatile {ty} *)({ty}[]){{{a}}}"),
+            _ if self.body.is_vector_operation(node) => {
+                return Some(vector::statement(value, &VectorOp::of(self.body, node), [a, b, c]));
+            }
             op if op.is_pure() => expression::pure(node, types[0], [a, b, c]),
 
             Op::Load => place(ty),

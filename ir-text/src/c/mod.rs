@@ -8,6 +8,7 @@ mod call;
 mod expression;
 mod function;
 mod types;
+mod vector;
 
 use std::fmt::Write;
 

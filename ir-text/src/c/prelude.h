@@ -14,6 +14,15 @@ typedef __INT32_TYPE__ i32;
 typedef __INT64_TYPE__ i64;
 typedef __UINTPTR_TYPE__ address;
 
+#define VECTORS(lane, short_name, long_name) \
+    typedef lane short_name __attribute__((vector_size(16))), long_name __attribute__((vector_size(32)));
+VECTORS(u8, i8x16, i8x32)
+VECTORS(u16, i16x8, i16x16)
+VECTORS(u32, i32x4, i32x8)
+VECTORS(u64, i64x2, i64x4)
+VECTORS(float, f32x4, f32x8)
+VECTORS(double, f64x2, f64x4)
+
 #define STRING(text) #text
 #define PREFIXED(prefix, name) __asm__(STRING(prefix) name)
 #define SYMBOL(name) PREFIXED(__USER_LABEL_PREFIX__, name)

@@ -26,6 +26,9 @@ fn checked_opcode(test: Op) -> Option<Opcode> {
 
 impl FunctionPrinter<'_> {
     pub(super) fn pure(&mut self, value: Value, node: &Node) -> LineId {
+        if self.body.is_vector_operation(node) {
+            return self.vector_operation(value, node);
+        }
         let ty = required_sign(node).map_or(self.signs.of_value(value), |is_signed| TextType::new(node.ty, is_signed));
         if let Some(line) = self.builtin_call(node, ty) {
             return line;

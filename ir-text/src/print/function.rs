@@ -186,6 +186,9 @@ impl<'a> FunctionPrinter<'a> {
 
     /// A value with exactly this type.
     pub fn exactly(&mut self, value: Value, ty: TextType) -> Operand {
+        if let Some(bits) = self.body.vector_constant(self.flow.source(value)) {
+            return Operand::Data(self.vector_constant(ty, bits));
+        }
         match self.line_of(value) {
             Err(bits) => self.literal(ty, bits),
             Ok(line) if self.listing.lines[line].ty == ty => Operand::Data(line),
@@ -195,8 +198,8 @@ impl<'a> FunctionPrinter<'a> {
 
     /// A value as an operand whose sign does not matter. `uintptr_t` mixes with the integers of its size.
     pub fn loosely(&mut self, value: Value, ty: TextType) -> Operand {
-        match self.line_of(value) {
-            Ok(line) if ty.ty == self.pointer => Operand::Data(line),
+        match (ty.ty == self.pointer).then(|| self.line_of(value)) {
+            Some(Ok(line)) => Operand::Data(line),
             _ => self.exactly(value, ty),
         }
     }

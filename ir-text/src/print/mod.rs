@@ -14,6 +14,7 @@ mod listing;
 mod names;
 mod signs;
 mod spelling;
+mod vector;
 
 use std::fmt::Write;
 

@@ -208,7 +208,7 @@ impl<'a> Signs<'a> {
 
     fn join(&mut self, member: Member, value: Value) {
         match self.body[value].op {
-            Op::Const | Op::WideConst => {}
+            Op::Const | Op::WideConst | Op::VectorConst => {}
             Op::SymbolAddr | Op::SlotAddr => self.wish(member, Wishes::ADDRESS),
             _ => {
                 let (kept, merged) = (self.root(value.index()), self.root(member));

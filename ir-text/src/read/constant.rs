@@ -1,6 +1,6 @@
 //! The right-hand sides of constants.
 
-use ir_core::{CalleeFlags, Span};
+use ir_core::{CalleeFlags, Span, Type, Vector};
 
 use super::graph::Statement;
 use super::{Fault, Reader, Result};
@@ -19,6 +19,7 @@ impl Reader<'_> {
                 }
                 (Opcode::Number, self.scanner.literal(ty.ty)?)
             }
+            (b'{', _) if ty.ty.is_vector() => return self.vector_constant(ty).map(|()| true),
             (b'"', _) => (Opcode::Symbol, self.string_symbol()?.as_u32().into()),
             (_, b"func") => {
                 self.scanner.position += name.len();
@@ -47,6 +48,21 @@ impl Reader<'_> {
             .statements
             .push(Statement { extra, ..Statement::new(opcode, ty, offset, Span::between(start, start + 4)) });
         Ok(true)
+    }
+
+    /// Takes a number for each lane, in braces.
+    fn vector_constant(&mut self, ty: TextType) -> Result<()> {
+        let (offset, mut lanes) = (self.scanner.offset(), Vec::new());
+        for lane in 0..ty.ty.lanes() {
+            self.scanner.expect(if lane == 0 { b'{' } else { b',' })?;
+            self.scanner.peek();
+            lanes.push(self.scanner.literal(ty.ty.lane())?);
+        }
+        self.scanner.expect(b'}')?;
+        let words = Vector::from_fn(ty.ty, |lane| lanes[lane]).lanes(Type::I32X8).map(|word| word as u32);
+        let operands = Span::append(&mut self.graph.operands, words);
+        self.graph.statements.push(Statement::new(Opcode::Lanes, ty, offset, operands));
+        Ok(())
     }
 
     /// Takes what follows `func`. Gives the opcode and the payload, and puts the number of the signature in `sig`.

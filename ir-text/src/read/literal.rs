@@ -49,7 +49,9 @@ impl Scanner<'_> {
     pub fn literal(&mut self, ty: Type) -> Result<u128> {
         let first = self.peek();
         let start = self.offset();
-        let bits = if self.eat_text_here(b"0x") {
+        let bits = if ty.is_vector() {
+            return Err(Fault::new(start, "a vector is written in a body, as a number for each lane in braces"));
+        } else if self.eat_text_here(b"0x") {
             self.digits(16).ok_or_else(|| self.expected("a hexadecimal digit"))?.0
         } else if ty.is_float() {
             self.float(ty)?

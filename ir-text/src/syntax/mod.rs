@@ -2,6 +2,7 @@
 
 mod opcodes;
 mod types;
+mod vector;
 
 use ir_core::{CalleeFlags, Convention, FloatCond, Inlining, IntCond, Op, Type};
 

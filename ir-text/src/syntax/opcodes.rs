@@ -84,6 +84,7 @@ opcodes! {
     // These have a syntax of their own, and their names appear only in messages.
     Null "null" Constant Never 0 "";
     Number "a constant" Constant Always 0 "";
+    Lanes "a constant" Constant Always 0 "";
     Symbol "a symbol" Constant Always 0 "";
     Label "a label" Constant Always 0 "";
     Func "a function" Constant Always 0 "";
@@ -223,6 +224,35 @@ opcodes! {
     AtomicCas "ATOMIC_CAS" Chained Always 4 "";
     Fence "FENCE" Chained Never 1 "";
     Code "CODE" Chained Maybe 1 "" .. 1;
+
+    // Operations of vectors alone, from here on.
+    Splat "SPLAT" Pure Always 1 "";
+    ExtractLane "EXTRACT_LANE" Pure Always 1 "n";
+    InsertLane "INSERT_LANE" Pure Always 2 "n";
+    Shuffle "SHUFFLE" Pure Always 3 "";
+    Swizzle "SWIZZLE" Pure Always 2 "";
+    Concat "CONCAT" Pure Always 2 "";
+    LowHalf "LOW_HALF" Pure Always 1 "";
+    HighHalf "HIGH_HALF" Pure Always 1 "";
+    BitSelect "BIT_SELECT" Pure Always 3 "";
+    AddSat "ADD_SAT" Pure Always 2 "";
+    SubSat "SUB_SAT" Pure Always 2 "";
+    Average "AVERAGE" Pure Always 2 "";
+    MulQ15 "MUL_Q15" Pure Always 2 "";
+    MulAdd "MUL_ADD" Pure Always 3 "";
+    Narrow "NARROW" Pure Always 2 "";
+    AddPairs "ADD_PAIRS" Pure Always 1 "";
+    DotPairs "DOT_PAIRS" Pure Always 2 "";
+    Bitmask "BITMASK" Pure Always 1 "";
+    AnyTrue "ANY_TRUE" Pure Always 1 "";
+    AllTrue "ALL_TRUE" Pure Always 1 "";
+    ReduceAdd "REDUCE_ADD" Pure Always 1 "";
+    ReduceMul "REDUCE_MUL" Pure Always 1 "";
+    ReduceAnd "REDUCE_AND" Pure Always 1 "";
+    ReduceOr "REDUCE_OR" Pure Always 1 "";
+    ReduceXor "REDUCE_XOR" Pure Always 1 "";
+    ReduceMin "REDUCE_MIN" Pure Always 1 "";
+    ReduceMax "REDUCE_MAX" Pure Always 1 "";
 }
 
 /// The operation that an arithmetic opcode stands for, by the class of its type.

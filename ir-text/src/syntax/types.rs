@@ -10,7 +10,7 @@ pub(crate) struct TextType {
 }
 
 /// Every name but `uintptr_t`, whose type depends on the module. The first name of a type is the one that is printed.
-const NAMES: [(&str, Type, bool); 15] = [
+const NAMES: [(&str, Type, bool); 35] = [
     ("int32_t", Type::I32, true),
     ("int64_t", Type::I64, true),
     ("bool", Type::Bool, false),
@@ -26,14 +26,34 @@ const NAMES: [(&str, Type, bool); 15] = [
     ("char", Type::I8, true),
     ("int128_t", Type::I128, true),
     ("uint128_t", Type::I128, false),
+    ("int8x16_t", Type::I8X16, true),
+    ("uint8x16_t", Type::I8X16, false),
+    ("int16x8_t", Type::I16X8, true),
+    ("uint16x8_t", Type::I16X8, false),
+    ("int32x4_t", Type::I32X4, true),
+    ("uint32x4_t", Type::I32X4, false),
+    ("int64x2_t", Type::I64X2, true),
+    ("uint64x2_t", Type::I64X2, false),
+    ("float32x4_t", Type::F32X4, false),
+    ("float64x2_t", Type::F64X2, false),
+    ("int8x32_t", Type::I8X32, true),
+    ("uint8x32_t", Type::I8X32, false),
+    ("int16x16_t", Type::I16X16, true),
+    ("uint16x16_t", Type::I16X16, false),
+    ("int32x8_t", Type::I32X8, true),
+    ("uint32x8_t", Type::I32X8, false),
+    ("int64x4_t", Type::I64X4, true),
+    ("uint64x4_t", Type::I64X4, false),
+    ("float32x8_t", Type::F32X8, false),
+    ("float64x4_t", Type::F64X4, false),
 ];
 
 impl TextType {
     pub const VOID: TextType = TextType::unsigned(Type::Void);
 
-    /// `ty` with a sign, if it is an integer.
+    /// `ty` with a sign, if it is an integer or a vector of them.
     pub const fn new(ty: Type, is_signed: bool) -> TextType {
-        TextType { ty, is_signed: is_signed && ty.is_int() }
+        TextType { ty, is_signed: is_signed && ty.lane().is_int() }
     }
 
     pub const fn unsigned(ty: Type) -> TextType {

@@ -4,6 +4,7 @@ mod errors;
 mod meaning;
 mod printing;
 mod scale;
+mod vectors;
 
 use ir_core::Module;
 

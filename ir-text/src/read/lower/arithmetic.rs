@@ -14,6 +14,8 @@ impl Lowerer<'_> {
         let ty = statement.ty.ty;
         if statement.marks.contains(Marks::REDUNDANT) {
             return self.operand(statement, usize::from(statement.opcode == Opcode::Cond), ty);
+        } else if Self::is_vector_operation(statement) {
+            return self.vector_operation(id, statement);
         } else if let Some(meaning) = statement.opcode.arithmetic() {
             return self.arithmetic(id, statement, meaning);
         }
@@ -120,7 +122,7 @@ impl Lowerer<'_> {
 
     /// A division that may trap keeps its place in the text only if it names a guard just above it. Any other may stand
     /// above the test that protects its uses.
-    fn check_guard(&self, id: Id, division: &Statement) -> Result<()> {
+    pub(super) fn check_guard(&self, id: Id, division: &Statement) -> Result<()> {
         let (mut divisor, guard) = (self.graph.input(division, 1), self.graph.operand(division, 2));
         if divisor.opcode == Opcode::Copy {
             divisor = self.graph.input(divisor, 0);
@@ -197,7 +199,9 @@ impl Lowerer<'_> {
             Opcode::Bitcast if from.bytes() != to.bytes() => {
                 return Err(self.wrong_result(statement, "of its operand's size"));
             }
-            Opcode::Bitcast if from.is_float() == to.is_float() => return Ok(self.resize(value, from, to, Op::Zext)),
+            Opcode::Bitcast if from.is_float() == to.is_float() && !from.is_vector() => {
+                return Ok(self.resize(value, from, to, Op::Zext));
+            }
             Opcode::Bitcast => Op::Bitcast,
             _ if !from.is_float() => return Err(self.wrong_operand(statement, 0, "a float")),
             Opcode::Fp2Fp if !to.is_float() => return Err(self.wrong_result(statement, "a float")),

@@ -6,6 +6,7 @@ mod arithmetic;
 mod call;
 mod control;
 mod effect;
+mod vector;
 
 use ir_core::{BlockRef, Case, Emitter, EntityRef, Module, Node, Op, SigRef, Signature, Symbol, Type, Value};
 
@@ -151,6 +152,7 @@ impl<'a> Lowerer<'a> {
             Opcode::Number if input.ty.ty != ty => return self.converted_constant(user, position, ty),
             _ if input.ty.ty != ty => return Err(self.wrong_type(user, position, ty)),
             Opcode::Number | Opcode::FuncAddress => self.emitter.constant(ty, self.graph.bits(&input)),
+            Opcode::Lanes => self.vector_constant(&input),
             Opcode::Symbol | Opcode::Label | Opcode::Func => {
                 self.symbol_address(Symbol::from_u32(self.graph.number(&input, 0)))
             }
