@@ -153,7 +153,7 @@ impl<'a> FunctionReader<'a> {
     /// struct of two floats, whose fields should become SSA values.
     fn packed_in_memory(&self, ty: Ty, address: Address) -> Option<Lanes> {
         let is_in_slot = self.lower.node(address.base).is_some_and(|node| node.op == Op::SlotAddr);
-        self.file.types[ty].packed.filter(|lanes| !self.is_mask(ty) && !(is_in_slot && lanes.bits() < 128))
+        self.file.types[ty].packed.filter(|lanes| !self.is_mask(ty) && (!is_in_slot || lanes.bits() >= 128))
     }
 
     #[inline]
