@@ -50,3 +50,21 @@ macro_rules! op_table {
         table
     }};
 }
+
+/// A `match` whose first arm is compiled once for each variant that it lists, with the variant as a constant.
+///
+/// A hot loop names the common operations here and calls code that is always inlined. Whatever that code asks about
+/// the operation is then decided at compile time, so the loop takes one unpredictable jump for each node, not several.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! specialize {
+    (match $value:ident { $name:ident @ ($($variant:path)|+) => $common:expr, _ => $rare:expr $(,)? }) => {
+        match $value {
+            $($variant => {
+                let $name = $variant;
+                $common
+            })+
+            _ => $rare,
+        }
+    };
+}

@@ -236,7 +236,7 @@ impl Body {
     }
 
     /// The operands of one of this body's nodes.
-    #[inline]
+    #[inline(always)]
     pub fn operands<'a>(&'a self, node: &'a Node) -> &'a [Value] {
         match node.op.arity() {
             Some(arity) => &node.slots[..arity],

@@ -20,9 +20,8 @@ pub(super) fn check_outline(module: &Module, body: &Body) -> Result<(), Rule> {
 }
 
 /// Checks that a pinned node or a terminator stands where it must.
-#[inline]
-pub(super) fn check_place(module: &Module, body: &Body, block: Block, value: Value) -> Result<(), Rule> {
-    let node = &body[value];
+#[inline(always)]
+pub(super) fn check_place(module: &Module, body: &Body, block: Block, value: Value, node: &Node) -> Result<(), Rule> {
     let follows = |op| value.as_u32() > body.node_span(block).start && body[Value::new(value.index() - 1)].op == op;
     match node.op {
         Op::Phi => {
@@ -45,9 +44,9 @@ pub(super) fn check_place(module: &Module, body: &Body, block: Block, value: Val
     }
 }
 
-#[inline]
-pub(super) fn check_edges(body: &Body, block: Block) -> Result<(), Rule> {
-    let (node, successors) = (&body[body.terminator(block)], body.successors(block));
+#[inline(always)]
+pub(super) fn check_edges(body: &Body, block: Block, node: &Node) -> Result<(), Rule> {
+    let successors = body.successors(block);
     require(body.predecessors(block).is_sorted_by(|a, b| a < b), "a predecessor names this block twice")?;
     let is_private = |&successor: &Block| body.predecessors(successor).len() == 1;
     let is_fit = match node.op {

@@ -1,57 +1,32 @@
 //! The verifier: checks every rule that the passes rely on, in time linear in the body.
 //!
-//! One walk in the dominator tree's preorder checks types and dominance together. Most nodes are alike, so it
-//! remembers which combinations of operation and types it has found valid, and asks the typing rules only about new
-//! ones.
+//! One walk in the dominator tree's preorder checks types and dominance together.
 
 mod error;
 mod flow;
 mod typing;
 mod vector;
 
-use alloc::vec::Vec;
-
 pub use error::{Place, Rule, VerifyError};
 pub(crate) use typing::{check_node, check_signature, checked_signature};
 
 use self::error::require;
 use crate::analysis::Dominators;
-use crate::{Block, Body, EntityRef, EntityVec, Module, Node, Op, OpClass, Slot, Type, Value};
-
-/// How many valid combinations are remembered.
-const REMEMBERED: usize = 512;
-
-/// What is known of a value once the walk has passed it: its type in the low byte, and above that the position in
-/// preorder up to which it is available. Before, it is 0.
-#[derive(Clone, Copy, Debug, Default)]
-struct Seen(u32);
-
-impl Seen {
-    #[inline]
-    fn new(ty: Type, available_until: usize) -> Seen {
-        Seen((available_until as u32) << 8 | ty as u32)
-    }
-
-    #[inline]
-    fn is_available_at(self, position: usize) -> bool {
-        (self.0 >> 8) as usize > position
-    }
-}
+use crate::{Block, Body, EntityRef, EntityVec, Module, Node, Op, OpClass, Slot, Value};
 
 /// Checks bodies. It keeps its memory from one to the next.
 #[derive(Clone, Debug, Default)]
 pub struct Verifier {
     dominators: Dominators,
-    seen: EntityVec<Value, Seen>,
+    /// For a value that the walk has passed, the position in preorder up to which it is available; otherwise 0.
+    available_until: EntityVec<Value, u32>,
     has_address: EntityVec<Slot, bool>,
-    valid_combinations: Vec<u64>,
 }
 
 impl Verifier {
     /// Checks a body against the module that it is meant for, and returns the first broken rule.
     pub fn verify(&mut self, module: &Module, body: &Body) -> Result<(), VerifyError> {
         checked_signature(module, body.sig()).map_err(VerifyError::in_function)?;
-        self.valid_combinations.resize(REMEMBERED, 0);
         self.walk::<true>(module, body)
     }
 
@@ -69,125 +44,115 @@ impl Verifier {
     fn walk<const CHECKS_TYPES: bool>(&mut self, module: &Module, body: &Body) -> Result<(), VerifyError> {
         flow::check_outline(module, body).map_err(VerifyError::in_function)?;
         self.dominators.compute(body);
-        self.seen.reset(body.nodes().len(), Seen::default());
+        self.available_until.reset(body.nodes().len(), 0);
         self.has_address.reset(body.slots().len(), false);
-        let at = |value: Value| move |rule| VerifyError::at_node(value, body[value].op, rule);
-
-        let everywhere = self.dominators.preorder().len();
-        for position in 0..everywhere {
-            let block = self.dominators.preorder()[position];
-            let available_until = self.dominators.subtree_end(block);
-            for (value, node) in body.values(block).zip(&body.nodes()[body.node_span(block).range()]) {
-                if !self.is_familiar::<CHECKS_TYPES>(module, node, position) {
-                    self.check::<CHECKS_TYPES>(module, body, block, value).map_err(at(value))?;
-                }
-                self.seen[value] = Seen::new(node.ty, if node.op.is_leaf() { everywhere } else { available_until });
-            }
-            flow::check_edges(body, block).map_err(at(body.terminator(block)))?;
-            for (successor, edge) in body.edges(block) {
-                for phi in body.phis(successor) {
-                    let operand = body.lists.get(body[phi].span().range()).and_then(|operands| operands.get(edge));
-                    operand
-                        .map_or(Err(Rule::PhiArity), |&operand| self.check_dominance(body, operand, position))
-                        .map_err(at(phi))?;
-                }
-            }
+        let Verifier { dominators, available_until, has_address } = self;
+        let mut walk = Walk::<CHECKS_TYPES> {
+            module,
+            body,
+            available_until: available_until.as_mut_slice(),
+            has_address: has_address.as_mut_slice(),
+            block: Block::ENTRY,
+            position: 0,
+            subtree_end: 0,
+        };
+        for (position, &block) in (0..).zip(dominators.preorder()) {
+            (walk.block, walk.position, walk.subtree_end) = (block, position, dominators.subtree_end(block) as u32);
+            walk.nodes()?;
+            walk.phi_operands()?;
         }
-        for block in body.blocks() {
-            if !self.dominators.is_reachable(block) {
-                for value in body.values(block) {
-                    self.check::<CHECKS_TYPES>(module, body, block, value).map_err(at(value))?;
-                }
-                flow::check_edges(body, block).map_err(at(body.terminator(block)))?;
+        if dominators.preorder().len() < body.block_count() {
+            // Everything is available where nothing runs.
+            walk.available_until.fill(EVERYWHERE);
+            (walk.position, walk.subtree_end) = (0, EVERYWHERE);
+            for block in body.blocks().filter(|&block| !dominators.is_reachable(block)) {
+                walk.block = block;
+                body.values(block).try_for_each(|value| walk.any_node(value))?;
             }
         }
         Ok(())
     }
+}
 
-    /// Whether a node's operands are all available, and a node just like it has been found valid.
-    #[inline]
-    fn is_familiar<const CHECKS_TYPES: bool>(&self, module: &Module, node: &Node, position: usize) -> bool {
-        if !is_self_contained(node.op) {
-            return false;
-        }
-        let (combination, are_available) = self.combination(module, node, position);
-        are_available & (!CHECKS_TYPES || self.valid_combinations[bucket(combination)] == combination)
-    }
+const EVERYWHERE: u32 = u32::MAX;
 
-    /// All that decides whether a self-contained node is well typed, and whether its operands are available.
-    #[inline]
-    fn combination(&self, module: &Module, node: &Node, position: usize) -> (u64, bool) {
-        // Only whether an access's alias class exists matters, not which it is.
-        let has_foreign_class = node.mem_flags().class().index() >= module.alias_parents().len();
-        let aux = if matches!(node.op, Op::Load | Op::Store) { has_foreign_class.into() } else { node.aux };
-        let mut combination =
-            u64::from(aux) << 24 | (module.pointer() as u64) << 16 | (node.ty as u64) << 8 | node.op as u64;
-        let mut are_available = true;
-        for (operand, mask) in node.slots.into_iter().zip(node.op.operand_masks()) {
-            let seen =
-                self.seen.as_slice().get(operand.as_bits() as usize & mask as usize).copied().unwrap_or_default();
-            are_available &= seen.is_available_at(position) | (mask == 0);
-            combination = combination << 8 | u64::from(seen.0 & mask & 0xff);
+struct Walk<'a, const CHECKS_TYPES: bool> {
+    module: &'a Module,
+    body: &'a Body,
+    available_until: &'a mut [u32],
+    has_address: &'a mut [bool],
+    block: Block,
+    /// The block's position in preorder, and the position after all that it dominates.
+    position: u32,
+    subtree_end: u32,
+}
+
+impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
+    #[inline(always)]
+    fn nodes(&mut self) -> Result<(), VerifyError> {
+        use Op::*;
+        let body = self.body;
+        for (value, node) in body.values(self.block).zip(&body.nodes()[body.node_span(self.block).range()]) {
+            let op = node.op;
+            // Only the general code has to say what is wrong.
+            let is_known_good = specialize!(match op {
+                op @ (Const | SymbolAddr | SlotAddr | Add | ICmp | Sext | Zext | Load | Store | Call | Jump | Branch) => self.node(value, &Node { op, ..*node }).is_ok(),
+                _ => false,
+            });
+            if !is_known_good {
+                self.any_node(value)?;
+            }
         }
-        (combination, are_available)
+        Ok(())
     }
 
     #[inline(never)]
-    fn check<const CHECKS_TYPES: bool>(
-        &mut self,
-        module: &Module,
-        body: &Body,
-        block: Block,
-        value: Value,
-    ) -> Result<(), Rule> {
-        let node = &body[value];
+    fn any_node(&mut self, value: Value) -> Result<(), VerifyError> {
+        let node = &self.body[value];
+        self.node(value, node).map_err(|rule| VerifyError::at_node(value, node.op, rule))
+    }
+
+    #[inline(always)]
+    fn node(&mut self, value: Value, node: &Node) -> Result<(), Rule> {
+        let Walk { module, body, block, .. } = *self;
         if CHECKS_TYPES {
             check_node(module, body, node)?;
         }
-        match node.op.class() {
-            OpClass::Leaf if node.op == Op::SlotAddr => {
-                require(!core::mem::replace(&mut self.has_address[node.slot()], true), "a slot has one address node")?;
+        if matches!(node.op.class(), OpClass::Pinned | OpClass::Terminator) {
+            flow::check_place(module, body, block, value, node)?;
+        }
+        if node.op != Op::Phi {
+            for &operand in body.operands(node) {
+                self.require_available(operand)?;
             }
-            OpClass::Pinned | OpClass::Terminator => flow::check_place(module, body, block, value)?,
-            _ => {}
         }
-        if node.op == Op::Phi || !self.dominators.is_reachable(block) {
-            return Ok(());
+        if node.op.is_terminator() {
+            flow::check_edges(body, block, node)?;
+        } else if node.op == Op::SlotAddr {
+            let had_address = core::mem::replace(&mut self.has_address[node.slot().index()], true);
+            require(!had_address, "a slot has one address node")?;
         }
-        let position = self.dominators.number(block);
-        body.operands(node).iter().try_for_each(|&operand| self.check_dominance(body, operand, position))?;
-        if CHECKS_TYPES && is_self_contained(node.op) {
-            let (combination, _) = self.combination(module, node, position);
-            self.valid_combinations[bucket(combination)] = combination;
+        self.available_until[value.index()] = if node.op.is_leaf() { EVERYWHERE } else { self.subtree_end };
+        Ok(())
+    }
+
+    /// Checks what the block hands to the phis of its successors.
+    #[inline(always)]
+    fn phi_operands(&self) -> Result<(), VerifyError> {
+        let body = self.body;
+        for (successor, edge) in body.edges(self.block) {
+            for phi in body.phis(successor) {
+                let operand = body.lists.get(body[phi].span().range()).and_then(|operands| operands.get(edge));
+                let verdict = operand.map_or(Err(Rule::PhiArity), |&operand| self.require_available(operand));
+                verdict.map_err(|rule| VerifyError::at_node(phi, Op::Phi, rule))?;
+            }
         }
         Ok(())
     }
 
-    #[inline]
-    fn check_dominance(&mut self, body: &Body, operand: Value, position: usize) -> Result<(), Rule> {
-        let seen = self.seen.as_mut_slice().get_mut(operand.index()).ok_or(Rule::Foreign("value"))?;
-        if !seen.is_available_at(position) {
-            if !body[operand].op.is_leaf() {
-                return Err(Rule::NotDominated(operand));
-            }
-            *seen = Seen::new(body.ty(operand), self.dominators.preorder().len());
-        }
-        Ok(())
+    #[inline(always)]
+    fn require_available(&self, operand: Value) -> Result<(), Rule> {
+        let until = *self.available_until.get(operand.index()).ok_or(Rule::Foreign("value"))?;
+        if until > self.position || self.body[operand].op.is_leaf() { Ok(()) } else { Err(Rule::NotDominated(operand)) }
     }
-}
-
-/// Whether a node's type, its auxiliary bits and its operands' types decide if it is valid, wherever it stands.
-#[inline]
-fn is_self_contained(op: Op) -> bool {
-    const TABLE: [bool; Op::ALL.len()] = op_table!(|op| match op {
-        Op::Const | Op::Load | Op::Store => true,
-        Op::ThreadAddr | Op::Shuffle => false,
-        _ => matches!(op.class(), OpClass::Pure | OpClass::Partial) && op.arity().is_some(),
-    });
-    TABLE[op as usize]
-}
-
-#[inline]
-fn bucket(combination: u64) -> usize {
-    (combination.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - REMEMBERED.ilog2())) as usize
 }

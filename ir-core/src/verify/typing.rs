@@ -24,7 +24,7 @@ const SCALAR: Kind = Kind(|ty| ty != Type::Void && !ty.is_vector(), "a scalar");
 const VALUE: Kind = Kind(|ty| ty != Type::Void, "a value");
 
 /// Checks a node that is in `body`, or is about to be appended to it.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_node(module: &Module, body: &Body, node: &Node) -> Result<(), Rule> {
     if node.op.arity().is_none() && node.span().range().end > body.lists.len() {
         return Err(Rule::Foreign("list"));
@@ -93,13 +93,13 @@ pub(super) struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
-    #[inline]
+    #[inline(always)]
     fn run(&self) -> Result<(), Rule> {
         if self.node.ty.is_vector() { self.vector_operation() } else { self.scalar_rule() }
     }
 
     /// The rule of an operation on scalars, or of one that takes values of any type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn scalar_rule(&self) -> Result<(), Rule> {
         let ty = self.node.ty;
         match self.node.op.typing() {
@@ -119,7 +119,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn special(&self) -> Result<(), Rule> {
         let (node, ty, pointer) = (self.node, self.node.ty, self.module.pointer());
         match node.op {
@@ -242,6 +242,7 @@ impl<'a> Check<'a> {
         }
     }
 
+    #[inline(always)]
     fn call(&self) -> Result<(), Rule> {
         let callee = checked_signature(self.module, self.node.sig())?;
         self.at_least(1)?;
@@ -272,7 +273,7 @@ impl<'a> Check<'a> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn alias_class(&self) -> Result<(), Rule> {
         exists(self.node.mem_flags().class().as_u32(), self.module.alias_parents().len(), "alias class")
     }
@@ -314,17 +315,19 @@ impl<'a> Check<'a> {
         self.takes(0, operands.iter().copied())
     }
 
-    #[inline]
+    #[inline(always)]
     fn takes(&self, first: usize, types: impl IntoIterator<Item = Type>) -> Result<(), Rule> {
         (first..).zip(types).try_for_each(|(position, ty)| self.operand(position, ty))
     }
 
     /// The operands from `first` on have these types, and there are no more.
+    #[inline(always)]
     fn takes_all(&self, first: usize, types: impl ExactSizeIterator<Item = Type>) -> Result<(), Rule> {
         let (expected, found) = (types.len() as u32, (self.operands.len() - first) as u32);
         if expected == found { self.takes(first, types) } else { Err(Rule::Count { expected, found }) }
     }
 
+    #[inline(always)]
     fn at_least(&self, expected: u32) -> Result<(), Rule> {
         let found = self.operands.len() as u32;
         if found >= expected { Ok(()) } else { Err(Rule::Count { expected, found }) }

@@ -3,6 +3,7 @@
 use ir_core::{AliasClass, SourceLoc};
 
 use super::graph::Marks;
+use super::shape::Meaning;
 use super::{Fault, Reader, Result};
 
 impl<'a> Reader<'a> {
@@ -39,7 +40,9 @@ impl<'a> Reader<'a> {
             match (word, statement.opcode) {
                 (b"class", _) => {
                     let number = reader.scanner.argument(AliasClass::LIMIT as u32 - 1)?;
-                    statement.memory = statement.memory.in_class(reader.symbols.class(number));
+                    reader.shapes.is_unique |= !reader.scanner.text[reader.scanner.position - 2].is_ascii_digit();
+                    reader.note_digits(reader.scanner.position - 1, Meaning::Class);
+                    statement.memory = statement.memory.in_class(reader.symbols.classes[number as usize]);
                 }
                 (b"nsw", Add | Sub | Mul | Shl) => statement.marks |= Marks::NO_SIGNED_WRAP,
                 (b"nuw", Add | Sub | Mul | Shl) => statement.marks |= Marks::NO_UNSIGNED_WRAP,
@@ -55,6 +58,7 @@ impl<'a> Reader<'a> {
                 (b"fuse", Mul) => statement.marks |= Marks::FUSE,
                 (b"loc", _) => {
                     let location = SourceLoc::from_u32(reader.scanner.argument(u32::MAX - 1)?);
+                    reader.shapes.is_unique = true;
                     reader.graph.locations.resize(reader.graph.statements.len() - 1, None);
                     reader.graph.locations.push(Some(location));
                 }

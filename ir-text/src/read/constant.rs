@@ -3,6 +3,7 @@
 use ir_core::{CalleeFlags, Span, Type, Vector};
 
 use super::graph::Statement;
+use super::shape::Meaning;
 use super::{Fault, Reader, Result};
 use crate::syntax::{BUILTINS, Opcode, TextType};
 
@@ -17,7 +18,13 @@ impl Reader<'_> {
                 if ty == TextType::VOID {
                     return Err(Fault::new(offset, "a number needs a type before its name"));
                 }
-                (Opcode::Number, self.scanner.literal(ty.ty)?)
+                let bits = self.scanner.literal(ty.ty)?;
+                let literal = &self.scanner.text[offset as usize..self.scanner.position];
+                if ty.ty.is_int() && literal.len() <= 8 && literal.iter().all(u8::is_ascii_digit) {
+                    let meaning = Meaning::Number(self.graph.operands.len(), ty.ty.mask() as u32);
+                    self.note_digits(self.scanner.position, meaning);
+                }
+                (Opcode::Number, bits)
             }
             (b'{', _) if ty.ty.is_vector() => return self.vector_constant(ty).map(|()| true),
             (b'"', _) => (Opcode::Symbol, self.string_symbol()?.as_u32().into()),
@@ -42,11 +49,8 @@ impl Reader<'_> {
         if opcode != Opcode::Number {
             ty = TextType::unsigned(self.module.pointer());
         }
-        let start = self.graph.operands.len();
-        self.graph.operands.extend([0, 32, 64, 96].map(|shift| (bits >> shift) as u32));
-        self.graph
-            .statements
-            .push(Statement { extra, ..Statement::new(opcode, ty, offset, Span::between(start, start + 4)) });
+        let operands = Span::append(&mut self.graph.operands, [0, 32, 64, 96].map(|shift| (bits >> shift) as u32));
+        self.graph.add(Statement { extra, ..Statement::new(opcode, ty, offset, operands) });
         Ok(true)
     }
 

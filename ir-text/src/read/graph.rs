@@ -110,6 +110,19 @@ impl Graph {
         self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0, Span::default()));
     }
 
+    /// Adds a statement whose operands have been added.
+    #[inline(always)]
+    pub fn add(&mut self, statement: Statement) -> Id {
+        let (opcode, id) = (statement.opcode, self.statements.push(statement));
+        match opcode {
+            _ if opcode.role() == Role::Start => self.starts.push(id),
+            Opcode::Param => self.params.push(id),
+            Opcode::Phi => self.phis.push(id),
+            _ => {}
+        }
+        id
+    }
+
     /// The statement that was added last.
     #[inline]
     pub fn last(&mut self) -> &mut Statement {

@@ -12,13 +12,13 @@ mod graph;
 mod literal;
 mod lower;
 mod prototype;
-mod quick;
 mod scanner;
 mod schedule;
 mod sequel;
 mod statement;
 mod symbols;
-mod table;
+mod shape;
+mod names;
 
 use hashbrown::HashMap;
 use ir_core::Module;
@@ -31,7 +31,8 @@ use prototype::Prototype;
 use scanner::Scanner;
 use statement::ForwardReference;
 use symbols::FileSymbols;
-use table::Table;
+use names::Names;
+use shape::Shapes;
 
 /// The size of the largest file.
 const MAX_FILE_SIZE: usize = 1 << 31;
@@ -64,9 +65,9 @@ pub fn read(module: &mut Module, file_name: &str, text: &[u8], options: &ReadOpt
         module,
         options,
         graph: Graph::default(),
-        statement_base: 0,
         forward_references: Vec::new(),
-        names: Table::with_slots(1024),
+        names: Names::new(text.len()),
+        shapes: Shapes::default(),
         prototypes: HashMap::default(),
         workspace: Workspace::default(),
     };
@@ -87,12 +88,9 @@ struct Reader<'a> {
     symbols: FileSymbols<'a>,
     /// The current function.
     graph: Graph,
-    /// The last statement that had each name, counted from the start of the file. Functions reuse their names (`d_1`,
-    /// `l_2`), so the table is never cleared, and holds nearly every name already.
-    names: Table<u32>,
-    /// How many statements the earlier functions had. The name of one of those is free again.
-    statement_base: u32,
-    forward_references: Vec<ForwardReference<'a>>,
+    names: Names,
+    shapes: Shapes,
+    forward_references: Vec<ForwardReference>,
     /// The prototypes so far, each with its length, by their text up to the mark that follows them.
     prototypes: HashMap<&'a [u8], (Prototype, usize), FxBuildHasher>,
     workspace: Workspace,

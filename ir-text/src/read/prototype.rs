@@ -20,12 +20,9 @@ pub(super) struct Prototype {
 impl Reader<'_> {
     fn type_or_void(&mut self) -> Result<TextType> {
         self.scanner.peek();
-        let (keyword, length) = self.quick_keyword().unwrap_or_else(|| {
-            let name = self.scanner.name_here();
-            (self.scanner.keywords.get_word(name), name.len())
-        });
-        let Keyword::Type(ty) = keyword else { return Err(self.scanner.expected("a type")) };
-        self.scanner.position += length;
+        let name = self.scanner.name_here();
+        let Keyword::Type(ty) = self.scanner.meaning(name) else { return Err(self.scanner.expected("a type")) };
+        self.scanner.position += name.len();
         Ok(ty)
     }
 

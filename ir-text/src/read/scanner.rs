@@ -4,17 +4,16 @@
 
 use std::borrow::Cow;
 
+use hashbrown::HashMap;
 use ir_core::Type;
+use rustc_hash::FxBuildHasher;
 
-use super::quick::Rest;
-use super::table::Table;
 use super::{Fault, Result};
 use crate::syntax::{Opcode, Role, TextType, continues_name, starts_name};
 
 /// What a word means where a keyword can stand.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Keyword {
-    #[default]
     None,
     Type(TextType),
     Opcode(Opcode),
@@ -49,27 +48,17 @@ impl Token<'_> {
 pub(super) struct Scanner<'a> {
     pub text: &'a [u8],
     pub position: usize,
-    pub keywords: Table<Keyword>,
+    keywords: HashMap<&'static [u8], Keyword, FxBuildHasher>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a [u8], pointer: Type) -> Scanner<'a> {
         let position = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        let mut keywords = Table::with_slots(1024);
-        // The common words go in first, and so get the slots that they hash to.
-        for (name, ty) in TextType::all(pointer) {
-            *keywords.entry(name.as_bytes()) = Keyword::Type(ty);
-        }
-        for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.role() != Role::Constant) {
-            *keywords.entry(opcode.name().as_bytes()) = Keyword::Opcode(opcode);
-        }
+        let types = TextType::all(pointer).map(|(name, ty)| (name.as_bytes(), Keyword::Type(ty)));
+        let opcodes = Opcode::ALL.iter().filter(|opcode| opcode.role() != Role::Constant);
+        let mut keywords = HashMap::with_capacity_and_hasher(2 * Opcode::ALL.len(), FxBuildHasher);
+        keywords.extend(types.chain(opcodes.map(|&opcode| (opcode.name().as_bytes(), Keyword::Opcode(opcode)))));
         Scanner { text, position, keywords }
-    }
-
-    /// Moves to where a quick step has stopped.
-    #[inline(always)]
-    pub fn resume(&mut self, rest: Rest<'a>) {
-        self.position = self.text.len() - rest.0.len();
     }
 
     #[inline]
@@ -234,6 +223,10 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn keyword(&self, token: &Token<'_>) -> Keyword {
-        if token.is_escaped { Keyword::None } else { self.keywords.get_word(&token.spelling) }
+        if token.is_escaped { Keyword::None } else { self.meaning(&token.spelling) }
+    }
+
+    pub fn meaning(&self, word: &[u8]) -> Keyword {
+        self.keywords.get(word).copied().unwrap_or(Keyword::None)
     }
 }

@@ -9,27 +9,20 @@ use super::{Reader, Result};
 use crate::syntax::Opcode;
 
 impl Reader<'_> {
-    /// Takes what follows the operands of the statement that was just added, and notes the statement where it must be.
+    /// Takes what follows the operands of the statement that was just added.
     #[inline(never)]
     pub(super) fn sequel(&mut self, id: Id) -> Result<()> {
         let (graph, statement) = (&self.graph, &{ self.graph[id] });
+        self.shapes.is_unique |= statement.opcode != Opcode::Param;
         self.graph[id].extra = match statement.opcode {
-            Opcode::Phi => {
-                self.graph.phis.push(id);
-                0
-            }
             Opcode::AFree => {
                 self.graph.frees_stack = true;
                 0
             }
             Opcode::Param => {
-                self.graph.params.push(id);
-                if self.scanner.current() == b';' {
-                    return Ok(());
-                }
                 let marks = [("ByVal", Marks::BY_VAL), ("ByRet", Marks::BY_RET)];
                 let Some(mark) = self.scanner.eat_choice(marks) else { return Ok(()) };
-                self.graph[id].marks = mark;
+                (self.graph[id].marks, self.shapes.is_unique) = (mark, true);
                 self.scanner.expect(b'(')?;
                 let size = self.scanner.number(MAX_NUMBER)?;
                 self.scanner.expect(b',')?;

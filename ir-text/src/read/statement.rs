@@ -3,8 +3,9 @@
 use ir_core::{Body, Span, Type};
 
 use super::graph::{Id, Statement};
-use super::quick::{Opening, Rest};
+use super::names::Numbered;
 use super::scanner::{Keyword, Token};
+use super::shape::{Hole, Meaning};
 use super::{Fault, Reader, Result};
 use crate::syntax::{Opcode, Role, TextType, Yields};
 
@@ -14,60 +15,61 @@ pub(super) const MAX_NUMBER: u32 = i32::MAX as u32;
 const MAX_OMITTED: usize = 512;
 
 /// An operand that names a statement further down.
-pub(super) struct ForwardReference<'a> {
+pub(super) struct ForwardReference {
     /// Its position in the graph's operands.
-    operand: usize,
-    name: Token<'a>,
+    pub operand: usize,
+    /// Where the name is in the text.
+    pub offset: u32,
 }
 
-impl<'a> Reader<'a> {
+/// What stands before the `=` of a statement.
+#[derive(Clone, Copy)]
+struct LeftSide {
+    ty: TextType,
+    has_two_names: bool,
+}
+
+impl Reader<'_> {
     /// Takes a body with its braces.
     pub(super) fn statements(&mut self) -> Result<()> {
-        self.statement_base += self.graph.statements.len() as u32;
+        self.names.base += self.graph.statements.len() as u32;
         self.graph.clear();
         self.scanner.expect(b'{')?;
         loop {
-            self.quick_statements()?;
+            self.familiar_statements();
+            let start = self.scanner.position;
             if self.scanner.peek() == b'}' {
                 break;
             }
+            self.shapes.holes.clear();
+            self.shapes.is_unique = false;
             self.statement()?;
+            self.shapes.learn(self.scanner.text, start..self.scanner.position, &self.graph);
         }
-        self.scanner.position += 1;
 
-        for ForwardReference { operand, name } in self.forward_references.drain(..) {
-            let statement =
-                self.names.entry(&name.spelling).checked_sub(self.statement_base).filter(|&statement| statement > 0);
-            self.graph.operands[operand] = statement.ok_or_else(|| name.fault("is not defined"))?;
+        let end = self.scanner.position + 1;
+        for ForwardReference { operand, offset } in self.forward_references.drain(..) {
+            self.scanner.position = offset as usize;
+            let name = self.scanner.word("a name")?;
+            match self.names.get(&name.spelling) {
+                Id::NULL => return Err(name.fault("is not defined")),
+                id => self.graph.operands[operand] = id.as_u32(),
+            }
         }
+        self.scanner.position = end;
         Ok(())
     }
 
-    /// Takes statements for as long as their left sides are ordinary.
-    fn quick_statements(&mut self) -> Result<()> {
-        let mut rest = Rest(self.scanner.rest());
-        loop {
-            let start = rest.skip(b"\n\t").unwrap_or_else(|| {
-                self.scanner.resume(rest);
-                self.scanner.peek();
-                Rest(self.scanner.rest())
-            });
-            let Some((ty, has_two_names, right_side)) = self.quick_left_side(start) else {
-                self.scanner.resume(start);
-                return Ok(());
-            };
-            rest = self.right_side(right_side, ty, has_two_names)?;
-        }
-    }
-
     /// Takes any statement.
-    #[inline(never)]
     fn statement(&mut self) -> Result<()> {
         let mut names = [Some(self.scanner.word("a statement or `}`")?), None];
         let first = names[0].as_ref().expect("it was just read");
         let mut ty = TextType::VOID;
         match self.scanner.keyword(first) {
-            _ if first.is("NOP") => return self.scanner.expect(b';'),
+            _ if first.is("NOP") => {
+                self.shapes.is_unique = true;
+                return self.scanner.expect(b';');
+            }
             Keyword::Type(written) if self.scanner.peek() != b'=' => {
                 if written == TextType::VOID {
                     return Err(Fault::new(first.offset, "a statement without a value has no type before its name"));
@@ -80,8 +82,9 @@ impl<'a> Reader<'a> {
         }
         self.scanner.expect(b'=')?;
         let id = self.graph.statements.next_key();
-        let rest = self.right_side(Rest(self.scanner.rest()), ty, names[1].is_some())?;
-        self.scanner.resume(rest);
+        self.right_side(LeftSide { ty, has_two_names: names[1].is_some() })?;
+        self.statement_annotations()?;
+        self.scanner.expect(b';')?;
         names.iter().flatten().try_for_each(|name| self.name_statement(name, id))
     }
 
@@ -89,13 +92,13 @@ impl<'a> Reader<'a> {
         if name.is("null") {
             return Err(name.fault("is reserved; write `@null` for the name"));
         }
-        let statement = self.names.entry(&name.spelling);
-        let Some(old @ 1..) = statement.checked_sub(self.statement_base).filter(|&old| old != id.as_u32()) else {
-            *statement = self.statement_base + id.as_u32();
+        self.note_name(name, Meaning::Name);
+        let owner = self.names.bind(&name.spelling, id);
+        if owner == id {
             return Ok(());
-        };
+        }
         // A name may be given twice to the same constant or the same pure computation.
-        let (old, new) = (&self.graph[Id::from_u32(old)], &self.graph[id]);
+        let (old, new) = (&self.graph[owner], &self.graph[id]);
         let essence = |it: &Statement| (it.opcode, it.ty, it.extra, &self.graph.operands[it.operands.range()]);
         let looks_ahead = self.forward_references.last().is_some_and(|last| last.operand >= new.operands.range().start);
         let is_same =
@@ -103,36 +106,32 @@ impl<'a> Reader<'a> {
         if is_same { Ok(()) } else { Err(name.fault("is defined twice")) }
     }
 
-    /// Takes all that follows the `=`, adds the statement, and returns the text after its `;`.
-    #[inline(always)]
-    fn right_side(&mut self, mut rest: Rest<'a>, ty: TextType, has_two_names: bool) -> Result<Rest<'a>> {
-        let offset = (self.scanner.text.len() - rest.0.len()) as u32;
-        rest = match self.quick_opening(rest) {
-            Some(opening) => self.operation(opening, true, ty, offset, has_two_names)?,
-            None => {
-                self.scanner.resume(rest);
-                self.constant_or_operation(ty, has_two_names)?;
-                Rest(self.scanner.rest())
+    /// Notes the digits of a name, if it is a numbered one.
+    fn note_name(&mut self, name: &Token<'_>, meaning: impl FnOnce(Numbered) -> Meaning) {
+        let start = name.offset as usize;
+        match Numbered::of(&name.spelling).filter(|_| !name.is_escaped) {
+            Some(numbered) => {
+                let digits = start + Numbered::PREFIX..start + name.spelling.len();
+                self.shapes.holes.push(Hole { digits, meaning: meaning(numbered) });
             }
-        };
-        if let Some(rest) = rest.skip(b";") {
-            return Ok(rest);
-        } else if let Some((class, rest)) = rest.class_annotation() {
-            let (class, statement) = (self.symbols.class(class), self.graph.last());
-            statement.memory = statement.memory.in_class(class);
-            return Ok(rest);
+            None => self.shapes.is_unique = true,
         }
-        self.scanner.resume(rest);
-        self.statement_annotations()?;
-        self.scanner.expect(b';').map(|()| Rest(self.scanner.rest()))
     }
 
-    #[inline(never)]
-    fn constant_or_operation(&mut self, ty: TextType, has_two_names: bool) -> Result<()> {
+    /// Notes the digits that end at `end`.
+    pub(super) fn note_digits(&mut self, end: usize, meaning: Meaning) {
+        let count = self.scanner.text[..end].iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        if count > 0 {
+            self.shapes.holes.push(Hole { digits: end - count..end, meaning });
+        }
+    }
+
+    /// Takes the constant or the operation that follows the `=`, and adds the statement.
+    fn right_side(&mut self, left: LeftSide) -> Result<()> {
         self.scanner.peek();
         let offset = self.scanner.offset();
-        if self.constant(ty)? {
-            return if has_two_names { Err(Fault::new(offset, SECOND_NAME)) } else { Ok(()) };
+        if self.constant(left.ty)? {
+            return if left.has_two_names { Err(Fault::new(offset, SECOND_NAME)) } else { Ok(()) };
         }
         let name = self.scanner.word("a constant or an operation")?;
         let Keyword::Opcode(opcode) = self.scanner.keyword(&name) else {
@@ -143,46 +142,24 @@ impl<'a> Reader<'a> {
                 "is not a constant or an operation"
             }));
         };
+        self.operation(opcode, left, offset)
+    }
+
+    /// Takes what follows an operation's name, and adds the statement. Operands that are left out become zeros.
+    fn operation(&mut self, opcode: Opcode, left: LeftSide, offset: u32) -> Result<()> {
+        let form = opcode.form();
+        if form.yields == if left.ty.ty == Type::Void { Yields::Always } else { Yields::Never }
+ || left.has_two_names && form.role != Role::Chained {
+            return Err(misnamed(opcode, left.has_two_names, offset));
+        }
         let mut end = self.scanner.position;
         let count = self.scanner.eat(b'/').then(|| self.scanner.number(Body::MAX_NODES as u32)).transpose()?;
         end = if count.is_some() { self.scanner.position } else { end };
-        let has_list = self.scanner.eat(b'(');
-        if !has_list {
-            self.scanner.position = end;
-        }
-        let rest = self.operation(
-            Opening { opcode, count, rest: Rest(self.scanner.rest()) },
-            has_list,
-            ty,
-            offset,
-            has_two_names,
-        )?;
-        self.scanner.resume(rest);
-        Ok(())
-    }
-
-    /// Takes an operation from its first operand on, and adds the statement. Operands that are left out become zeros.
-    #[inline(always)]
-    fn operation(
-        &mut self,
-        opening: Opening<'a>,
-        has_list: bool,
-        ty: TextType,
-        offset: u32,
-        has_two_names: bool,
-    ) -> Result<Rest<'a>> {
-        let Opening { opcode, count, mut rest } = opening;
-        let form = opcode.form();
-        if form.yields == if ty.ty == Type::Void { Yields::Always } else { Yields::Never }
-            || has_two_names && form.role != Role::Chained
-        {
-            return Err(misnamed(opcode, has_two_names, offset));
-        }
         let start = self.graph.operands.len();
-        if has_list && !self.quick_references(&mut rest, form.most_references()) {
-            self.scanner.resume(rest);
+        if self.scanner.eat(b'(') {
             self.operands(opcode, start)?;
-            rest = Rest(self.scanner.rest());
+        } else {
+            self.scanner.position = end;
         }
         let written = self.graph.operands.len() - start;
         let mut total = usize::from(form.width);
@@ -197,26 +174,13 @@ impl<'a> Reader<'a> {
             self.graph.operands.push(0);
         }
 
-        let id = self.graph.statements.push(Statement::new(
-            opcode,
-            ty,
-            offset,
-            Span::between(start, self.graph.operands.len()),
-        ));
-        if form.role == Role::Start {
-            self.graph.starts.push(id);
-        } else if form.has_sequel {
-            self.scanner.resume(rest);
-            self.sequel(id)?;
-            rest = Rest(self.scanner.rest());
-        }
-        Ok(rest)
+        let id = self.graph.add(Statement::new(opcode, left.ty, offset, Span::between(start, self.graph.operands.len())));
+        if form.has_sequel { self.sequel(id) } else { Ok(()) }
     }
 
-    /// Takes the operands that are left, and the `)`. The first one went to `start` in the graph's operands.
-    #[inline(never)]
+    /// Takes the operands and the `)`. The first one goes to `start` in the graph's operands.
     fn operands(&mut self, opcode: Opcode, start: usize) -> Result<()> {
-        if self.graph.operands.len() == start && self.scanner.peek() == b')' {
+        if self.scanner.peek() == b')' {
             return self.scanner.expect(b')');
         }
         loop {
@@ -240,11 +204,12 @@ impl<'a> Reader<'a> {
         if name.is("null") {
             return Ok(0);
         }
-        let statement = self.names.entry(&name.spelling).saturating_sub(self.statement_base);
-        if statement == 0 {
-            self.forward_references.push(ForwardReference { operand: self.graph.operands.len(), name });
+        let (id, operand) = (self.names.get(&name.spelling), self.graph.operands.len());
+        self.note_name(&name, |name| Meaning::Reference(name, operand));
+        if id == Id::NULL {
+            self.forward_references.push(ForwardReference { operand, offset: name.offset });
         }
-        Ok(statement)
+        Ok(id.as_u32())
     }
 
     fn literal_operand(&mut self, opcode: Opcode, position: usize) -> Result<u32> {
@@ -256,9 +221,17 @@ impl<'a> Reader<'a> {
             Some(b'p') if self.scanner.eat_word("func") => self.prototype().map(|prototype| prototype.sig.as_u32() + 1),
             Some(b'p') => Err(self.scanner.expected("`func` and a prototype")),
             _ if first == b'n' && self.scanner.eat_word("null") => Ok(0),
-            Some(b's') => self.scanner.skip_string().map(|()| 0),
+            Some(b's') => {
+                self.scanner.skip_string()?;
+                self.note_digits(self.scanner.position - 1, Meaning::Ignored);
+                Ok(0)
+            }
             Some(b'i') if self.scanner.eat_here(b'-') => self.scanner.number(MAX_NUMBER + 1).map(u32::wrapping_neg),
-            Some(_) => self.scanner.number(MAX_NUMBER),
+            Some(_) => {
+                let number = self.scanner.number(MAX_NUMBER)?;
+                self.note_digits(self.scanner.position, Meaning::Number(self.graph.operands.len(), u32::MAX));
+                Ok(number)
+            }
         }
     }
 }

@@ -17,8 +17,8 @@ pub(super) struct FileSymbols<'a> {
     first: Symbol,
     /// The object that holds each string constant.
     strings: HashMap<Vec<u8>, Symbol, FxBuildHasher>,
-    /// The alias classes, by their numbers in the file.
-    classes: Vec<AliasClass>,
+    /// The alias classes, by their numbers in the file. One that was not declared promises nothing.
+    pub classes: Box<[AliasClass; AliasClass::LIMIT]>,
     /// The classes of two files say nothing about each other, so only the first file that has some keeps them.
     keeps_classes: bool,
     /// The function that is being read.
@@ -31,7 +31,7 @@ impl FileSymbols<'_> {
             by_name: HashMap::default(),
             first: module.symbols().next_key(),
             strings: HashMap::default(),
-            classes: Vec::new(),
+            classes: Box::new([AliasClass::ANY; _]),
             keeps_classes: module.alias_parents().len() == 1,
             function: Symbol::default(),
         }
@@ -39,12 +39,6 @@ impl FileSymbols<'_> {
 
     fn bound(&self, name: &Token<'_>) -> Option<Symbol> {
         self.by_name.get(&*name.spelling).copied()
-    }
-
-    /// The class with this number. One that was not declared promises nothing.
-    #[inline]
-    pub fn class(&self, number: u32) -> AliasClass {
-        self.classes.get(number as usize).copied().unwrap_or(AliasClass::ANY)
     }
 }
 
@@ -113,11 +107,16 @@ impl<'a> Reader<'a> {
 
     /// The symbol of a label of the current function. Other functions may have labels of the same name.
     pub(super) fn label(&mut self, name: &Token<'a>) -> Result<Symbol> {
+        self.shapes.is_unique = true;
         let definition = Definition::Label(self.symbols.function);
         let earlier = self.symbols.bound(name);
         let symbol = match earlier.map(|symbol| (symbol, self.module[symbol].definition())) {
             Some((symbol, known)) if *known == definition => return Ok(symbol),
-            Some((_, Definition::Label(_))) => self.bind(name, Module::declare_local),
+            Some((_, Definition::Label(_))) => {
+                // A statement that has the name no longer means what it did.
+                self.shapes.forget();
+                self.bind(name, Module::declare_local)
+            }
             _ => self.declare(name, Linkage::Local)?,
         };
         self.module.define(symbol, definition).map_err(|error| Fault::new(name.offset, error.to_string()))?;
@@ -150,10 +149,7 @@ impl<'a> Reader<'a> {
             return Err(self.scanner.expected("`*/`"));
         }
         if self.symbols.keeps_classes && number != AliasClass::ANY.index() {
-            let class = self.module.alias_class(self.symbols.class(parent));
-            let classes = &mut self.symbols.classes;
-            classes.resize(classes.len().max(number + 1), AliasClass::ANY);
-            classes[number] = class;
+            self.symbols.classes[number] = self.module.alias_class(self.symbols.classes[parent as usize]);
         }
         Ok(())
     }

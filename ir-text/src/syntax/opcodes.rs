@@ -73,7 +73,7 @@ macro_rules! opcodes {
             uncounted: opcodes!(@optional $($uncounted)?),
             width: $references + $literals.len() as u8,
             has_sequel: Opcode::$opcode.is_extension()
-                || matches!(Opcode::$opcode, Opcode::Param | Opcode::Phi | Opcode::ArgVal | Opcode::VaArg | Opcode::AFree),
+                || matches!(Opcode::$opcode, Opcode::Param | Opcode::ArgVal | Opcode::VaArg | Opcode::AFree),
         }),*];
     };
     (@optional) => { None };
@@ -284,7 +284,7 @@ impl Opcode {
     }
 
     /// The meaning of an operation whose first operand has the type of its result.
-    #[inline]
+    #[inline(always)]
     pub const fn arithmetic(self) -> Option<Arithmetic> {
         const fn by_sign(signed: Op, unsigned: Op, float: Option<Op>) -> Arithmetic {
             Arithmetic { signed: Some(signed), unsigned: Some(unsigned), float }

@@ -151,7 +151,7 @@ impl Lowerer<'_> {
         Ok(self.push(tests[usize::from(!checked.ty.is_signed)], Type::Bool, &operands))
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare(&mut self, statement: &Statement) -> Result<Value> {
         let (for_integers, for_floats) =
             conditions(statement.opcode).expect("every other pure opcode has been handled");
@@ -169,7 +169,7 @@ impl Lowerer<'_> {
         Ok(self.emitter.push(Node::icmp(by_sign[usize::from(!ty.is_signed)], a, b)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn change_width(&mut self, statement: &Statement) -> Result<Value> {
         let (value, TextType { ty: from, .. }) = self.any_operand(statement, 0)?;
         let to = statement.ty.ty;

@@ -12,7 +12,7 @@ fn probability(percent: u32) -> Probability {
 }
 
 impl Lowerer<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_block(&mut self, id: Id, start: &Statement) -> Result<()> {
         (self.start, self.control, self.block) = (id, id, start.block);
         if start.opcode == Opcode::Start {
@@ -81,7 +81,7 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_block(&mut self, id: Id, end: &Statement) -> Result<()> {
         self.control = Id::NULL;
         if self.tail_call != Id::NULL
@@ -173,7 +173,7 @@ impl Lowerer<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn branch(&mut self, end: &Statement) -> Result<()> {
         let condition = self.integer_condition(end, 1, false)?;
         let first = &self.graph[end.next];

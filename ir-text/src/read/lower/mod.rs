@@ -8,7 +8,7 @@ mod control;
 mod effect;
 mod vector;
 
-use ir_core::{BlockRef, Case, Emitter, EntityRef, Module, Node, Op, SigRef, Signature, Symbol, Type, Value};
+use ir_core::{BlockRef, Case, Emitter, EntityRef, Module, Node, Op, SigRef, Signature, Symbol, Type, Value, specialize};
 
 use super::graph::{Graph, Id, Marks, Statement};
 use super::{Fault, Result};
@@ -81,11 +81,26 @@ impl<'a> Lowerer<'a> {
 
     #[inline(always)]
     fn statement(&mut self, id: Id) -> Result<()> {
-        let role = self.graph[id].opcode.role();
+        use Opcode::*;
+        let opcode = self.graph[id].opcode;
+        specialize!(match opcode {
+            opcode @ (Number | Var | VarLoad | VarStore | Load | Store | Call | Add | Eq | Ne | Sext | Zext | End | If | IfTrue | IfFalse | Merge) => self.statement_of(id, opcode),
+            _ => self.rare_statement(id),
+        })
+    }
+
+    #[inline(never)]
+    fn rare_statement(&mut self, id: Id) -> Result<()> {
+        self.statement_of(id, self.graph[id].opcode)
+    }
+
+    #[inline(always)]
+    fn statement_of(&mut self, id: Id, opcode: Opcode) -> Result<()> {
+        let role = opcode.role();
         if role <= Role::Pinned {
             return Ok(());
         }
-        let statement = &{ self.graph[id] };
+        let statement = &Statement { opcode, ..self.graph[id] };
         if !self.graph.locations.is_empty() {
             self.locate(id);
         }
@@ -219,7 +234,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Checks the written type of a statement.
-    #[inline]
+    #[inline(always)]
     fn require_result(&self, statement: &Statement, ty: Type) -> Result<()> {
         if statement.ty.ty == ty {
             Ok(())
@@ -247,7 +262,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// An integer as one of another width.
-    #[inline]
+    #[inline(always)]
     fn resize(&mut self, value: Value, from: Type, to: Type, extension: Op) -> Value {
         match to.bits().cmp(&from.bits()) {
             std::cmp::Ordering::Equal => value,
@@ -259,7 +274,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether an operand of any type is non-zero, or with `is_negated`, zero.
-    #[inline]
+    #[inline(always)]
     fn condition(&mut self, user: &Statement, position: usize, is_negated: bool) -> Result<Value> {
         use ir_core::{FloatCond, IntCond};
         let (value, TextType { ty, .. }) = self.any_operand(user, position)?;
@@ -275,7 +290,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// As [`condition`](Self::condition), where a float is refused.
-    #[inline]
+    #[inline(always)]
     fn integer_condition(&mut self, user: &Statement, position: usize, is_negated: bool) -> Result<Value> {
         if self.graph.input(user, position).ty.ty.is_float() {
             return Err(self.wrong_operand(user, position, "an integer"));
