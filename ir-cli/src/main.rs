@@ -16,6 +16,10 @@ mod stopwatch;
 
 use crate::arguments::Arguments;
 
+/// It is quicker than the C library's, and takes large pages, which saves a tenth of the time for a large file.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ! {
     #[cfg(unix)]
     // SAFETY: no other thread exists yet. A closed pipe ends `ir`, and the program that it runs, as it would in C.

@@ -4,7 +4,7 @@
 //! holders, as vector code, and leave the values alone: a value only remembers where it was last seen.
 
 use alloc::vec::Vec;
-use core::hint::black_box;
+use core::hint::{black_box, select_unpredictable};
 
 use ir_core::machine::{Reg, RegSet, VReg};
 
@@ -45,7 +45,7 @@ const UNSAVED: u32 = u32::MAX;
 /// The members of `set` that are also in `better`, if there are any.
 #[inline(always)]
 pub fn prefer(set: RegSet, better: RegSet) -> RegSet {
-    if (set & better).is_empty() { set } else { set & better }
+    select_unpredictable((set & better).is_empty(), set, set & better)
 }
 
 /// The set of one register.
@@ -72,6 +72,10 @@ fn equal_lanes(a: &Row, b: &Row) -> u64 {
 /// Those of `among` for which two lists of rows agree.
 #[inline(always)]
 fn matching<'a>(among: RegSet, rows: impl Fn(usize) -> (&'a Row, &'a Row)) -> RegSet {
+    if !is_wide(among) {
+        let (a, b) = rows(0);
+        return among & RegSet(equal_lanes(a, b));
+    }
     let (mut found, mut left) = (0, among.0);
     while left != 0 {
         let row = left.trailing_zeros() as usize / ROW;

@@ -1,6 +1,6 @@
 //! The dominator tree.
 //!
-//! Blocks are visited in reverse postorder, and each one's immediate dominator is the common dominator of its
+//! Blocks are visited in reverse postorder, or as they are stored if that is as good, and each one's immediate dominator is the common dominator of its
 //! earlier predecessors. That is final unless the graph is irreducible; then it is iterated, as in Cooper, Harvey
 //! and Kennedy, "A Simple, Fast Dominance Algorithm", 2001. Skew-binary jump pointers (Myers, "An Applicative
 //! Random-Access Stack", 1983) find an ancestor in O(log n), and preorder intervals test dominance in O(1).
@@ -16,7 +16,7 @@ struct TreeNode {
     parent: Block,
     jump: Block,
     depth: u32,
-    /// The position in reverse postorder.
+    /// The position in an order in which only edges that close a cycle go backwards.
     rank: u32,
     /// The position in the tree's preorder.
     number: u32,
@@ -28,7 +28,8 @@ struct TreeNode {
 #[derive(Clone, Debug, Default)]
 pub struct Dominators {
     tree: EntityVec<Block, TreeNode>,
-    reverse_postorder: Vec<Block>,
+    /// The reachable blocks by rank.
+    order: Vec<Block>,
     preorder: Vec<Block>,
     is_irreducible: bool,
     /// The open blocks of the depth-first search, each with how many successors it has left; then the loop headers.
@@ -38,60 +39,108 @@ pub struct Dominators {
 impl Dominators {
     /// Analyses a body, forgetting the one before.
     pub fn compute(&mut self, body: &Body) {
-        let root = Block::ENTRY;
-        let unreached = TreeNode { parent: root, jump: root, depth: 0, rank: UNREACHED, number: UNREACHED, size: 0 };
-        self.tree.reset(body.block_count(), unreached);
-        self.rank_blocks(body);
-
-        for rank in 1..self.reverse_postorder.len() {
-            let block = self.reverse_postorder[rank];
+        // Most bodies are written in an order that does as well as reverse postorder. Blocks that a pass has appended
+        // are not, and they lead back.
+        let is_worth_a_try = body.is_canonical() || body.blocks().last().is_some_and(|last| body.successors(last).is_empty());
+        if is_worth_a_try && self.attach_in_stored_order(body) && (self.is_reducible(body) || body.is_canonical()) {
+            return self.settle(body);
+        }
+        self.search(body);
+        for rank in 1..self.order.len() {
+            let block = self.order[rank];
             let parent = match *body.predecessors(block) {
                 [only] => only,
-                _ => self.ancestor_of_earlier_predecessors(body, block),
+                _ => self.ancestor_of_earlier_predecessors(body, block).expect("the search came from one"),
             };
             self.attach(block, parent);
         }
-        self.number_tree();
+        self.is_reducible(body);
+        self.settle(body);
+    }
 
-        self.is_irreducible = self.stack.iter().any(|&(header, _)| self.has_side_entry(body, header));
+    /// A copy that has only what the queries need.
+    pub(crate) fn result(&self) -> Dominators {
+        let Dominators { tree, preorder, is_irreducible, .. } = self;
+        Dominators { tree: tree.clone(), preorder: preorder.clone(), is_irreducible: *is_irreducible, ..Dominators::default() }
+    }
+
+    fn reset(&mut self, body: &Body) {
+        let root = Block::ENTRY;
+        let unreached = TreeNode { parent: root, jump: root, depth: 0, rank: UNREACHED, number: UNREACHED, size: 0 };
+        self.tree.reset(body.block_count(), unreached);
+        self.order.clear();
         self.stack.clear();
+    }
+
+    /// Takes the blocks as they are stored. Returns false if one might be reached only from a later one.
+    fn attach_in_stored_order(&mut self, body: &Body) -> bool {
+        self.reset(body);
+        self.tree[Block::ENTRY].rank = 0;
+        self.order.push(Block::ENTRY);
+        for block in body.blocks().skip(1) {
+            let predecessors = body.predecessors(block);
+            let parent = match *predecessors {
+                [only] => Some(only).filter(|&only| self.tree[only].rank != UNREACHED),
+                _ => self.ancestor_of_earlier_predecessors(body, block),
+            };
+            match parent {
+                Some(parent) => {
+                    self.tree[block].rank = self.order.len() as u32;
+                    self.order.push(block);
+                    self.attach(block, parent);
+                }
+                None if predecessors.last() > Some(&block) => return false,
+                None => {}
+            }
+        }
+        true
+    }
+
+    /// Numbers the tree, and says whether every edge to an earlier block goes to a dominator.
+    fn is_reducible(&mut self, body: &Body) -> bool {
+        self.number_tree();
+        let is_side_entry = |from: Block, to: Block| {
+            (self.tree[to].rank..UNREACHED).contains(&self.tree[from].rank) && !self.dominates(to, from)
+        };
+        let has_side_entry = |to: Block| body.predecessors(to).iter().any(|&from| is_side_entry(from, to));
+        self.is_irreducible = self.stack.iter().any(|&(header, _)| has_side_entry(header));
+        !self.is_irreducible
+    }
+
+    fn settle(&mut self, body: &Body) {
         if self.is_irreducible {
             self.iterate(body);
             self.number_tree();
         }
     }
 
-    fn rank_blocks(&mut self, body: &Body) {
-        let order = &mut self.reverse_postorder;
-        order.clear();
-        if body.is_canonical() {
-            order.extend(body.blocks());
-        } else {
-            // The last successor is searched first, so that the first comes first in reverse postorder.
-            let open = |block: Block| (block, body.successors(block).len() as u32);
-            self.stack.push(open(Block::ENTRY));
-            while let Some((block, left)) = self.stack.last_mut() {
-                let Some(position) = left.checked_sub(1) else {
-                    order.push(*block);
-                    self.stack.pop();
-                    continue;
-                };
-                *left = position;
-                let successor = body.successors(*block)[position as usize];
-                if core::mem::replace(&mut self.tree[successor].rank, 0) == UNREACHED {
-                    self.stack.push(open(successor));
-                }
+    /// Ranks the blocks in reverse postorder.
+    fn search(&mut self, body: &Body) {
+        self.reset(body);
+        // The last successor is searched first, so that the first comes first in reverse postorder.
+        let open = |block: Block| (block, body.successors(block).len() as u32);
+        self.stack.push(open(Block::ENTRY));
+        while let Some((block, left)) = self.stack.last_mut() {
+            let Some(position) = left.checked_sub(1) else {
+                self.order.push(*block);
+                self.stack.pop();
+                continue;
+            };
+            *left = position;
+            let successor = body.successors(*block)[position as usize];
+            if core::mem::replace(&mut self.tree[successor].rank, 0) == UNREACHED {
+                self.stack.push(open(successor));
             }
-            order.reverse();
         }
-        for (rank, &block) in order.iter().enumerate() {
+        self.order.reverse();
+        for (rank, &block) in self.order.iter().enumerate() {
             self.tree[block].rank = rank as u32;
         }
     }
 
     /// Also puts a block that has a later predecessor on the stack.
-    #[inline]
-    fn ancestor_of_earlier_predecessors(&mut self, body: &Body, block: Block) -> Block {
+    #[inline(always)]
+    fn ancestor_of_earlier_predecessors(&mut self, body: &Body, block: Block) -> Option<Block> {
         let (tree, mut ancestor, mut is_header) = (&self.tree, None, false);
         for &predecessor in body.predecessors(block) {
             if tree[predecessor].rank >= tree[block].rank {
@@ -110,7 +159,7 @@ impl Dominators {
         if is_header {
             self.stack.push((block, 0));
         }
-        ancestor.expect("a reachable block follows one of its predecessors")
+        ancestor
     }
 
     #[inline]
@@ -123,10 +172,10 @@ impl Dominators {
         node.jump = if spans_are_equal { above.jump } else { parent };
     }
 
-    /// Numbers the tree in preorder, with the children of a block in reverse postorder.
+    /// Numbers the tree in preorder, with the children of a block by rank.
     fn number_tree(&mut self) {
         // Until a block is numbered, `number` holds the distance from the end of its subtree to that of its parent's.
-        for &block in self.reverse_postorder[1..].iter().rev() {
+        for &block in self.order[1..].iter().rev() {
             self.tree[block].size += 1;
             let TreeNode { parent, size, .. } = self.tree[block];
             self.tree[block].number = self.tree[parent].size;
@@ -135,8 +184,8 @@ impl Dominators {
         let root = &mut self.tree[Block::ENTRY];
         (root.number, root.size) = (0, root.size + 1);
         self.preorder.clear();
-        self.preorder.resize(self.reverse_postorder.len(), Block::ENTRY);
-        for &block in &self.reverse_postorder[1..] {
+        self.preorder.resize(self.order.len(), Block::ENTRY);
+        for &block in &self.order[1..] {
             let parent = self.tree[self.tree[block].parent];
             let node = &mut self.tree[block];
             node.number = parent.number + parent.size - node.number - node.size;
@@ -148,7 +197,7 @@ impl Dominators {
         let tree = &mut self.tree;
         let mut has_changed = true;
         while core::mem::take(&mut has_changed) {
-            for &block in &self.reverse_postorder[1..] {
+            for &block in &self.order[1..] {
                 let mut parent = tree[block].parent;
                 for mut other in body.predecessors(block).iter().copied().filter(|&other| tree[other].rank != UNREACHED)
                 {
@@ -161,8 +210,8 @@ impl Dominators {
             }
         }
         self.tree[Block::ENTRY].size = 0;
-        for rank in 1..self.reverse_postorder.len() {
-            let block = self.reverse_postorder[rank];
+        for rank in 1..self.order.len() {
+            let block = self.order[rank];
             self.tree[block].size = 0;
             self.attach(block, self.tree[block].parent);
         }

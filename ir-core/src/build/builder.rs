@@ -389,7 +389,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
         let module = self.module.borrow_mut();
         let mut body = Box::<Body>::default();
         self.out.finish(&mut body)?;
-        body.dominators.0 = Some(Verifier::default().verify_flow(module, &body)?);
+        body.known = Verifier::default().verify_flow(module, &body)?;
         if self.folds {
             let written = core::mem::take(&mut *body);
             Sweep::default().run(&written, &mut body, &mut ());

@@ -28,6 +28,8 @@ pub struct Emitter {
     pub(crate) body: Body,
     /// The number of each block that has been started. Until `finish`, the body's successors are keys of this map.
     blocks: PrimaryMap<BlockRef, PackedOption<Block>>,
+    /// The block from which each of the body's edges leaves.
+    edge_sources: Vec<Block>,
     is_open: bool,
     leaves: ValueTable,
     available: ValueTable,
@@ -54,6 +56,7 @@ impl Emitter {
         self.body.clear();
         self.body.sig = sig;
         self.blocks.clear();
+        self.edge_sources.clear();
         self.is_open = false;
         self.leaves.truncate(0);
         self.available.truncate(0);
@@ -136,6 +139,13 @@ impl Emitter {
     #[inline]
     pub fn slot(&mut self, data: SlotData) -> Slot {
         self.body.slots.push(data)
+    }
+
+    /// The address of a new slot, as a [`leaf`](Self::leaf) that nothing else can ask for.
+    #[inline]
+    pub fn slot_address(&mut self, data: SlotData, pointer: Type) -> Value {
+        let slot = self.slot(data);
+        self.push(Node::new(Op::SlotAddr, pointer, &[]).with_slot(slot))
     }
 
     /// Stores the operands for [`Node::with_list`].
@@ -295,9 +305,12 @@ impl Emitter {
     pub fn terminate(&mut self, node: Node, successors: impl IntoIterator<Item = BlockRef>) -> Value {
         debug_assert!(self.is_open && node.op.is_terminator());
         let value = self.push(node);
-        let unresolved = successors.into_iter().map(|block| Block::from_u32(block.as_u32()));
-        let successors = Span::append(&mut self.body.successors, unresolved);
-        let current = self.current();
+        let (current, first_edge) = (self.current(), self.body.successors.len());
+        for successor in successors {
+            self.body.successors.push(Block::from_u32(successor.as_u32()));
+            self.edge_sources.push(current);
+        }
+        let successors = Span::between(first_edge, self.body.successors.len());
         let block = &mut self.body.blocks[current];
         block.nodes.len = value.as_u32() + 1 - block.nodes.start;
         block.successors = successors;
@@ -318,6 +331,7 @@ impl Emitter {
         let is_jump = self.body.nodes.last().is_some_and(|node| node.op == Op::Jump);
         if is_jump && self.body.successors.pop_if(|target| target.as_u32() == block.as_u32()).is_some() {
             self.body.nodes.pop();
+            self.edge_sources.pop();
             self.is_open = true;
         }
         self.is_open
@@ -336,14 +350,11 @@ impl Emitter {
     }
 
     fn link_blocks(&mut self) -> Result<(), VerifyError> {
-        let Body { blocks, successors, .. } = &mut self.body;
-        for block in blocks.keys() {
-            for successor in &mut successors[blocks[block].successors.range()] {
-                let started = self.blocks[BlockRef::from_u32(successor.as_u32())].expand();
-                *successor = started.ok_or(VerifyError::in_block(block, Rule::EmptySuccessor))?;
-            }
+        for (successor, &block) in self.body.successors.iter_mut().zip(&self.edge_sources) {
+            let started = self.blocks[BlockRef::from_u32(successor.as_u32())].expand();
+            *successor = started.ok_or(VerifyError::in_block(block, Rule::EmptySuccessor))?;
         }
-        self.body.link_predecessors();
+        self.body.link_predecessors(&self.edge_sources);
         Ok(())
     }
 

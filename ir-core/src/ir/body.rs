@@ -93,21 +93,24 @@ pub struct Body {
     /// Each entry holds from its node up to the next entry's.
     pub(crate) locations: Vec<(Value, PackedOption<SourceLoc>)>,
     pub(crate) is_canonical: bool,
-    pub(crate) dominators: KnownDominators,
+    pub(crate) known: Known,
 }
 
-/// The dominators that the verifier found when a body joined its module, which the first sweep needs again.
+/// What the verifier found when a body joined its module, and the first passes need again.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct KnownDominators(pub Option<Dominators>);
+pub(crate) struct Known {
+    pub dominators: Option<Dominators>,
+    pub asks_for_no_inlining: bool,
+}
 
-/// They follow from the rest of the body.
-impl PartialEq for KnownDominators {
-    fn eq(&self, _: &KnownDominators) -> bool {
+/// It follows from the rest of the body.
+impl PartialEq for Known {
+    fn eq(&self, _: &Known) -> bool {
         true
     }
 }
 
-impl Eq for KnownDominators {}
+impl Eq for Known {}
 
 impl Index<Value> for Body {
     type Output = Node;
@@ -136,6 +139,12 @@ impl Body {
     #[inline]
     pub fn is_canonical(&self) -> bool {
         self.is_canonical
+    }
+
+    /// Whether a call may have [`CallFlags::INLINE`](super::CallFlags::INLINE).
+    #[inline]
+    pub fn may_ask_for_inlining(&self) -> bool {
+        !self.known.asks_for_no_inlining
     }
 
     /// Every node, indexed by [`Value`].
@@ -308,28 +317,41 @@ impl Body {
         self.locations[run].1.expand()
     }
 
-    /// Derives the predecessors, of which no block has any yet, from the successors.
-    pub(crate) fn link_predecessors(&mut self) {
-        let Body { blocks, successors, edge_positions, predecessors, .. } = self;
-        edge_positions.resize(successors.len(), 0);
-        for block in blocks.keys() {
-            for edge in blocks[block].successors.range() {
-                let count = &mut blocks[successors[edge]].predecessors.len;
-                edge_positions[edge] = *count;
-                *count += 1;
-            }
-        }
+    /// Derives the predecessors, of which no block has any yet, from the successors. `sources` has the block from which
+    /// each edge leaves, in ascending order: with it no loop has to run once for each block, and be mispredicted.
+    pub(crate) fn link_predecessors(&mut self, sources: &[Block]) {
+        let blocks = self.blocks.values_mut().into_slice();
+        self.edge_positions.clear();
+        self.edge_positions.extend(self.successors.iter().map(|to| {
+            let count = &mut blocks[to.index()].predecessors.len;
+            core::mem::replace(count, *count + 1)
+        }));
         let mut start = 0;
-        for block in blocks.values_mut() {
+        for block in &mut *blocks {
             block.predecessors.start = start;
             start += block.predecessors.len;
         }
-        predecessors.resize(start as usize, Block::ENTRY);
-        for (block, data) in blocks.iter() {
-            for edge in data.successors.range() {
-                predecessors[(blocks[successors[edge]].predecessors.start + edge_positions[edge]) as usize] = block;
-            }
+        self.predecessors.resize(start as usize, Block::ENTRY);
+        let predecessors = &mut self.predecessors[..];
+        for ((to, position), &from) in self.successors.iter().zip(&self.edge_positions).zip(sources) {
+            predecessors[(blocks[to.index()].predecessors.start + position) as usize] = from;
         }
+    }
+
+    /// Reads the graph from front to back. A body that was built long ago comes into the cache several times as fast
+    /// that way as by a walk in another order.
+    pub(crate) fn warm_up(&self) {
+        const LINE: usize = 64;
+        fn read<T: Copy>(items: &[T], part: impl Fn(&T) -> u32) -> u32 {
+            items.iter().step_by(LINE / size_of::<T>()).fold(0, |sum, item| sum ^ part(item))
+        }
+        core::hint::black_box(
+            read(&self.nodes, |node| node.aux.into())
+                ^ read(self.blocks.as_values_slice(), |block| block.nodes.len)
+                ^ read(&self.successors, |block| block.as_u32())
+                ^ read(&self.predecessors, |block| block.as_u32())
+                ^ read(&self.edge_positions, |&position| position),
+        );
     }
 
     /// Empties the body and keeps its memory.
@@ -345,6 +367,6 @@ impl Body {
         self.slots.clear();
         self.locations.clear();
         self.is_canonical = false;
-        self.dominators.0 = None;
+        self.known = Known::default();
     }
 }

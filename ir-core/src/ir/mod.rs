@@ -12,7 +12,7 @@ mod types;
 mod vector;
 
 pub use attributes::{CallFlags, FloatCond, GuardExit, IntCond, MemFlags, NoWrap, Ordering, Probability, RmwOp};
-pub(crate) use body::BlockData;
+pub(crate) use body::{BlockData, Known};
 pub use body::{Body, Case, SlotData, Span};
 pub use entities::{AliasClass, Block, BlockRef, CodeRef, SigRef, Slot, SourceLoc, Symbol, Value};
 pub use module::{

@@ -388,7 +388,7 @@ impl Module {
         let name = || self[symbol].name.clone();
         if let Definition::Function(body) = &mut definition {
             verifier.verify(self, body).map_err(|error| DefineError::Invalid { name: name(), error })?;
-            body.dominators.0 = Some(verifier.dominators().clone());
+            body.known = verifier.known();
         } else if let Some(rule) = self.broken_rule(symbol, &definition) {
             return Err(DefineError::Malformed { name: name(), rule });
         }

@@ -42,6 +42,9 @@ pub struct Draft {
     run_start: usize,
     is_changed: bool,
     is_named: EntityVec<Block, bool>,
+    /// For each edge that is left in the end, its block and its position.
+    sources: Vec<Block>,
+    kept_positions: Vec<u32>,
 }
 
 impl Draft {
@@ -98,28 +101,32 @@ impl Draft {
     /// Makes the changed graph the body's own. Only a sweep can read the result.
     pub(super) fn commit(&mut self) {
         self.skip_empty_blocks();
+        // The blocks that were skipped or replaced would otherwise count as predecessors.
+        self.is_named.reset(self.blocks.len(), false);
+        self.is_named[Block::ENTRY] = true;
+        for data in self.blocks.values() {
+            self.targets[data.successors.range()].iter().for_each(|&to| self.is_named[to] = true);
+        }
+
         let body = &mut self.body;
         core::mem::swap(&mut body.blocks, &mut self.blocks);
-        core::mem::swap(&mut body.successors, &mut self.targets);
-        body.blocks.values_mut().for_each(|block| block.predecessors = Span::default());
-        self.drop_edges_of_orphans();
-        let body = &mut self.body;
-        body.link_predecessors();
-        core::mem::swap(&mut body.edge_positions, &mut self.positions);
-        (body.is_canonical, body.dominators.0) = (false, None);
-    }
-
-    /// The blocks that were skipped or replaced would otherwise count as predecessors.
-    fn drop_edges_of_orphans(&mut self) {
-        let Body { blocks, successors, .. } = &mut self.body;
-        self.is_named.reset(blocks.len(), false);
-        self.is_named[Block::ENTRY] = true;
-        for data in blocks.values() {
-            successors[data.successors.range()].iter().for_each(|&to| self.is_named[to] = true);
+        body.successors.clear();
+        self.sources.clear();
+        self.kept_positions.clear();
+        for (block, data) in body.blocks.iter_mut() {
+            let first = body.successors.len();
+            if self.is_named[block] {
+                for edge in data.successors.range() {
+                    body.successors.push(self.targets[edge]);
+                    self.kept_positions.push(self.positions[edge]);
+                    self.sources.push(block);
+                }
+            }
+            (data.successors, data.predecessors) = (Span::between(first, body.successors.len()), Span::default());
         }
-        for (_, data) in blocks.iter_mut().filter(|&(block, _)| !self.is_named[block]) {
-            data.successors.len = 0;
-        }
+        body.link_predecessors(&self.sources);
+        core::mem::swap(&mut body.edge_positions, &mut self.kept_positions);
+        (body.is_canonical, body.known) = Default::default();
     }
 
     /// The nodes as they are, and the graph as it was.

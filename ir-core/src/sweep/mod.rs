@@ -127,10 +127,7 @@ impl Copier<'_> {
                 let node = node.map_operands(|operand| self.value(operand));
                 return self.out.emit(node);
             }
-            Op::SlotAddr => {
-                let slot = self.out.slot(self.source.slots()[node.slot()]);
-                self.out.leaf(node.with_slot(slot))
-            }
+            Op::SlotAddr => self.out.slot_address(self.source.slots()[node.slot()], node.ty),
             _ => self.out.copy_constant(self.source, value).expect("operands are copied before their users"),
         };
         self.replace(value, copy);
@@ -204,10 +201,16 @@ impl Sweep {
     }
 
     fn copy(&mut self, source: &Body, shared: &[Span], into: &mut Body, rewrite: &mut impl Rewrite) {
-        let dominators = source.dominators.0.as_ref().unwrap_or_else(|| {
-            self.dominators.compute(source);
-            &self.dominators
-        });
+        let dominators = match &source.known.dominators {
+            Some(dominators) => {
+                source.warm_up();
+                dominators
+            }
+            None => {
+                self.dominators.compute(source);
+                &self.dominators
+            }
+        };
         let Walk { survey, placement, .. } = &mut self.walk;
         survey.run(source, dominators, shared, rewrite.promotes_slots());
         placement.run(source, dominators, survey);

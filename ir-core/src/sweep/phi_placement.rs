@@ -1,9 +1,10 @@
 //! Decides which blocks get a phi for which promoted variable.
 //!
-//! The candidates are the iterated dominance frontier of the blocks that write it (Cytron et al., 1991), and those
-//! where it is dead are pruned. Liveness costs the size of the live range, which can add up to variables times
-//! blocks, so it has a budget; past that, dead phis are left for the next pass to drop.
+//! Those are the blocks in the iterated dominance frontier of its writes (Cytron et al., 1991) where it is live.
+//! Variables go through both walks in groups, with a bit for each. Liveness costs the size of the live ranges, which
+//! can add up to variables times blocks, so it has a budget; past that, dead phis are left for the next pass to drop.
 
+use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 
 use super::frontiers::Frontiers;
@@ -11,24 +12,31 @@ use super::survey::{Survey, Variable};
 use crate::analysis::Dominators;
 use crate::{Block, BlockLists, Body, EntityVec};
 
-/// How many blocks the liveness walks may visit for each node of the body.
-const BUDGET_PER_NODE: usize = 8;
+/// How many edges the liveness walks may follow for each node of the body.
+const BUDGET_PER_NODE: usize = 4;
 
-/// The last variable for which each fact held in a block, so that nothing is cleared between variables.
-#[derive(Clone, Copy, Debug)]
-struct Stamps {
-    is_written: Variable,
-    is_candidate: Variable,
-    is_live_in: Variable,
+/// Some variables of a group.
+type Members = u64;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct BlockSets {
+    written: Members,
+    live_in: Members,
+    merged: Members,
+    /// The definitions whose frontier has yet to be visited.
+    pending: Members,
 }
 
 #[derive(Debug, Default)]
 pub struct PhiPlacement {
     phis: BlockLists<Variable>,
     frontiers: Frontiers,
-    stamps: EntityVec<Block, Stamps>,
-    worklist: Vec<Block>,
-    candidates: Vec<Block>,
+    /// The variables of the group, each with a block that strictly dominates its phis.
+    group: Vec<(Variable, Block)>,
+    /// All empty between groups.
+    sets: EntityVec<Block, BlockSets>,
+    touched: Vec<Block>,
+    queue: Queue,
     budget: usize,
 }
 
@@ -36,72 +44,88 @@ impl PhiPlacement {
     pub fn run(&mut self, body: &Body, dominators: &Dominators, survey: &Survey) {
         self.phis.reset(body.block_count());
         self.budget = BUDGET_PER_NODE * body.nodes().len();
-        let mut has_frontiers = false;
-        for (variable, _) in survey.variables.iter().filter(|(_, data)| data.is_promoted) {
-            let Some(region) = region_with_phis(dominators, survey, variable) else { continue };
-            if !core::mem::replace(&mut has_frontiers, true) {
+        let promoted = survey.variables.iter().filter(|(_, data)| data.is_promoted);
+        let mut variables = promoted.filter_map(|(variable, _)| Some((variable, region_with_phis(dominators, survey, variable)?)));
+        for is_first in [true].into_iter().chain(core::iter::repeat(false)) {
+            self.group.clear();
+            self.group.extend(variables.by_ref().take(Members::BITS as usize));
+            if self.group.is_empty() {
+                break;
+            } else if is_first {
                 self.frontiers.compute(body, dominators);
-                let none = survey.variables.next_key();
-                self.stamps
-                    .reset(body.block_count(), Stamps { is_written: none, is_candidate: none, is_live_in: none });
+                self.sets.grow(body.block_count(), BlockSets::default());
+                self.queue.words.resize(body.block_count().div_ceil(64), 0);
             }
-            self.find_candidates(dominators, survey, variable, region);
-            let knows_liveness = !self.candidates.is_empty() && self.mark_live_in(body, survey, variable);
-            for block in self.candidates.drain(..) {
-                if !knows_liveness || self.stamps[block].is_live_in == variable {
-                    self.phis.push(block, variable);
-                }
+            self.place_group(body, dominators, survey);
+        }
+    }
+
+    fn place_group(&mut self, body: &Body, dominators: &Dominators, survey: &Survey) {
+        for (bit, &(variable, _)) in self.group.iter().enumerate() {
+            for mention in survey.mentions(variable) {
+                let sets = &mut self.sets[mention.block];
+                sets.written |= Members::from(mention.writes) << bit;
+                sets.live_in |= Members::from(mention.reads_first) << bit;
+                self.queue.push(dominators.number(mention.block));
+            }
+        }
+        self.spread_liveness(body, dominators);
+        for &block in &self.touched {
+            let sets = &mut self.sets[block];
+            sets.pending = sets.written;
+            self.queue.push_if(sets.written != 0, dominators.number(block));
+        }
+        self.spread_definitions(dominators);
+        for block in self.touched.drain(..) {
+            self.sets[block] = BlockSets::default();
+        }
+    }
+
+    /// Lists the blocks that it passes as touched, the mentions among them.
+    fn spread_liveness(&mut self, body: &Body, dominators: &Dominators) {
+        while let Some(number) = self.queue.pop() {
+            let block = dominators.preorder()[number];
+            self.touched.push(block);
+            let (live, predecessors) = (self.sets[block].live_in, body.predecessors(block));
+            self.budget = self.budget.saturating_sub(predecessors.len());
+            if self.budget == 0 {
+                continue;
+            }
+            for &predecessor in predecessors.iter().filter(|&&from| dominators.is_reachable(from)) {
+                let sets = &mut self.sets[predecessor];
+                let new = live & !sets.written & !sets.live_in;
+                sets.live_in |= new;
+                self.queue.push_if(new != 0, dominators.number(predecessor));
             }
         }
     }
 
-    fn find_candidates(&mut self, dominators: &Dominators, survey: &Survey, variable: Variable, region: Block) {
-        for mention in survey.mentions(variable).filter(|mention| mention.writes) {
-            self.stamps[mention.block].is_written = variable;
-            self.worklist.push(mention.block);
-        }
-        while let Some(block) = self.worklist.pop() {
+    fn spread_definitions(&mut self, dominators: &Dominators) {
+        while let Some(number) = self.queue.pop() {
+            let block = dominators.preorder()[number];
+            let defined = core::mem::take(&mut self.sets[block].pending);
             for join in self.frontiers.of(block) {
-                let stamps = &mut self.stamps[join];
-                if stamps.is_candidate != variable && join != region && dominators.dominates(region, join) {
-                    stamps.is_candidate = variable;
-                    self.candidates.push(join);
-                    if stamps.is_written != variable {
-                        self.worklist.push(join);
+                let sets = &mut self.sets[join];
+                let live = if self.budget > 0 { sets.live_in } else { Members::MAX };
+                // A loop's header stands for joins that the thinned frontiers leave out, so it counts even if dead.
+                let mut new = defined & !sets.merged & if dominators.dominates(join, block) { Members::MAX } else { live };
+                if new != 0 {
+                    sets.merged |= new;
+                    self.touched.push(join);
+                }
+                while new != 0 {
+                    let (bit, (variable, region)) = (new & new.wrapping_neg(), self.group[new.trailing_zeros() as usize]);
+                    new -= bit;
+                    if join != region && dominators.dominates(region, join) {
+                        if live & bit != 0 {
+                            self.phis.push(join, variable);
+                        }
+                        sets.pending |= bit & !sets.written;
+                        self.queue.push(dominators.number(join));
                     }
                 }
             }
         }
-    }
-
-    /// Returns false if the budget runs out first.
-    fn mark_live_in(&mut self, body: &Body, survey: &Survey, variable: Variable) -> bool {
-        for mention in survey.mentions(variable).filter(|mention| mention.reads_first) {
-            self.stamps[mention.block].is_live_in = variable;
-            self.worklist.push(mention.block);
-        }
-        let mut undecided = self.candidates.len();
-        while let Some(block) = self.worklist.pop() {
-            undecided -= usize::from(self.stamps[block].is_candidate == variable);
-            if undecided == 0 {
-                self.worklist.clear();
-                break;
-            }
-            let predecessors = body.predecessors(block);
-            self.budget = self.budget.saturating_sub(predecessors.len());
-            if self.budget == 0 {
-                self.worklist.clear();
-                return false;
-            }
-            for &predecessor in predecessors {
-                let stamps = &mut self.stamps[predecessor];
-                if stamps.is_written != variable && stamps.is_live_in != variable {
-                    stamps.is_live_in = variable;
-                    self.worklist.push(predecessor);
-                }
-            }
-        }
-        true
     }
 
     /// The variables that get a phi in a block.
@@ -112,6 +136,42 @@ impl PhiPlacement {
 
     pub fn ran_out_of_budget(&self) -> bool {
         self.budget == 0
+    }
+}
+
+/// A set of positions in preorder. Taking the last first lets the variables of a group catch up with one another.
+#[derive(Debug, Default)]
+struct Queue {
+    words: Vec<u64>,
+    /// The words that are not zero, as a heap.
+    filled: BinaryHeap<u32>,
+}
+
+impl Queue {
+    #[inline(always)]
+    fn push(&mut self, number: usize) {
+        self.push_if(true, number);
+    }
+
+    #[inline(always)]
+    fn push_if(&mut self, condition: bool, number: usize) {
+        let word = &mut self.words[number / 64];
+        if *word == 0 && condition {
+            self.filled.push((number / 64) as u32);
+        }
+        *word |= u64::from(condition) << (number % 64);
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<usize> {
+        let index = *self.filled.peek()? as usize;
+        let word = &mut self.words[index];
+        let bit = word.ilog2();
+        *word ^= 1 << bit;
+        if *word == 0 {
+            self.filled.pop();
+        }
+        Some(index * 64 + bit as usize)
     }
 }
 

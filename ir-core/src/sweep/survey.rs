@@ -5,6 +5,8 @@
 //! each value of a block that a draft has duplicated. A conversion there is spared the phis: it floats, and is
 //! made anew from its operand wherever it is used.
 
+use core::hint::select_unpredictable;
+
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
@@ -48,22 +50,11 @@ const SKIPS_SUM: Mark = 16;
 const FLOATS: Mark = 32;
 const FLAG_BITS: u32 = 6;
 
-/// When the forward walk copies a node in its place.
-#[derive(Clone, Copy)]
-enum Need {
-    /// Never: it is a leaf, a phi or a parameter.
-    Elsewhere,
-    IfUsed,
-    Always,
-    /// It is a load or a store, which may be of a variable.
-    Access,
-}
-
-const NEEDS: [Need; Op::ALL.len()] = op_table!(|op| match (op, op.class()) {
-    (Op::Load | Op::Store, _) => Need::Access,
-    (Op::Phi | Op::Param, _) | (_, OpClass::Leaf) => Need::Elsewhere,
-    (Op::Result, _) | (_, OpClass::Effect | OpClass::Terminator) => Need::Always,
-    _ => Need::IfUsed,
+/// What the walk adds to the mark of a node: [`COPIED`] unless it is copied elsewhere, and [`USED`] if it always stays.
+const NEEDS: [Mark; Op::ALL.len()] = op_table!(|op| match (op, op.class()) {
+    (Op::Phi | Op::Param, _) | (_, OpClass::Leaf) => 0,
+    (Op::Result, _) | (_, OpClass::Effect | OpClass::Terminator) => COPIED | USED,
+    _ => COPIED,
 });
 
 #[derive(Clone, Copy, Debug)]
@@ -112,23 +103,15 @@ impl Survey {
         self.fields.reset(body.slots().len(), SlotFields::default());
         self.variables.clear();
         self.mentions.clear();
-        (self.has_shared, self.has_extra_entry) = (!shared.is_empty(), false);
+        self.has_shared = !shared.is_empty();
         self.share(body, shared);
-
-        for &block in dominators.preorder().iter().rev() {
-            for (to, position) in body.edges(block) {
-                // A phi at the top of a loop is seen last, so what it gets around the loop counts as live.
-                for phi in body.phis(to) {
-                    if self.is_live(phi) || dominators.is_retreating(block, to) {
-                        self.mark_used(body, body.operands(&body[phi])[position], block);
-                    }
-                }
-            }
-            self.has_extra_entry |= body[body.terminator(block)].op == Op::Entry;
-            for (value, node) in body.values(block).zip(&body.nodes()[body.node_span(block).range()]).rev() {
-                self.visit(body, block, value, node);
-            }
-        }
+        let Survey { marks, fields, variables, mentions, shared, .. } = self;
+        let (marks, fields, shared) = (marks.as_mut_slice(), fields.as_mut_slice(), shared.as_slice());
+        self.has_extra_entry = if self.has_shared {
+            walk::<true>(body, dominators, marks, &mut Variables { fields, variables, mentions, shared })
+        } else {
+            walk::<false>(body, dominators, marks, &mut Variables { fields, variables, mentions, shared })
+        };
         for variable in self.variables.values_mut() {
             variable.is_promoted = variable.address.expand().is_none_or(|at| promotes_slots && self.marks[at] == DEAD);
         }
@@ -152,120 +135,6 @@ impl Survey {
                 self.shared[cell] = self.variables.push(data);
                 self.marks[cell] = SHARED | USED;
             }
-        }
-    }
-
-    #[inline(always)]
-    fn visit(&mut self, body: &Body, block: Block, value: Value, node: &Node) {
-        let mark = self.marks[value];
-        if mark & SHARED != 0 {
-            if mark & FLOATS != 0 {
-                return;
-            }
-            self.mention(self.shared[value], block, true);
-        }
-        match NEEDS[node.op as usize] {
-            Need::Elsewhere => {}
-            Need::IfUsed if mark == DEAD => {}
-            Need::Access if mark == DEAD && !node.is_required() => {}
-            Need::IfUsed | Need::Always => {
-                self.marks[value] = mark | COPIED;
-                self.mark_operands(body, block, node);
-            }
-            Need::Access => {
-                // A field is often reached through a sum, which is then not worth copying.
-                let access = if self.has_shared { *node } else { body.with_offset_folded(*node) };
-                let mut mark = mark | COPIED | if access.a() == node.a() { 0 } else { SKIPS_SUM };
-                if body[access.a()].op == Op::SlotAddr
-                    && let Some(variable) = self.field(body, &access)
-                {
-                    mark |= FIELD | variable.as_u32() << FLAG_BITS;
-                    self.mention(variable, block, node.op == Op::Store);
-                } else {
-                    self.mark_used(body, access.a(), block);
-                }
-                self.marks[value] = mark;
-                if node.op == Op::Store {
-                    self.mark_used(body, node.b(), block);
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn mark_operands(&mut self, body: &Body, block: Block, node: &Node) {
-        let mut flags = 0;
-        for (operand, mask) in node.slots.into_iter().zip(node.op.operand_masks()) {
-            let mark = &mut self.marks.as_mut_slice()[(operand.as_bits() & mask) as usize];
-            *mark |= USED & mask;
-            flags |= *mark;
-        }
-        if flags & SHARED != 0 || node.op.arity().is_none() {
-            body.operands(node).iter().for_each(|&operand| self.mark_used(body, operand, block));
-        }
-    }
-
-    #[inline]
-    fn mark_used(&mut self, body: &Body, value: Value, block: Block) {
-        self.marks[value] |= USED;
-        if self.is_shared(value) {
-            self.read_shared(body, value, block);
-        }
-    }
-
-    #[inline(never)]
-    fn read_shared(&mut self, body: &Body, value: Value, block: Block) {
-        if self.marks[value] & FLOATS != 0 {
-            self.mark_used(body, body[value].a(), block);
-        } else {
-            self.mention(self.shared[value], block, false);
-        }
-    }
-
-    /// The variable that an access to a slot reads or writes whole.
-    #[inline]
-    fn field(&mut self, body: &Body, access: &Node) -> Option<Variable> {
-        if access.mem_flags().is_volatile() {
-            return None;
-        }
-        let ty = if access.op == Op::Load { access.ty } else { body.ty(access.b()) };
-        let (address, offset) = (access.a(), u32::try_from(access.offset()).ok()?);
-        let slot = body[address].slot();
-        let fields = &mut self.fields[slot];
-        let mut next = fields.first;
-        while let Some(variable) = next.expand() {
-            let other = &self.variables[variable];
-            if other.offset == offset && other.ty.bits() == ty.bits() {
-                return Some(variable);
-            }
-            if other.offset < offset + ty.bytes() && offset < other.offset + other.ty.bytes() {
-                return None;
-            }
-            next = other.next_field;
-        }
-        if fields.count == MAX_FIELDS || offset + ty.bytes() > body.slots()[slot].size {
-            return None;
-        }
-        let (next_field, first_mention) = (fields.first, None.into());
-        let variable = self.variables.push(VariableData {
-            ty,
-            is_promoted: false,
-            offset,
-            address: address.into(),
-            cell: Value::new(body.nodes().len() + self.variables.len()),
-            next_field,
-            first_mention,
-        });
-        *fields = SlotFields { first: variable.into(), count: fields.count + 1 };
-        Some(variable)
-    }
-
-    #[inline]
-    fn mention(&mut self, variable: Variable, block: Block, writes: bool) {
-        let first = &mut self.variables[variable].first_mention;
-        match first.expand().map(|mention| &mut self.mentions[mention]) {
-            Some(later) if later.block == block => (later.writes, later.reads_first) = (later.writes | writes, !writes),
-            _ => *first = self.mentions.push(MentionData { block, writes, reads_first: !writes, next: *first }).into(),
         }
     }
 
@@ -299,5 +168,177 @@ impl Survey {
     pub fn mentions(&self, variable: Variable) -> impl Iterator<Item = &MentionData> + Clone {
         let mention = |mention: PackedOption<Mention>| mention.map(|mention| &self.mentions[mention]);
         core::iter::successors(mention(self.variables[variable].first_mention), move |before| mention(before.next))
+    }
+}
+
+/// Returns whether there is an extra entry point.
+#[inline(never)]
+fn walk<const HAS_SHARED: bool>(body: &Body, dominators: &Dominators, marks: &mut [Mark], variables: &mut Variables<'_>) -> bool {
+    let nodes = body.nodes();
+    let mut walk = Walk::<HAS_SHARED> { body, nodes, marks: &mut marks[..nodes.len()], variables, block: Block::ENTRY };
+    let mut has_extra_entry = false;
+    for &block in dominators.preorder().iter().rev() {
+        walk.block = block;
+        for (to, position) in body.edges(block) {
+            // A phi at the top of a loop is seen last, so what it gets around the loop counts as live.
+            let mut phi = body.node_span(to).start as usize;
+            while nodes[phi].op == Op::Phi {
+                if walk.marks[phi] != DEAD || dominators.is_retreating(block, to) {
+                    walk.mark_used(body.lists[nodes[phi].span().start as usize + position]);
+                }
+                phi += 1;
+            }
+        }
+        let span = body.node_span(block).range();
+        has_extra_entry |= nodes[span.end - 1].op == Op::Entry;
+        for index in span.rev() {
+            walk.visit(index, &nodes[index]);
+        }
+    }
+    has_extra_entry
+}
+
+struct Walk<'a, 'v, const HAS_SHARED: bool> {
+    body: &'a Body,
+    nodes: &'a [Node],
+    marks: &'a mut [Mark],
+    variables: &'a mut Variables<'v>,
+    block: Block,
+}
+
+impl<const HAS_SHARED: bool> Walk<'_, '_, HAS_SHARED> {
+    #[inline(always)]
+    fn visit(&mut self, index: usize, node: &Node) {
+        let mark = self.marks[index];
+        if HAS_SHARED && mark & SHARED != 0 {
+            if mark & FLOATS != 0 {
+                return;
+            }
+            self.variables.mention(self.variables.shared[index], self.block, true);
+        }
+        if matches!(node.op, Op::Load | Op::Store) {
+            return self.access(index, mark, node);
+        }
+        // Which nodes are live and how many operands they have is hard to predict, so nothing here branches on it.
+        let needs = NEEDS[node.op as usize];
+        let used = (mark | needs) & (needs / COPIED) & USED;
+        self.marks[index] = mark | (used * COPIED);
+        let [a, b, c] = node.op.operand_masks();
+        let mut flags = 0;
+        for (operand, mask) in [(node.a(), a), (node.b(), b)] {
+            let mark = &mut self.marks[(operand.as_bits() & mask) as usize];
+            *mark |= used & mask;
+            flags |= *mark;
+        }
+        if (HAS_SHARED && flags & SHARED != 0 || c != 0 || node.op.arity().is_none()) && used != 0 {
+            self.body.operands(node).iter().for_each(|&operand| self.mark_used(operand));
+        }
+    }
+
+    #[inline(always)]
+    fn access(&mut self, index: usize, mut mark: Mark, node: &Node) {
+        let is_store = node.op == Op::Store;
+        if (mark == DEAD) & !is_store & !node.mem_flags().is_volatile() {
+            return;
+        }
+        let mut access = *node;
+        if !HAS_SHARED && self.nodes[node.a().index()].op == Op::Add {
+            // A field is often reached through a sum, which is then not worth copying.
+            access = self.body.with_offset_folded(access);
+            mark |= if access.a() == node.a() { 0 } else { SKIPS_SUM };
+        }
+        // What is stored, or else the load itself, which is live anyway.
+        let accessed = select_unpredictable(is_store, node.b(), Value::new(index));
+        let address = &self.nodes[access.a().index()];
+        if address.op == Op::SlotAddr
+            && let Some(variable) = self.variables.field(self.body, &access, address.slot(), self.nodes[accessed.index()].ty)
+        {
+            mark |= FIELD | variable.as_u32() << FLAG_BITS;
+            self.variables.mention(variable, self.block, is_store);
+        } else {
+            self.mark_used(access.a());
+        }
+        self.marks[index] = mark | COPIED;
+        if !HAS_SHARED || is_store {
+            self.mark_used(accessed);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_used(&mut self, mut value: Value) {
+        self.marks[value.index()] |= USED;
+        if HAS_SHARED && self.marks[value.index()] & SHARED != 0 {
+            while self.marks[value.index()] & FLOATS != 0 {
+                value = self.nodes[value.index()].a();
+                self.marks[value.index()] |= USED;
+            }
+            if self.marks[value.index()] & SHARED != 0 {
+                self.variables.mention(self.variables.shared[value.index()], self.block, false);
+            }
+        }
+    }
+}
+
+/// The variables, while the walk finds them.
+struct Variables<'a> {
+    fields: &'a mut [SlotFields],
+    variables: &'a mut PrimaryMap<Variable, VariableData>,
+    mentions: &'a mut PrimaryMap<Mention, MentionData>,
+    shared: &'a [Variable],
+}
+
+impl Variables<'_> {
+    /// The variable that an access to a `ty` in a slot reads or writes whole.
+    #[inline(always)]
+    fn field(&mut self, body: &Body, access: &Node, slot: Slot, ty: Type) -> Option<Variable> {
+        if access.mem_flags().is_volatile() {
+            return None;
+        }
+        let offset = u32::try_from(access.offset()).ok()?;
+        let newest = self.fields[slot.index()].first.expand();
+        newest
+            .filter(|&newest| (self.variables[newest].offset, self.variables[newest].ty) == (offset, ty))
+            .or_else(|| self.other_field(body, access.a(), offset, ty))
+    }
+
+    #[inline(never)]
+    fn other_field(&mut self, body: &Body, address: Value, offset: u32, ty: Type) -> Option<Variable> {
+        let slot = body[address].slot();
+        let fields = &mut self.fields[slot.index()];
+        let mut next = fields.first;
+        while let Some(variable) = next.expand() {
+            let other = &self.variables[variable];
+            if other.offset == offset && other.ty.bits() == ty.bits() {
+                return Some(variable);
+            }
+            if other.offset < offset + ty.bytes() && offset < other.offset + other.ty.bytes() {
+                return None;
+            }
+            next = other.next_field;
+        }
+        if fields.count == MAX_FIELDS || offset + ty.bytes() > body.slots()[slot].size {
+            return None;
+        }
+        let (next_field, first_mention) = (fields.first, None.into());
+        let variable = self.variables.push(VariableData {
+            ty,
+            is_promoted: false,
+            offset,
+            address: address.into(),
+            cell: Value::new(body.nodes().len() + self.variables.len()),
+            next_field,
+            first_mention,
+        });
+        *fields = SlotFields { first: variable.into(), count: fields.count + 1 };
+        Some(variable)
+    }
+
+    #[inline(always)]
+    fn mention(&mut self, variable: Variable, block: Block, writes: bool) {
+        let first = &mut self.variables[variable].first_mention;
+        match first.expand().map(|mention| &mut self.mentions[mention]) {
+            Some(later) if later.block == block => (later.writes, later.reads_first) = (later.writes | writes, !writes),
+            _ => *first = self.mentions.push(MentionData { block, writes, reads_first: !writes, next: *first }).into(),
+        }
     }
 }

@@ -12,7 +12,8 @@ pub(crate) use typing::{check_node, check_signature, checked_signature};
 
 use self::error::require;
 use crate::analysis::Dominators;
-use crate::{Block, Body, EntityRef, EntityVec, Module, Node, Op, OpClass, Slot, Value};
+use crate::ir::Known;
+use crate::{Block, Body, CallFlags, EntityRef, EntityVec, Module, Node, Op, OpClass, Slot, Value};
 
 /// Checks bodies. It keeps its memory from one to the next.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +22,7 @@ pub struct Verifier {
     /// For a value that the walk has passed, the position in preorder up to which it is available; otherwise 0.
     available_until: EntityVec<Value, u32>,
     has_address: EntityVec<Slot, bool>,
+    asks_for_inlining: bool,
 }
 
 impl Verifier {
@@ -30,15 +32,15 @@ impl Verifier {
         self.walk::<true>(module, body)
     }
 
-    /// Checks a body whose nodes are known to be well typed, and returns its dominators.
-    pub(crate) fn verify_flow(mut self, module: &Module, body: &Body) -> Result<Dominators, VerifyError> {
+    /// Checks a body whose nodes are known to be well typed.
+    pub(crate) fn verify_flow(mut self, module: &Module, body: &Body) -> Result<Known, VerifyError> {
         self.walk::<false>(module, body)?;
-        Ok(self.dominators)
+        Ok(Known { dominators: Some(self.dominators), asks_for_no_inlining: !self.asks_for_inlining })
     }
 
-    /// The dominators of the body that was checked last.
-    pub(crate) fn dominators(&self) -> &Dominators {
-        &self.dominators
+    /// What is known of the body that was checked last.
+    pub(crate) fn known(&self) -> Known {
+        Known { dominators: Some(self.dominators.result()), asks_for_no_inlining: !self.asks_for_inlining }
     }
 
     fn walk<const CHECKS_TYPES: bool>(&mut self, module: &Module, body: &Body) -> Result<(), VerifyError> {
@@ -46,7 +48,7 @@ impl Verifier {
         self.dominators.compute(body);
         self.available_until.reset(body.nodes().len(), 0);
         self.has_address.reset(body.slots().len(), false);
-        let Verifier { dominators, available_until, has_address } = self;
+        let Verifier { dominators, available_until, has_address, asks_for_inlining } = self;
         let mut walk = Walk::<CHECKS_TYPES> {
             module,
             body,
@@ -55,6 +57,7 @@ impl Verifier {
             block: Block::ENTRY,
             position: 0,
             subtree_end: 0,
+            asks_for_inlining: false,
         };
         for (position, &block) in (0..).zip(dominators.preorder()) {
             (walk.block, walk.position, walk.subtree_end) = (block, position, dominators.subtree_end(block) as u32);
@@ -70,6 +73,7 @@ impl Verifier {
                 body.values(block).try_for_each(|value| walk.any_node(value))?;
             }
         }
+        *asks_for_inlining = walk.asks_for_inlining;
         Ok(())
     }
 }
@@ -85,6 +89,7 @@ struct Walk<'a, const CHECKS_TYPES: bool> {
     /// The block's position in preorder, and the position after all that it dominates.
     position: u32,
     subtree_end: u32,
+    asks_for_inlining: bool,
 }
 
 impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
@@ -125,6 +130,9 @@ impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
             for &operand in body.operands(node) {
                 self.require_available(operand)?;
             }
+        }
+        if matches!(node.op, Op::Call | Op::TailCall) {
+            self.asks_for_inlining |= node.call_flags().contains(CallFlags::INLINE);
         }
         if node.op.is_terminator() {
             flow::check_edges(body, block, node)?;

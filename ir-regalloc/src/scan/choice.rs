@@ -1,10 +1,12 @@
 //! Which register a value takes, and which value gives one up. Nothing here can make an allocation wrong.
 
+use core::hint::select_unpredictable as select;
+
 use ir_core::machine::{Reg, RegSet, VReg};
 
 use super::LinearScan;
 use super::tables::{Outlook, Traits, Value};
-use crate::registers::{NOWHERE, prefer};
+use crate::registers::{NOWHERE, only, prefer};
 
 /// How many of a value's coming uses count towards keeping it in a register.
 const LOOKAHEAD: usize = 3;
@@ -36,23 +38,33 @@ impl LinearScan {
     #[inline(always)]
     pub(super) fn free_reg(&self, vreg: VReg, outlook: Outlook, blocked: RegSet) -> Option<Reg> {
         let value = &self.tables.values[vreg];
-        let mut free = self.files[value.class as usize] - self.regs.occupied - blocked;
+        let free = self.files[value.class as usize] - self.regs.occupied - blocked;
+        let leader = &self.tables.values[value.leader];
+        let volatile = free - self.preserved;
+        let mut best = prefer(volatile, volatile - self.reserved);
+        if best.is_empty() || outlook.intersects(Outlook::CROSSES_CALL | Outlook::CROSSES_FIXED) {
+            return self.free_reg_with_care(value, outlook, free);
+        }
+        for wish in [value.hint, leader.home] {
+            best = select(free.contains(wish), only(wish), best);
+        }
+        best.first()
+    }
+
+    /// The best of the `free` registers, for a value that may be better off in a preserved one.
+    #[inline(never)]
+    fn free_reg_with_care(&self, value: &Value, outlook: Outlook, mut free: RegSet) -> Option<Reg> {
         let leader = &self.tables.values[value.leader];
         if outlook.contains(Outlook::CROSSES_CALL) && !(leader.is(Traits::SETTLED) && free.contains(leader.home)) {
             free = prefer(free, self.preserved);
         }
-        if free.contains(leader.home) {
-            return Some(leader.home);
-        }
-        if free.contains(value.hint) {
-            return Some(value.hint);
-        }
-        let mut best = free - self.preserved;
-        best = prefer(best, best - self.reserved);
+        free = prefer(prefer(free, only(leader.home)), only(value.hint));
+        free = prefer(free, free - self.preserved);
+        free = prefer(free, free - self.reserved);
         if outlook.contains(Outlook::CROSSES_FIXED) {
-            best = prefer(best, best - self.tables.contested);
+            free = prefer(free, free - self.tables.contested);
         }
-        best.first().or_else(|| prefer(prefer(free, free - self.reserved), self.used).first())
+        prefer(free, self.cheap()).first()
     }
 
     /// The register outside `blocked`, of the file of `vreg`, whose value is least worth keeping.

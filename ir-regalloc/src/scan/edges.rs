@@ -62,11 +62,8 @@ impl LinearScan {
         for reg in unstored.iter() {
             let vreg = self.regs.holder_in(&exit, reg);
             if live.contains(&self.tables.values[vreg]) {
-                self.departures.push(Departure {
-                    vreg,
-                    block: from,
-                    position: self.tables.blocks[from].end - params.len() as u32,
-                });
+                let position = self.tables.blocks[from].end - params.len() as u32;
+                self.departures.push(Departure { vreg, block: from, position });
                 self.edge_copies.push(EdgeCopy::Departure(vreg, reg));
             }
         }

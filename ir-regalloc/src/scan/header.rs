@@ -7,7 +7,7 @@ use ir_core::machine::{MachineCode, Reg, RegSet, VReg};
 
 use super::LinearScan;
 use super::survey::{LISTED, Pressure};
-use super::tables::{NEVER, Outlook, Traits};
+use super::tables::{NEVER, Traits};
 use crate::registers::NOWHERE;
 use crate::registers::prefer;
 
@@ -91,7 +91,7 @@ impl LinearScan {
             self.weights[self.regs.holder(reg)] = LISTED;
             self.candidates.push(Candidate::new(self.regs.holder(reg), Some(reg), false));
         }
-        let pressure = self.survey(code);
+        let pressure = self.survey();
 
         let values = &self.tables.values;
         let key =
@@ -125,7 +125,7 @@ impl LinearScan {
                 continue;
             }
             let crosses =
-                !candidate.is_param || self.tables.mention(value.def).outlook().contains(Outlook::CROSSES_CALL);
+                !candidate.is_param || value.is(Traits::CROSSES_CALL);
             let lost = if crosses { calls } else { 0.0 };
             let is_used = candidate.weight > if candidate.incoming.is_some() { RARE } else { entries.max(RARE) };
             let has_preserved = candidate.incoming.is_some_and(|reg| self.preserved.contains(reg));

@@ -5,6 +5,8 @@
 //! do not overlap share a bit, and a value that gets none is live up to its last use. Linear time.
 //! Boissinot et al., "A Non-iterative Data-Flow Algorithm for Computing Liveness Sets in Strict SSA Programs", 2011.
 
+use core::hint::select_unpredictable as select;
+
 use ir_core::machine::{Constraint, MachineBlock, MachineCode, Operand, RegSet, VReg};
 use ir_core::{Block, EntityRef, EntityVec};
 
@@ -33,8 +35,8 @@ pub fn analyze(code: &MachineCode, tables: &mut Tables) {
         crossing_fixed: 0,
         contested: RegSet::EMPTY,
     };
-    for (block, data) in code.blocks.iter().rev() {
-        pass.block(code, block, data, blocks, loops);
+    for (index, data) in code.blocks.as_values_slice().iter().enumerate().rev() {
+        pass.block(code, Block::new(index), data, blocks, loops);
     }
     *contested = pass.contested;
 }
@@ -90,7 +92,7 @@ impl Pass<'_> {
                 if self.ahead.urgent & value.mask != 0 {
                     value.traits |= Traits::URGENT;
                 }
-                self.define(param);
+                self.define(param, Outlook::ON_EDGE);
             }
         }
         (state.start, state.end) = (self.position, self.block_end);
@@ -133,7 +135,7 @@ impl Pass<'_> {
         let mut reuse = (usize::MAX, VReg::default());
         for (index, operand) in operands.iter().enumerate().rev() {
             if operand.is_def() {
-                self.define(operand.vreg);
+                self.define(operand.vreg, Outlook::empty());
                 match operand.constraint {
                     Constraint::Reuse(input) => reuse = (input.into(), operand.vreg),
                     Constraint::ReuseCommutative => reuse = (0, operand.vreg),
@@ -144,7 +146,7 @@ impl Pass<'_> {
                 if let Constraint::Fixed(reg) = operand.constraint {
                     self.values[operand.vreg.index()].hint = reg;
                     self.note_fixed(only(reg), operand.vreg);
-                } else if dies && index == reuse.0 {
+                } else if index == reuse.0 && dies {
                     self.follow(operand.vreg, reuse.1);
                 }
             }
@@ -167,7 +169,7 @@ impl Pass<'_> {
         while let [rest @ .., def] = uses
             && def.is_def()
         {
-            self.define(def.vreg);
+            self.define(def.vreg, Outlook::empty());
             uses = rest;
         }
         if crate::is_call(code, clobbers) {
@@ -187,58 +189,55 @@ impl Pass<'_> {
 
     /// Notes a use, and says whether a value other than a constant dies there.
     #[inline(always)]
-    fn read(&mut self, vreg: VReg, mut outlook: Outlook) -> bool {
+    fn read(&mut self, vreg: VReg, outlook: Outlook) -> bool {
         self.position -= 1;
         let value = &mut self.values[vreg.index()];
         let next = core::mem::replace(&mut value.next_use, self.position);
-        let mut dies = false;
+        let mention = &mut self.mentions[self.position as usize];
         if value.mask == ValueSet::MAX {
             // A constant is kept for the rest of its block, or for a whole loop if the header wants it.
-            outlook.set(Outlook::DIES, next >= self.block_end);
-        } else {
-            if next == NEVER {
-                (dies, value.def) = (true, self.position);
-                value.mask = self.unassigned & self.unassigned.wrapping_neg();
-                self.unassigned ^= value.mask;
-            } else {
-                dies = value.mask & !self.ahead.live != 0;
-                outlook.set(Outlook::CROSSES_CALL, value.mask & self.ahead.crossing != 0);
-            }
-            outlook.set(Outlook::DIES, dies);
-            self.ahead.live |= value.mask;
-            self.ahead.urgent |= value.mask;
+            *mention = Mention::new(vreg, next, self.block, outlook | when(next >= self.block_end, Outlook::DIES));
+            return false;
         }
-        self.mentions[self.position as usize] = Mention::new(next, self.block, outlook);
+        // Every other use is a last one, so this is better done without a branch.
+        let is_last = next == NEVER;
+        let fresh = select(is_last, self.unassigned & self.unassigned.wrapping_neg(), 0);
+        self.unassigned ^= fresh;
+        value.mask |= fresh;
+        value.def = value.def.max(self.position);
+        let dies = is_last | (value.mask & !self.ahead.live != 0);
+        let crosses = when(value.mask & self.ahead.crossing != 0, Outlook::CROSSES_CALL);
+        *mention = Mention::new(vreg, next, self.block, outlook | crosses | when(dies, Outlook::DIES));
+        self.ahead.live |= value.mask;
+        self.ahead.urgent |= value.mask;
         dies
     }
 
     #[inline(always)]
-    fn define(&mut self, vreg: VReg) {
+    fn define(&mut self, vreg: VReg, mut outlook: Outlook) {
         self.position -= 1;
         let value = &mut self.values[vreg.index()];
         let (last_use, mask) = (core::mem::replace(&mut value.def, self.position), value.mask);
-        let mut outlook = Outlook::empty();
-        if mask != 0 {
-            if (self.ahead.crossing | self.crossing_fixed) & mask != 0 {
-                outlook.set(Outlook::CROSSES_CALL, self.ahead.crossing & mask != 0);
-                outlook.set(Outlook::CROSSES_FIXED, self.crossing_fixed & mask != 0);
-                self.ahead.crossing &= !mask;
-                self.crossing_fixed &= !mask;
+        if (self.ahead.crossing | self.crossing_fixed) & mask != 0 || mask == 0 && last_use >= self.next_call {
+            if mask & !self.ahead.crossing == 0 {
+                outlook |= Outlook::CROSSES_CALL;
+                value.traits |= Traits::CROSSES_CALL;
             }
-            self.unassigned |= mask;
-            self.ahead.live &= !mask;
-            self.ahead.urgent &= !mask;
-        } else if last_use >= self.next_call {
-            outlook = Outlook::CROSSES_CALL;
+            outlook |= when(self.crossing_fixed & mask != 0, Outlook::CROSSES_FIXED);
+            self.ahead.crossing &= !mask;
+            self.crossing_fixed &= !mask;
         }
-        self.mentions[self.position as usize] = Mention::new(value.next_use, self.block, outlook);
+        self.unassigned |= mask;
+        self.ahead.live &= !mask;
+        self.ahead.urgent &= !mask;
+        self.mentions[self.position as usize] = Mention::new(vreg, value.next_use, self.block, outlook);
     }
 
     /// Notes that a jump passes `arg` to `param`, which has not been seen if the jump goes backwards.
     #[inline(always)]
     fn pass_on(&mut self, arg: VReg, param: VReg, backwards: bool) {
         let urgent = self.ahead.urgent;
-        let dies = self.read(arg, Outlook::ARGUMENT);
+        let dies = self.read(arg, Outlook::ON_EDGE);
         // Passing a value on is no more urgent than using what it becomes.
         if !self.values[param.index()].is(Traits::URGENT) {
             self.ahead.urgent = urgent;
@@ -256,18 +255,17 @@ impl Pass<'_> {
     /// Makes `dying`, whose register is handed on to `heir`, want the register that `heir` wants.
     #[inline(always)]
     fn follow(&mut self, dying: VReg, heir: VReg) {
-        let Value { leader, hint, def, .. } = self.values[heir.index()];
+        let Value { leader, hint, traits, .. } = self.values[heir.index()];
         let value = &mut self.values[dying.index()];
-        if hint != NOWHERE {
-            value.hint = hint;
-        }
-        if value.leader == dying {
-            value.leader = leader;
-        }
-        if self.mentions[def as usize].outlook().contains(Outlook::CROSSES_CALL) {
-            self.ahead.crossing |= value.mask;
-        }
+        value.hint = select(hint == NOWHERE, value.hint, hint);
+        value.leader = select(value.leader == dying, leader, value.leader);
+        self.ahead.crossing |= select(traits.contains(Traits::CROSSES_CALL), value.mask, 0);
     }
+}
+
+#[inline(always)]
+fn when(condition: bool, outlook: Outlook) -> Outlook {
+    Outlook::from_bits_retain(u32::from(condition) * outlook.bits())
 }
 
 /// Adds an entry to the summary of its loop, and at the header adds that to the summary of the next loop out.

@@ -9,8 +9,8 @@ use ir_core::machine::MachineCode;
 use super::tables::{BlockState, ValueSet};
 use crate::registers::Snapshot;
 
-/// A range of blocks.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// A range of blocks. Loops are numbered in the order of their headers.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Loop(u32);
 entity_impl!(Loop, "loop");
 
@@ -25,6 +25,8 @@ pub struct LoopState {
     pub header: Block,
     pub last: Block,
     pub parent: Loop,
+    /// The first loop after those inside it.
+    pub following: Loop,
     /// An ancestor, chosen so that any ancestor is a logarithmic number of steps away.
     shortcut: Loop,
     pub depth: u32,
@@ -95,6 +97,7 @@ impl Loops {
 
     /// Tells a loop's parent about it, and returns the parent.
     fn close(&mut self, inner: Loop) -> Loop {
+        self.states[inner].following = self.states.next_key();
         let LoopState { parent, last, first_entry, .. } = self.states[inner];
         let outer = &mut self.states[parent];
         outer.last = outer.last.max(last);

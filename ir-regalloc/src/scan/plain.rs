@@ -1,5 +1,7 @@
 //! The common instruction: a few uses that may be in any register, and at most one definition.
 
+use core::hint::select_unpredictable as select;
+
 use ir_core::Span;
 use ir_core::machine::{
     Constraint, EditKind, Inst, Location, MachineCode, MoveSource, Operand, OperandRole, Reg, RegSet, VReg,
@@ -7,6 +9,7 @@ use ir_core::machine::{
 
 use super::LinearScan;
 use super::tables::Outlook;
+use crate::registers::{NOWHERE, only};
 
 impl LinearScan {
     /// Gives the operands their locations, or finds one that needs more and returns false, having at most reloaded.
@@ -28,23 +31,23 @@ impl LinearScan {
                 self.plain_def(operand, first, index, read, dying);
                 return true;
             }
-            let Some(reg) = self.reg_of(operand.vreg).or_else(|| self.fetch(operand, index, read)) else {
-                self.pass_use(operand.vreg);
-                continue;
+            let reg = match self.reg_of(operand.vreg) {
+                Some(reg) => reg,
+                None => self.fetch(operand, index, read),
             };
             read = read.with(reg);
-            if self.pass_use(operand.vreg) {
-                dying = dying.with(reg);
+            dying |= select(self.pass_use(operand.vreg), only(reg), RegSet::EMPTY);
+            if reg != NOWHERE {
+                self.locations[index] = Location::Reg(reg);
             }
-            self.locations[index] = Location::Reg(reg);
         }
         self.regs.release(dying);
         true
     }
 
-    /// Brings the value of a use into a register outside `blocked`, or leaves the operand in its slot.
+    /// Brings the value of a use into a register outside `blocked`, or leaves it in its slot and says [`NOWHERE`].
     #[inline(never)]
-    fn fetch(&mut self, operand: &Operand, index: usize, blocked: RegSet) -> Option<Reg> {
+    fn fetch(&mut self, operand: &Operand, index: usize, blocked: RegSet) -> Reg {
         let vreg = operand.vreg;
         let from = self.tables.backing(vreg);
         if operand.constraint == Constraint::RegOrSpill
@@ -52,12 +55,12 @@ impl LinearScan {
             && !self.worth_loading(vreg)
         {
             self.leave_in_slot(index, vreg);
-            return None;
+            return NOWHERE;
         }
         let reg = self.take(vreg, blocked);
         self.emit(from.to_reg(self.tables.values[vreg].ty, reg));
         self.adopt(vreg, reg);
-        Some(reg)
+        reg
     }
 
     /// Empties the best register outside `blocked` for the value that is mentioned next.

@@ -1,9 +1,10 @@
 //! Looks through a loop before the walk enters it: what it uses, how often, and how many registers it needs besides.
 //!
-//! Of the loops inside it only small and shallow ones are looked at, so no block is visited more than a few times.
+//! Of the loops inside it only small and shallow ones are looked at, so no mention is visited more than a few times.
 
-use ir_core::machine::{MachineCode, VReg};
-use ir_core::{Block, EntityRef};
+use core::ops::Range;
+
+use ir_core::EntityRef;
 
 use super::LinearScan;
 use super::header::Candidate;
@@ -32,9 +33,8 @@ pub struct Pressure {
 struct Survey {
     /// The end of the loop.
     end: Position,
-    position: Position,
-    /// The share of the iterations in which the current block runs, at most 1.
-    share: f32,
+    /// The inverse of the frequency of its header.
+    per_iteration: f32,
     now: [Pressure; 2],
     peak: [Pressure; 2],
 }
@@ -42,74 +42,55 @@ struct Survey {
 impl LinearScan {
     /// Adds the earlier values that the current loop uses to the candidates, and weighs all candidates. A parameter
     /// is weighed under its leader, by every mention of its group.
-    pub(super) fn survey(&mut self, code: &MachineCode) -> [Pressure; 2] {
+    pub(super) fn survey(&mut self) -> [Pressure; 2] {
         let around = self.tables.loops.states[self.around];
-        let iterations = self.tables.blocks[self.block].frequency;
         let (end, none) = (self.tables.blocks[around.last].end, [Pressure::default(); 2]);
-        let mut survey = Survey { end, position: 0, share: 1.0, now: none, peak: none };
-        let mut block = self.block;
-        while block <= around.last {
-            let state = &self.tables.blocks[block];
-            if state.is_header && self.is_passed_over(state.around) {
-                block = self.tables.loops.states[state.around].last;
-            } else if state.start != state.end {
-                (survey.position, survey.share) = (state.start, (state.frequency / iterations).min(1.0));
-                self.survey_block(code, block, &mut survey);
+        let survey = &mut Survey { end, per_iteration: 1.0 / self.tables.blocks[self.block].frequency, now: none, peak: none };
+        let (mut from, mut inner) = (self.loop_start, Loop::new(self.around.index() + 1));
+        while inner < around.following {
+            let state = &self.tables.loops.states[inner];
+            let (start, end) = (self.tables.blocks[state.header].start, self.tables.blocks[state.last].end);
+            if end - start > INNER_SIZE || state.depth > around.depth + INNER_DEPTH {
+                inner = state.following;
+                self.survey_range(from..start, survey);
+                from = end;
+            } else {
+                inner = Loop::new(inner.index() + 1);
             }
-            block = Block::new(block.index() + 1);
         }
+        self.survey_range(from..end, survey);
         survey.peak
     }
 
-    fn is_passed_over(&self, inner: Loop) -> bool {
-        let state = &self.tables.loops.states[inner];
-        let size = self.tables.blocks[state.last].end - self.tables.blocks[state.header].start;
-        inner != self.around
-            && (size > INNER_SIZE || state.depth > self.tables.loops.states[self.around].depth + INNER_DEPTH)
-    }
-
-    #[inline(always)]
-    fn survey_block(&mut self, code: &MachineCode, block: Block, survey: &mut Survey) {
-        let (data, share) = (&code.blocks[block], survey.share);
-        for &param in &code.edge_values[data.params.range()] {
-            self.survey_mention(param, 0.0, survey);
-        }
-        for inst in &code.insts.as_values_slice()[data.insts.range()] {
-            for operand in &code.operands[inst.operands.range()] {
-                self.survey_mention(operand.vreg, share, survey);
+    #[inline(never)]
+    fn survey_range(&mut self, range: Range<Position>, survey: &mut Survey) {
+        let (values, weights) = (self.tables.values.as_slice(), self.weights.as_mut_slice());
+        let (blocks, loop_start) = (self.tables.blocks.as_slice(), self.loop_start);
+        for (position, mention) in range.clone().zip(&self.tables.mentions[range.start as usize..range.end as usize]) {
+            let value = &values[mention.vreg.index()];
+            let share = || blocks[mention.block().index()].frequency * survey.per_iteration;
+            let is_earlier = (value.def < loop_start) | value.is(Traits::CONSTANT);
+            let weight = &mut weights[if is_earlier { mention.vreg } else { value.leader }.index()];
+            if is_earlier | (*weight > 0.0) {
+                // Passing a value on costs nothing if it stays in its slot.
+                if !mention.outlook().contains(Outlook::ON_EDGE) {
+                    if *weight == 0.0 {
+                        self.candidates.push(Candidate::new(mention.vreg, None, false));
+                    }
+                    *weight += share().clamp(LISTED, 1.0);
+                }
+                continue;
             }
-        }
-        // Passing a value on costs nothing if it stays in its slot.
-        for &arg in &code.edge_values[data.args.range()] {
-            self.survey_mention(arg, 0.0, survey);
-        }
-    }
-
-    #[inline(always)]
-    fn survey_mention(&mut self, vreg: VReg, weight: f32, survey: &mut Survey) {
-        let (value, position) = (&self.tables.values[vreg], survey.position);
-        survey.position += 1;
-        if value.def < self.loop_start || value.is(Traits::CONSTANT) {
-            if self.weights[vreg] == 0.0 && weight > 0.0 {
-                self.candidates.push(Candidate::new(vreg, None, false));
+            let (now, crosses) = (&mut survey.now[value.class as usize], u32::from(value.is(Traits::CROSSES_CALL)));
+            if value.def == position {
+                (now.any, now.preserved) = (now.any + 1, now.preserved + crosses);
+                if share() >= OFTEN {
+                    let peak = &mut survey.peak[value.class as usize];
+                    (peak.any, peak.preserved) = (peak.any.max(now.any), peak.preserved.max(now.preserved));
+                }
             }
-            self.weights[vreg] += weight;
-            return;
-        }
-        if self.weights[value.leader] > 0.0 {
-            self.weights[value.leader] += weight;
-            return;
-        }
-        let (now, peak) = (&mut survey.now[value.class as usize], &mut survey.peak[value.class as usize]);
-        let crosses = || u32::from(self.tables.mention(value.def).outlook().contains(Outlook::CROSSES_CALL));
-        if value.def == position {
-            (now.any, now.preserved) = (now.any + 1, now.preserved + crosses());
-            if survey.share >= OFTEN {
-                (peak.any, peak.preserved) = (peak.any.max(now.any), peak.preserved.max(now.preserved));
-            }
-        }
-        if self.tables.mention(position).next >= survey.end {
-            (now.any, now.preserved) = (now.any.saturating_sub(1), now.preserved.saturating_sub(crosses()));
+            let ends = u32::from(mention.next >= survey.end);
+            (now.any, now.preserved) = (now.any.saturating_sub(ends), now.preserved.saturating_sub(ends & crosses));
         }
     }
 }

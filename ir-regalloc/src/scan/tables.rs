@@ -34,6 +34,8 @@ bitflags::bitflags! {
         const SETTLED = 1 << 4;
         /// It is a block parameter that is likely to be used before any call.
         const URGENT = 1 << 5;
+        /// It is likely, as seen from its definition, to live across a call.
+        const CROSSES_CALL = 1 << 6;
     }
 
     /// Facts about what follows a mention.
@@ -45,8 +47,8 @@ bitflags::bitflags! {
         const CROSSES_CALL = 1 << 1;
         /// The value lives across an instruction, other than a call, that takes fixed registers.
         const CROSSES_FIXED = 1 << 2;
-        /// The mention is an argument of a jump.
-        const ARGUMENT = 1 << 3;
+        /// The mention is an argument of a jump, or a parameter.
+        const ON_EDGE = 1 << 3;
     }
 }
 
@@ -58,6 +60,7 @@ const OUTLOOK_BITS: u32 = Outlook::all().bits().count_ones();
 /// One mention of a value.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mention {
+    pub vreg: VReg,
     /// The value's next use in code order, or [`NEVER`].
     pub next: Position,
     block_and_outlook: u32,
@@ -65,8 +68,8 @@ pub struct Mention {
 
 impl Mention {
     #[inline(always)]
-    pub fn new(next: Position, block: Block, outlook: Outlook) -> Mention {
-        Mention { next, block_and_outlook: block.as_u32() << OUTLOOK_BITS | outlook.bits() }
+    pub fn new(vreg: VReg, next: Position, block: Block, outlook: Outlook) -> Mention {
+        Mention { vreg, next, block_and_outlook: block.as_u32() << OUTLOOK_BITS | outlook.bits() }
     }
 
     #[inline(always)]
@@ -132,7 +135,7 @@ pub struct LiveIn {
 impl LiveIn {
     #[inline(always)]
     pub fn contains(self, value: &Value) -> bool {
-        value.mask & !self.set == 0 && value.next_use != NEVER || value.def < self.defined_before
+        (value.mask & !self.set == 0) & (value.next_use != NEVER) | (value.def < self.defined_before)
     }
 }
 

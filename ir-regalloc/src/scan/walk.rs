@@ -1,5 +1,7 @@
 //! The forward walk over blocks, and the steps that all instructions share.
 
+use core::hint::select_unpredictable as select;
+
 use ir_core::Block;
 use ir_core::machine::{
     CodegenError, Edit, EditKind, Inst, Location, MachineBlock, MachineCode, Reg, RegClass, RegSet, SpillSlot, VReg,
@@ -142,9 +144,7 @@ impl LinearScan {
     pub(super) fn drop_dead(&mut self, live: LiveIn) {
         let mut dead = RegSet::EMPTY;
         for reg in self.regs.occupied.iter() {
-            if !live.contains(&self.tables.values[self.regs.holder(reg)]) {
-                dead = dead.with(reg);
-            }
+            dead |= select(live.contains(&self.tables.values[self.regs.holder(reg)]), RegSet::EMPTY, only(reg));
         }
         self.regs.release(dead);
     }
@@ -162,7 +162,7 @@ impl LinearScan {
         self.position += 1;
         let value = &mut self.tables.values[vreg];
         value.next_use = mention.next;
-        mention.outlook().contains(Outlook::DIES) && value.def >= self.loop_start
+        mention.outlook().contains(Outlook::DIES) & (value.def >= self.loop_start)
     }
 
     /// Steps over the definition of a value, which is in `reg`, or else in its slot, before the instruction `next`.
@@ -178,9 +178,7 @@ impl LinearScan {
             self.regs.dirty = self.regs.dirty.with(reg);
             let leader = value.leader;
             let leader = &mut self.tables.values[leader];
-            if leader.home == NOWHERE {
-                leader.home = reg;
-            }
+            leader.home = select(leader.home == NOWHERE, reg, leader.home);
         }
     }
 

@@ -50,7 +50,8 @@ impl Reader<'_> {
             ty = TextType::unsigned(self.module.pointer());
         }
         let operands = Span::append(&mut self.graph.operands, [0, 32, 64, 96].map(|shift| (bits >> shift) as u32));
-        self.graph.add(Statement { extra, ..Statement::new(opcode, ty, offset, operands) });
+        let id = self.graph.add(Statement::new(opcode, ty, offset, operands));
+        self.graph[id].extra = extra;
         Ok(true)
     }
 

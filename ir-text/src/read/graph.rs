@@ -38,6 +38,7 @@ bitflags::bitflags! {
 }
 
 #[derive(Clone, Copy)]
+#[repr(align(16))]
 pub(super) struct Statement {
     pub opcode: Opcode,
     pub ty: TextType,
@@ -47,24 +48,51 @@ pub(super) struct Statement {
     pub offset: u32,
     /// Its run of [`Graph::operands`], which is never shorter than the opcode's form.
     pub operands: Span,
-    /// By opcode: a signature, a layout, inline code, an alignment, an ordering, or a block end's first `ENTRY`.
+    /// By opcode: a signature, a layout, inline code, an alignment, an ordering, a block end's first `ENTRY`, or
+    /// one more than the number of the node that is the address of a `VAR`.
     pub extra: u32,
     /// A block end's first successor, and that successor's next sibling; a join's first `PHI`, and that one's next.
     pub next: Id,
-    /// The block that it starts, or the one from which an `END` leaves.
-    pub block: BlockRef,
-    /// Its value, once it has been lowered.
-    pub value: Value,
-    /// The address of a `VAR`, once it has been used.
-    pub address: Value,
+    /// Its [`value`](Self::value) if it has a type, and otherwise its [`block`](Self::block).
+    outcome: u32,
 }
 
 impl Statement {
     #[inline]
     pub fn new(opcode: Opcode, ty: TextType, offset: u32, operands: Span) -> Statement {
-        let (marks, memory, block) = Default::default();
-        let [value, address] = [Value::NONE; 2];
-        Statement { opcode, ty, marks, memory, offset, operands, extra: 0, next: Id::NULL, block, value, address }
+        let (marks, memory, outcome) = (Marks::empty(), MemFlags::default(), Value::NONE.as_bits());
+        Statement { opcode, ty, marks, memory, offset, operands, extra: 0, next: Id::NULL, outcome }
+    }
+
+    /// Its value, once it has been lowered.
+    #[inline(always)]
+    pub fn value(&self) -> Value {
+        Value::from_bits(self.outcome)
+    }
+
+    #[inline(always)]
+    pub fn set_value(&mut self, value: Value) {
+        self.outcome = value.as_bits();
+    }
+
+    /// The block that it starts, or the one from which an `END` leaves.
+    #[inline(always)]
+    pub fn block(&self) -> BlockRef {
+        BlockRef::from_bits(self.outcome)
+    }
+
+    #[inline(always)]
+    pub fn set_block(&mut self, block: BlockRef) {
+        self.outcome = block.as_u32();
+    }
+
+    /// Undoes its lowering.
+    pub fn forget_value(&mut self) {
+        if self.opcode == Opcode::Var {
+            self.extra = 0;
+        } else if self.ty != TextType::VOID {
+            self.set_value(Value::NONE);
+        }
     }
 
     /// An error at this statement.
@@ -178,10 +206,11 @@ impl Graph {
         if self.starts.first().is_none_or(|&first| self[first].opcode != Opcode::Start) {
             return Err(Fault::new(offset, "the first block of a body must begin with START"));
         }
+        self.statements[self.starts[0]].set_block(BlockRef::default());
         // Backwards, so that the lists come out in the order of the text.
         for index in (1..self.starts.len()).rev() {
             let id = self.starts[index];
-            self[id].block = BlockRef::from_u32(index as u32);
+            self[id].set_block(BlockRef::from_u32(index as u32));
             self.link_start(id)?;
         }
         for index in (0..self.phis.len()).rev() {

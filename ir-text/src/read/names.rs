@@ -25,10 +25,17 @@ impl Numbered {
     pub fn of(name: &[u8]) -> Option<Numbered> {
         // Without a leading zero, a number has one spelling.
         let [letter, b'_', digits @ ..] = name else { return None };
-        let kind = b"cdl".iter().position(|known| known == letter)? as u32;
-        let is_number = matches!(digits, [b'1'..=b'9', ..]) && digits.len() <= 8 && digits.iter().all(u8::is_ascii_digit);
-        let number = || digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'));
-        is_number.then(|| Numbered { kind, number: number() })
+        let kind = match letter {
+            b'c' => 0,
+            b'd' => 1,
+            b'l' => 2,
+            _ => return None,
+        };
+        if !matches!(digits, [b'1'..=b'9', ..]) || digits.len() > 8 {
+            return None;
+        }
+        let next = |number: u32, &digit: &u8| Some(number * 10 + char::from(digit).to_digit(10)?);
+        digits.iter().try_fold(0, next).map(|number| Numbered { kind, number })
     }
 
     fn index(self) -> usize {
@@ -37,7 +44,7 @@ impl Numbered {
 }
 
 pub(super) struct Names {
-    /// The last statement that had each [`Numbered`] name. No name has the index 0.
+    /// The last statement that had each [`Numbered`] name. No name has the index 0. The length is a power of two.
     pub numbered: Vec<u32>,
     /// Larger indices are hashed, so that the array stays in proportion to the file.
     numbered_limit: usize,
@@ -48,7 +55,7 @@ pub(super) struct Names {
 
 impl Names {
     pub fn new(file_size: usize) -> Names {
-        Names { numbered: Vec::new(), numbered_limit: file_size, others: HashMap::default(), base: 0 }
+        Names { numbered: Vec::new(), numbered_limit: file_size.next_power_of_two().min(1 << 28), others: HashMap::default(), base: 0 }
     }
 
     /// The statement that has a name, or null.
@@ -70,7 +77,7 @@ impl Names {
         match Numbered::of(name).map(Numbered::index) {
             Some(index) if index < self.numbered_limit => {
                 if index >= self.numbered.len() {
-                    self.numbered.resize((2 * index + 1024).min(self.numbered_limit), 0);
+                    self.numbered.resize((index + 1024).next_power_of_two().min(self.numbered_limit), 0);
                 }
                 &mut self.numbered[index]
             }

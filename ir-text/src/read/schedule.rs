@@ -47,7 +47,8 @@ pub(super) fn order(graph: &mut Graph, emitter: &mut Emitter) -> Result<Vec<Id>>
     // What nothing uses is still checked, in a block that never runs.
     if !unused.is_empty() {
         let begin = append(graph, Opcode::Begin, Id::NULL);
-        graph[begin].block = BlockRef::new(graph.starts.len());
+        let block = BlockRef::new(graph.starts.len());
+        graph[begin].set_block(block);
         graph.starts.push(begin);
         order.push(begin);
         order.extend(unused);
@@ -112,7 +113,7 @@ impl Scheduler<'_> {
             }
             let most = if matches!(end.opcode, Opcode::End | Opcode::LoopEnd) { 1 } else { usize::MAX };
             let successors = graph.list(end.next).take(most).chain(graph.list(graph.first_entry(end)));
-            emitter.terminate(Node::new(Op::Switch, Type::Void, &[]), successors.map(|start| graph[start].block));
+            emitter.terminate(Node::new(Op::Switch, Type::Void, &[]), successors.map(|start| graph[start].block()));
         }
         let mut skeleton = Body::default();
         emitter.finish(&mut skeleton).expect("every block is filled, and there are no phis");

@@ -14,16 +14,16 @@ fn probability(percent: u32) -> Probability {
 impl Lowerer<'_> {
     #[inline(always)]
     pub(super) fn start_block(&mut self, id: Id, start: &Statement) -> Result<()> {
-        (self.start, self.control, self.block) = (id, id, start.block);
+        (self.start, self.control, self.block) = (id, id, start.block());
         if start.opcode == Opcode::Start {
             for (index, position) in (0..).zip(0..self.graph.params.len()) {
                 let id = self.graph.params[position];
-                self.graph[id].value =
-                    self.emitter.push(Node::new(Op::Param, self.graph[id].ty.ty, &[]).with_index(index));
+                let value = self.emitter.push(Node::new(Op::Param, self.graph[id].ty.ty, &[]).with_index(index));
+self.graph[id].set_value(value);
             }
             return Ok(());
         }
-        self.emitter.start(start.block);
+        self.emitter.start(start.block());
         match start.opcode {
             Opcode::Merge | Opcode::LoopBegin if start.next != Id::NULL => self.start_phis(start.next),
             Opcode::Begin => self.set_label(start),
@@ -50,7 +50,8 @@ impl Lowerer<'_> {
             if !self.graph.locations.is_empty() {
                 self.locate(id);
             }
-            self.graph[id].value = self.emitter.phi(self.graph[id].ty.ty);
+            let value = self.emitter.phi(self.graph[id].ty.ty);
+self.graph[id].set_value(value);
             id = self.graph[id].next;
         }
         // The inputs are set after the last block, when it is too late to make constants.
@@ -75,8 +76,8 @@ impl Lowerer<'_> {
                 self.scratch.values.push(value);
             }
             let join = self.graph.input(&phi, 0);
-            let predecessors = self.graph.references(join).map(|end| self.graph[end].block);
-            self.emitter.set_phi_inputs(phi.value, predecessors.zip(self.scratch.values.drain(..)));
+            let predecessors = self.graph.references(join).map(|end| self.graph[end].block());
+            self.emitter.set_phi_inputs(phi.value(), predecessors.zip(self.scratch.values.drain(..)));
         }
         Ok(())
     }
@@ -90,12 +91,12 @@ impl Lowerer<'_> {
             return Err(self.unfinished_tail_call());
         }
         let is_jump = matches!(end.opcode, Opcode::End | Opcode::LoopEnd);
-        let target = (is_jump && end.next != Id::NULL).then(|| self.graph[end.next].block);
+        let target = (is_jump && end.next != Id::NULL).then(|| self.graph[end.next].block());
         let has_entries = self.graph.first_entry(end) != Id::NULL;
         if has_entries {
             self.attach_entries(end, target);
         }
-        self.graph[id].block = self.block;
+        self.graph[id].set_block(self.block);
         match (end.opcode, target) {
             (_, Some(_)) if has_entries => {}
             (_, Some(target)) => _ = self.emitter.jump(target),
@@ -103,7 +104,7 @@ impl Lowerer<'_> {
             (Opcode::Switch, _) => self.switch(end)?,
             (Opcode::IGoto, _) => {
                 let node = Node::new(Op::IndirectJump, Type::Void, &[self.address(end, 1)?]);
-                self.emitter.terminate(node, self.graph.list(end.next).map(|begin| self.graph[begin].block));
+                self.emitter.terminate(node, self.graph.list(end.next).map(|begin| self.graph[begin].block()));
             }
             _ if is_jump && !has_entries => return Err(end.fault("no block follows this end")),
             _ => {
@@ -127,7 +128,7 @@ impl Lowerer<'_> {
             let target = target.filter(|_| entry.next == Id::NULL);
             let next = target.unwrap_or_else(|| self.emitter.block());
             let node = Node::new(Op::Entry, Type::Void, &[]).with_index(self.graph.number(entry, 1));
-            self.emitter.terminate(node, [next, entry.block]);
+            self.emitter.terminate(node, [next, entry.block()]);
             if target.is_none() {
                 self.emitter.start(next);
                 self.block = next;
@@ -188,7 +189,7 @@ impl Lowerer<'_> {
             percent => probability(percent),
         };
         let node = Node::new(Op::Branch, Type::Void, &[condition]).with_probability(likelihood);
-        self.emitter.terminate(node, [if_true.block, if_false.block]);
+        self.emitter.terminate(node, [if_true.block(), if_false.block()]);
         Ok(())
     }
 
@@ -213,7 +214,7 @@ impl Lowerer<'_> {
         }
         self.scratch.cases.sort_unstable_by_key(|case| case.low);
 
-        self.scratch.blocks[0] = default.map_or_else(|| self.emitter.block(), |arm| arm.block);
+        self.scratch.blocks[0] = default.map_or_else(|| self.emitter.block(), |arm| arm.block());
         let likelihood = probability(default.map_or(0, |arm| self.graph.number(&arm, 1)));
         let cases = self.emitter.cases(self.scratch.cases.iter().copied());
         let node = Node::new(Op::Switch, Type::Void, &[selector]).with_span(cases).with_probability(likelihood);
@@ -236,7 +237,7 @@ impl Lowerer<'_> {
             return Err(arm.fault("this range ends before it starts"));
         }
         let case = Case { low, high, successor: self.scratch.blocks.len() as u32, probability: probability(percent) };
-        self.scratch.blocks.push(arm.block);
+        self.scratch.blocks.push(arm.block());
         // Cases are ordered without a sign, so a range from below zero to above it falls in two.
         if low > high {
             self.scratch.cases.extend([Case { low: 0, ..case }, Case { high: ty.mask() as u64, ..case }]);

@@ -140,8 +140,8 @@ impl Lowerer<'_> {
     #[inline(always)]
     pub(super) fn variable(&mut self, user: &Statement, position: usize) -> Result<Value> {
         let variable = self.graph.input(user, position);
-        if variable.opcode == Opcode::Var && variable.address != Value::NONE {
-            return Ok(variable.address);
+        if variable.opcode == Opcode::Var && variable.extra != 0 {
+            return Ok(Value::from_u32(variable.extra - 1));
         }
         self.new_variable(user, position)
     }
@@ -154,13 +154,12 @@ impl Lowerer<'_> {
         }
         let size = self.graph[id].ty.ty.bytes();
         let address = self.slot_address(SlotData { size, align: size });
-        self.graph[id].address = address;
+        self.graph[id].extra = address.as_u32() + 1;
         Ok(address)
     }
 
     fn slot_address(&mut self, data: SlotData) -> Value {
-        let slot = self.emitter.slot(data);
-        self.emitter.leaf(Node::new(Op::SlotAddr, self.pointer, &[]).with_slot(slot))
+        self.emitter.slot_address(data, self.pointer)
     }
 
     fn alloca(&mut self, statement: &Statement) -> Result<Value> {

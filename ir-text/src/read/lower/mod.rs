@@ -66,7 +66,7 @@ impl<'a> Lowerer<'a> {
         self.scratch.values.clear();
         if std::mem::replace(&mut self.graph.has_values, true) {
             for statement in self.graph.statements.values_mut() {
-                (statement.value, statement.address) = (Value::NONE, Value::NONE);
+                statement.forget_value();
             }
         }
         self.is_scheduled = order.is_some();
@@ -100,7 +100,8 @@ impl<'a> Lowerer<'a> {
         if role <= Role::Pinned {
             return Ok(());
         }
-        let statement = &Statement { opcode, ..self.graph[id] };
+        let statement = &mut { self.graph[id] };
+        statement.opcode = opcode;
         if !self.graph.locations.is_empty() {
             self.locate(id);
         }
@@ -115,9 +116,9 @@ impl<'a> Lowerer<'a> {
         match role {
             Role::Start => self.start_block(id, statement)?,
             Role::End => self.end_block(id, statement)?,
-            Role::Pure => self.graph[id].value = self.pure(id, statement)?,
+            Role::Pure => self.pure(id, statement).map(|value| self.graph[id].set_value(value))?,
             _ => {
-                self.graph[id].value = self.effect(id, statement)?;
+                self.effect(id, statement).map(|value| self.graph[id].set_value(value))?;
                 self.control = id;
             }
         }
@@ -138,8 +139,8 @@ impl<'a> Lowerer<'a> {
     #[inline(always)]
     fn operand(&mut self, user: &Statement, position: usize, ty: Type) -> Result<Value> {
         let input = self.graph.input(user, position);
-        if input.ty.ty == ty && input.value != Value::NONE {
-            Ok(input.value)
+        if input.ty.ty == ty && input.value() != Value::NONE {
+            Ok(input.value())
         } else {
             self.unusual_operand(user, position, ty)
         }
@@ -154,6 +155,9 @@ impl<'a> Lowerer<'a> {
     #[inline(always)]
     fn any_operand(&mut self, user: &Statement, position: usize) -> Result<(Value, TextType)> {
         let ty = self.graph.input(user, position).ty;
+        if ty == TextType::VOID {
+            return Err(self.wrong_operand(user, position, "a value"));
+        }
         Ok((self.operand(user, position, ty.ty)?, ty))
     }
 
@@ -188,7 +192,7 @@ impl<'a> Lowerer<'a> {
             }
             _ => return Err(user.fault(NOT_DOMINATED).of_order()),
         };
-        self.graph[id].value = value;
+        self.graph[id].set_value(value);
         Ok(value)
     }
 

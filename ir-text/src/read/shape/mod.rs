@@ -21,9 +21,10 @@ use super::names::{Names, Numbered};
 use super::statement::ForwardReference;
 
 const BUCKETS: usize = 1 << 13;
-/// These two bound the memory and the time of a look-up, whatever a file holds.
+/// These bound the memory and the time of a look-up, whatever a file holds.
 const MAX_SHAPES: usize = 1 << 14;
 const MAX_SHAPES_IN_BUCKET: usize = 6;
+const MAX_OPERANDS: u32 = 16;
 
 /// Digits of a statement, by their place in the text.
 pub(super) struct Hole {
@@ -58,6 +59,7 @@ struct Operands {
     fixed: i32x4,
 }
 
+#[repr(align(64))]
 struct Shape {
     pattern: Pattern,
     /// The first name, the last name and the alias class.
@@ -80,6 +82,8 @@ pub(super) struct Shapes {
     buckets: Vec<u16>,
     shapes: Vec<Shape>,
     more_operands: Vec<Operands>,
+    /// The operands of the shape that is being learned.
+    groups: Vec<Operands>,
     /// The holes of the statement that is being parsed.
     pub holes: Vec<Hole>,
     /// Whether that statement is more than a copy could be, as one with a hashed name is.
@@ -90,11 +94,12 @@ impl Shapes {
     pub fn forget(&mut self) {
         self.buckets.clear();
         self.shapes.clear();
+        self.more_operands.clear();
     }
 
     /// Remembers the last statement of the graph, which the parser has taken from `place`.
     pub fn learn(&mut self, text: &[u8], place: Range<usize>, graph: &Graph) -> Option<()> {
-        let window = Window::at(text, place.start).filter(|_| !self.is_unique && self.shapes.len() < MAX_SHAPES)?;
+        let window = Window::at(text, place.start).filter(|_| !self.is_unique && place.len() <= pattern::MAX_LENGTH && self.shapes.len() < MAX_SHAPES)?;
         self.buckets.resize(BUCKETS, NO_SHAPE);
         let bucket = window.hash().0 % BUCKETS;
         let mut last = None;
@@ -117,11 +122,13 @@ impl Shapes {
     }
 
     fn describe(&mut self, window: Window<'_>, place: Range<usize>, graph: &Graph) -> Option<Shape> {
-        let mut pattern = Pattern::new(window, place.len())?;
-        let statement = *graph.statements.last()?.1;
+        let mut statement = *graph.statements.last()?.1;
+        statement.offset -= place.start as u32;
+        let mut pattern = Pattern::new(window, place.len()).filter(|_| statement.operands.len <= MAX_OPERANDS)?;
         let (mut head, mut kinds, mut names) = (Digits::default(), [0; 2], 0);
-        let mut operands = [Operands::default(); pattern::MAX_LENGTH / 16];
-        let groups = operands.get_mut(..(statement.operands.len as usize).div_ceil(4).max(1))?;
+        let groups = &mut self.groups;
+        groups.clear();
+        groups.resize((statement.operands.len as usize).div_ceil(4).max(1), Operands::default());
         for (position, &operand) in graph.operands[statement.operands.range()].iter().enumerate() {
             groups[position / 4].fixed.as_mut_array()[position % 4] = operand as i32;
         }
@@ -156,7 +163,7 @@ impl Shapes {
             kinds,
             operands: groups[0],
             more_operands: Span::append(&mut self.more_operands, groups[1..].iter().copied()),
-            statement: Statement { offset: statement.offset - place.start as u32, ..statement },
+            statement,
             next: NO_SHAPE,
         })
     }
@@ -182,7 +189,9 @@ fn take(
     forward_references: &mut Vec<ForwardReference>,
 ) -> usize {
     let Some(buckets) = shapes.buckets.first_chunk::<BUCKETS>() else { return start };
-    let (base, named) = (names.base, &mut names.numbered[..]);
+    // The length is a power of two, so masking an index that is known to be within it spares the bounds check.
+    let Some(last_name) = names.numbered.len().checked_sub(1) else { return start };
+    let (base, named) = (names.base, &mut names.numbered[..=last_name]);
     while let Some(window) = Window::at(text, start) {
         let (hash, length) = window.hash();
         let mut candidates = shapes.bucket(buckets[hash % BUCKETS]);
@@ -199,9 +208,10 @@ fn take(
         let first_operand = graph.operands.len();
         let mut add_operands = |operands: &Operands| {
             let numbers = operands.digits.read(window);
-            let names = (numbers << Numbered::KIND_BITS & operands.is_name | operands.kinds).to_array();
-            let ids = i32x4::from_array(names.map(|name| named.get(name as u32 as usize).copied().unwrap_or(0) as i32)) - base as i32;
-            let unknown = (i32x4::splat(1).simd_gt(ids) & operands.is_name).to_bitmask();
+            let names = numbers << Numbered::KIND_BITS & operands.is_name | operands.kinds;
+            let statements = names.to_array().map(|name| named[name as usize & last_name] as i32);
+            let ids = i32x4::from_array(statements) - base as i32;
+            let unknown = ((i32x4::ONE.simd_gt(ids) | names.simd_gt(i32x4::splat(last_name as i32))) & operands.is_name).to_bitmask();
             if unknown != 0 {
                 note_forward_references(forward_references, &operands.digits, unknown, start, graph.operands.len());
             }
@@ -215,14 +225,16 @@ fn take(
             operands = &shapes.more_operands[next];
         }
 
-        let like = &shape.statement;
-        graph.add(Statement {
-            memory: like.memory.in_class(class),
-            offset: start as u32 + like.offset,
-            operands: Span { start: first_operand as u32, ..like.operands },
-            ..*like
+        let id = graph.add(shape.statement);
+        let statement = &mut graph[id];
+        statement.memory = statement.memory.in_class(class);
+        statement.offset += start as u32;
+        statement.operands.start = first_operand as u32;
+        // A branch, so that the next look-up need not wait for this one.
+        start += length.unwrap_or_else(|| {
+            std::hint::cold_path();
+            shape.pattern.length()
         });
-        start += length.unwrap_or_else(|| shape.pattern.length());
     }
     start
 }
