@@ -41,7 +41,8 @@ impl Dominators {
     pub fn compute(&mut self, body: &Body) {
         // Most bodies are written in an order that does as well as reverse postorder. Blocks that a pass has appended
         // are not, and they lead back.
-        let is_worth_a_try = body.is_canonical() || body.blocks().last().is_some_and(|last| body.successors(last).is_empty());
+        let is_worth_a_try =
+            body.is_canonical() || body.blocks().last().is_some_and(|last| body.successors(last).is_empty());
         if is_worth_a_try && self.attach_in_stored_order(body) && (self.is_reducible(body) || body.is_canonical()) {
             return self.settle(body);
         }
@@ -61,7 +62,12 @@ impl Dominators {
     /// A copy that has only what the queries need.
     pub(crate) fn result(&self) -> Dominators {
         let Dominators { tree, preorder, is_irreducible, .. } = self;
-        Dominators { tree: tree.clone(), preorder: preorder.clone(), is_irreducible: *is_irreducible, ..Dominators::default() }
+        Dominators {
+            tree: tree.clone(),
+            preorder: preorder.clone(),
+            is_irreducible: *is_irreducible,
+            ..Dominators::default()
+        }
     }
 
     fn reset(&mut self, body: &Body) {

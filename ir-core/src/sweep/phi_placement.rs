@@ -45,7 +45,8 @@ impl PhiPlacement {
         self.phis.reset(body.block_count());
         self.budget = BUDGET_PER_NODE * body.nodes().len();
         let promoted = survey.variables.iter().filter(|(_, data)| data.is_promoted);
-        let mut variables = promoted.filter_map(|(variable, _)| Some((variable, region_with_phis(dominators, survey, variable)?)));
+        let mut variables =
+            promoted.filter_map(|(variable, _)| Some((variable, region_with_phis(dominators, survey, variable)?)));
         for is_first in [true].into_iter().chain(core::iter::repeat(false)) {
             self.group.clear();
             self.group.extend(variables.by_ref().take(Members::BITS as usize));
@@ -108,13 +109,15 @@ impl PhiPlacement {
                 let sets = &mut self.sets[join];
                 let live = if self.budget > 0 { sets.live_in } else { Members::MAX };
                 // A loop's header stands for joins that the thinned frontiers leave out, so it counts even if dead.
-                let mut new = defined & !sets.merged & if dominators.dominates(join, block) { Members::MAX } else { live };
+                let mut new =
+                    defined & !sets.merged & if dominators.dominates(join, block) { Members::MAX } else { live };
                 if new != 0 {
                     sets.merged |= new;
                     self.touched.push(join);
                 }
                 while new != 0 {
-                    let (bit, (variable, region)) = (new & new.wrapping_neg(), self.group[new.trailing_zeros() as usize]);
+                    let (bit, (variable, region)) =
+                        (new & new.wrapping_neg(), self.group[new.trailing_zeros() as usize]);
                     new -= bit;
                     if join != region && dominators.dominates(region, join) {
                         if live & bit != 0 {

@@ -173,7 +173,12 @@ impl Survey {
 
 /// Returns whether there is an extra entry point.
 #[inline(never)]
-fn walk<const HAS_SHARED: bool>(body: &Body, dominators: &Dominators, marks: &mut [Mark], variables: &mut Variables<'_>) -> bool {
+fn walk<const HAS_SHARED: bool>(
+    body: &Body,
+    dominators: &Dominators,
+    marks: &mut [Mark],
+    variables: &mut Variables<'_>,
+) -> bool {
     let nodes = body.nodes();
     let mut walk = Walk::<HAS_SHARED> { body, nodes, marks: &mut marks[..nodes.len()], variables, block: Block::ENTRY };
     let mut has_extra_entry = false;
@@ -251,7 +256,8 @@ impl<const HAS_SHARED: bool> Walk<'_, '_, HAS_SHARED> {
         let accessed = select_unpredictable(is_store, node.b(), Value::new(index));
         let address = &self.nodes[access.a().index()];
         if address.op == Op::SlotAddr
-            && let Some(variable) = self.variables.field(self.body, &access, address.slot(), self.nodes[accessed.index()].ty)
+            && let Some(variable) =
+                self.variables.field(self.body, &access, address.slot(), self.nodes[accessed.index()].ty)
         {
             mark |= FIELD | variable.as_u32() << FLAG_BITS;
             self.variables.mention(variable, self.block, is_store);

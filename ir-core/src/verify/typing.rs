@@ -36,6 +36,12 @@ pub(crate) fn check_node(module: &Module, body: &Body, node: &Node) -> Result<()
     Check { module, body, node, operands }.run()
 }
 
+/// It takes a copy, so that what is known of a scalar node need not be put in memory.
+#[inline(never)]
+fn check_vector_node(module: &Module, body: &Body, node: Node) -> Result<(), Rule> {
+    Check { module, body, node: &node, operands: body.operands(&node) }.vector_operation()
+}
+
 /// A signature of the module, if it exists and makes sense.
 #[inline]
 pub(crate) fn checked_signature(module: &Module, sig: SigRef) -> Result<&Signature, Rule> {
@@ -95,7 +101,11 @@ pub(super) struct Check<'a> {
 impl<'a> Check<'a> {
     #[inline(always)]
     fn run(&self) -> Result<(), Rule> {
-        if self.node.ty.is_vector() { self.vector_operation() } else { self.scalar_rule() }
+        if self.node.ty.is_vector() {
+            check_vector_node(self.module, self.body, *self.node)
+        } else {
+            self.scalar_rule()
+        }
     }
 
     /// The rule of an operation on scalars, or of one that takes values of any type.
@@ -114,7 +124,7 @@ impl<'a> Check<'a> {
             }
             Typing::IntToFloat => self.yields_kind(FLOAT).and(self.operand_kind(0, INT).map(drop)),
             Typing::FloatToInt => self.yields_kind(INT).and(self.operand_kind(0, FLOAT).map(drop)),
-            Typing::Vector => self.vector_operation(),
+            Typing::Vector => check_vector_node(self.module, self.body, *self.node),
             Typing::Special => self.special(),
         }
     }
@@ -167,8 +177,16 @@ impl<'a> Check<'a> {
             Op::Param | Op::Result => self.yields_kind(VALUE),
             Op::Phi | Op::Opaque => self.uniform(VALUE),
 
-            Op::Load => self.yields_kind(VALUE).and(self.operand(0, pointer)).and(self.alias_class()),
-            Op::Store => self.shape(Type::Void, &[pointer]).and(self.operand_kind(1, VALUE)).and(self.alias_class()),
+            Op::Load => {
+                self.yields_kind(VALUE)?;
+                self.operand(0, pointer)?;
+                self.alias_class()
+            }
+            Op::Store => {
+                self.shape(Type::Void, &[pointer])?;
+                self.operand_kind(1, VALUE)?;
+                self.alias_class()
+            }
             Op::MemCopy | Op::MemMove => self.shape(Type::Void, &[pointer; 3]).and(self.alias_class()),
             Op::MemFill => self.shape(Type::Void, &[pointer, Type::I8, pointer]).and(self.alias_class()),
             Op::AtomicLoad | Op::AtomicStore | Op::AtomicRmw | Op::AtomicCas | Op::Fence => self.atomic(),

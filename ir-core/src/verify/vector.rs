@@ -15,7 +15,6 @@ const WHOLE: Kind = Kind(|ty| ty.is_vector() && ty.bits() == 256, "a vector of 2
 
 impl Check<'_> {
     /// Checks an operation that only vectors have, or one of the others that yields a vector.
-    #[inline(never)]
     pub(super) fn vector_operation(&self) -> Result<(), Rule> {
         let ty = self.node.ty;
         let converts = |from, to| self.yields_kind(to).and(self.operand_kind(0, from)).map(|from| from.lane().bits());

@@ -36,13 +36,16 @@ impl InlinePlan {
         if is_by_cost && !is_alone {
             self.summaries.count_uses(module);
         }
-        let is_any_callee_eager = module.symbols().values().any(|symbol| symbol.inlining == Inlining::Always);
+        let is_any_callee_eager = module.functions().any(|(function, _)| module[function].inlining == Inlining::Always);
         // Only the functions that can take part are looked at closely.
         let takes_part = |&(function, body): &(Symbol, &Body)| match (is_alone, is_by_cost) {
             (true, true) => calls(module, body).any(|(callee, _)| callee == function),
             (true, false) => false,
             (false, true) => true,
-            (false, false) => (is_any_callee_eager || body.may_ask_for_inlining()) && calls(module, body).any(|(callee, flags)| is_requested(flags, module[callee].inlining)),
+            (false, false) => {
+                (is_any_callee_eager || body.may_ask_for_inlining())
+                    && calls(module, body).any(|(callee, flags)| is_requested(flags, module[callee].inlining))
+            }
         };
         for (root, _) in module.functions().filter(takes_part) {
             self.walk_from(module, policy, root);

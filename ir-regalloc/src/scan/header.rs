@@ -39,14 +39,19 @@ impl LinearScan {
         let pressure = self.weigh_candidates(code);
         self.select_candidates(pressure, (entry_frequency / self.tables.blocks[self.block].frequency).min(1.0));
         self.regs.release(self.regs.occupied);
-        // Those that can stay where they are go first.
+        // Those that can stay where they are go first. An argument that lives on has the first claim, since an outer
+        // loop may want it back there.
         let mut taken = RegSet::EMPTY;
-        for index in 0..self.candidates.len() {
-            let candidate = &mut self.candidates[index];
-            if let Some(reg) = candidate.incoming.filter(|&reg| (candidate.eligible - taken).contains(reg)) {
-                candidate.eligible = RegSet::EMPTY;
-                taken = taken.with(reg);
-                self.seat(index, reg);
+        for is_param in [false, true] {
+            for index in 0..self.candidates.len() {
+                let candidate = &mut self.candidates[index];
+                let can_stay =
+                    |&reg: &Reg| candidate.is_param == is_param && (candidate.eligible - taken).contains(reg);
+                if let Some(reg) = candidate.incoming.filter(can_stay) {
+                    candidate.eligible = RegSet::EMPTY;
+                    taken = taken.with(reg);
+                    self.seat(index, reg);
+                }
             }
         }
         for index in 0..self.candidates.len() {
@@ -88,8 +93,14 @@ impl LinearScan {
             }
         }
         for reg in self.regs.occupied.iter() {
-            self.weights[self.regs.holder(reg)] = LISTED;
-            self.candidates.push(Candidate::new(self.regs.holder(reg), Some(reg), false));
+            let vreg = self.regs.holder(reg);
+            // A value that outlives the parameter that it starts cannot share that one's home.
+            let leader = &mut self.tables.values[vreg].leader;
+            if self.weights[*leader] == LISTED {
+                *leader = vreg;
+            }
+            self.weights[vreg] = LISTED;
+            self.candidates.push(Candidate::new(vreg, Some(reg), false));
         }
         let pressure = self.survey();
 
@@ -124,8 +135,7 @@ impl LinearScan {
             if room.any <= if is_heavy { need.any.min(file.len() * 2 / 3) } else { need.any } {
                 continue;
             }
-            let crosses =
-                !candidate.is_param || value.is(Traits::CROSSES_CALL);
+            let crosses = !candidate.is_param || value.is(Traits::CROSSES_CALL);
             let lost = if crosses { calls } else { 0.0 };
             let is_used = candidate.weight > if candidate.incoming.is_some() { RARE } else { entries.max(RARE) };
             let has_preserved = candidate.incoming.is_some_and(|reg| self.preserved.contains(reg));

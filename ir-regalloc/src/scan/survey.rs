@@ -45,7 +45,8 @@ impl LinearScan {
     pub(super) fn survey(&mut self) -> [Pressure; 2] {
         let around = self.tables.loops.states[self.around];
         let (end, none) = (self.tables.blocks[around.last].end, [Pressure::default(); 2]);
-        let survey = &mut Survey { end, per_iteration: 1.0 / self.tables.blocks[self.block].frequency, now: none, peak: none };
+        let survey =
+            &mut Survey { end, per_iteration: 1.0 / self.tables.blocks[self.block].frequency, now: none, peak: none };
         let (mut from, mut inner) = (self.loop_start, Loop::new(self.around.index() + 1));
         while inner < around.following {
             let state = &self.tables.loops.states[inner];

@@ -50,8 +50,7 @@ impl Reader<'_> {
             ty = TextType::unsigned(self.module.pointer());
         }
         let operands = Span::append(&mut self.graph.operands, [0, 32, 64, 96].map(|shift| (bits >> shift) as u32));
-        let id = self.graph.add(Statement::new(opcode, ty, offset, operands));
-        self.graph[id].extra = extra;
+        self.graph.add(&Statement::new(opcode, ty, offset, operands)).extra = extra;
         Ok(true)
     }
 

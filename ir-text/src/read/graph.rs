@@ -140,15 +140,19 @@ impl Graph {
 
     /// Adds a statement whose operands have been added.
     #[inline(always)]
-    pub fn add(&mut self, statement: Statement) -> Id {
-        let (opcode, id) = (statement.opcode, self.statements.push(statement));
+    pub fn add(&mut self, statement: &Statement) -> &mut Statement {
+        let (opcode, id) = (statement.opcode, self.statements.next_key());
         match opcode {
             _ if opcode.role() == Role::Start => self.starts.push(id),
             Opcode::Param => self.params.push(id),
             Opcode::Phi => self.phis.push(id),
             _ => {}
         }
-        id
+        self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0, Span::default()));
+        // Copied in place. Through `push` it would be taken apart and put together again.
+        let added = &mut self.statements[id];
+        *added = *statement;
+        added
     }
 
     /// The statement that was added last.

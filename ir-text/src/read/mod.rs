@@ -11,14 +11,14 @@ mod function;
 mod graph;
 mod literal;
 mod lower;
+mod names;
 mod prototype;
 mod scanner;
 mod schedule;
 mod sequel;
+mod shape;
 mod statement;
 mod symbols;
-mod shape;
-mod names;
 
 use hashbrown::HashMap;
 use ir_core::Module;
@@ -27,12 +27,12 @@ use rustc_hash::FxBuildHasher;
 use crate::SourceError;
 use function::Workspace;
 use graph::Graph;
+use names::Names;
 use prototype::Prototype;
 use scanner::Scanner;
+use shape::Shapes;
 use statement::ForwardReference;
 use symbols::FileSymbols;
-use names::Names;
-use shape::Shapes;
 
 /// The size of the largest file.
 const MAX_FILE_SIZE: usize = 1 << 31;

@@ -55,7 +55,12 @@ pub(super) struct Names {
 
 impl Names {
     pub fn new(file_size: usize) -> Names {
-        Names { numbered: Vec::new(), numbered_limit: file_size.next_power_of_two().min(1 << 28), others: HashMap::default(), base: 0 }
+        Names {
+            numbered: Vec::new(),
+            numbered_limit: file_size.next_power_of_two().min(1 << 28),
+            others: HashMap::default(),
+            base: 0,
+        }
     }
 
     /// The statement that has a name, or null.

@@ -149,7 +149,8 @@ impl Reader<'_> {
     fn operation(&mut self, opcode: Opcode, left: LeftSide, offset: u32) -> Result<()> {
         let form = opcode.form();
         if form.yields == if left.ty.ty == Type::Void { Yields::Always } else { Yields::Never }
- || left.has_two_names && form.role != Role::Chained {
+            || left.has_two_names && form.role != Role::Chained
+        {
             return Err(misnamed(opcode, left.has_two_names, offset));
         }
         let mut end = self.scanner.position;
@@ -174,8 +175,8 @@ impl Reader<'_> {
             self.graph.operands.push(0);
         }
 
-        let id = self.graph.add(Statement::new(opcode, left.ty, offset, Span::between(start, self.graph.operands.len())));
-        if form.has_sequel { self.sequel(id) } else { Ok(()) }
+        self.graph.add(&Statement::new(opcode, left.ty, offset, Span::between(start, self.graph.operands.len())));
+        if form.has_sequel { self.sequel(self.graph.statements.last().expect("it was just added").0) } else { Ok(()) }
     }
 
     /// Takes the operands and the `)`. The first one goes to `start` in the graph's operands.

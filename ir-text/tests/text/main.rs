@@ -5,6 +5,7 @@ mod meaning;
 mod printing;
 mod scale;
 mod vectors;
+mod shapes;
 
 use ir_core::Module;
 

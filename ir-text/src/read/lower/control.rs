@@ -19,7 +19,7 @@ impl Lowerer<'_> {
             for (index, position) in (0..).zip(0..self.graph.params.len()) {
                 let id = self.graph.params[position];
                 let value = self.emitter.push(Node::new(Op::Param, self.graph[id].ty.ty, &[]).with_index(index));
-self.graph[id].set_value(value);
+                self.graph[id].set_value(value);
             }
             return Ok(());
         }
@@ -51,7 +51,7 @@ self.graph[id].set_value(value);
                 self.locate(id);
             }
             let value = self.emitter.phi(self.graph[id].ty.ty);
-self.graph[id].set_value(value);
+            self.graph[id].set_value(value);
             id = self.graph[id].next;
         }
         // The inputs are set after the last block, when it is too late to make constants.

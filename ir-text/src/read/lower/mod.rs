@@ -8,7 +8,9 @@ mod control;
 mod effect;
 mod vector;
 
-use ir_core::{BlockRef, Case, Emitter, EntityRef, Module, Node, Op, SigRef, Signature, Symbol, Type, Value, specialize};
+use ir_core::{
+    BlockRef, Case, Emitter, EntityRef, Module, Node, Op, SigRef, Signature, Symbol, Type, Value, specialize,
+};
 
 use super::graph::{Graph, Id, Marks, Statement};
 use super::{Fault, Result};
@@ -84,7 +86,8 @@ impl<'a> Lowerer<'a> {
         use Opcode::*;
         let opcode = self.graph[id].opcode;
         specialize!(match opcode {
-            opcode @ (Number | Var | VarLoad | VarStore | Load | Store | Call | Add | Eq | Ne | Sext | Zext | End | If | IfTrue | IfFalse | Merge) => self.statement_of(id, opcode),
+            opcode @ (Number | Var | VarLoad | VarStore | Load | Store | Call | Add | Eq | Ne | Sext | Zext | End
+            | If | IfTrue | IfFalse | Merge) => self.statement_of(id, opcode),
             _ => self.rare_statement(id),
         })
     }

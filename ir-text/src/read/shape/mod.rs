@@ -59,7 +59,7 @@ struct Operands {
     fixed: i32x4,
 }
 
-#[repr(align(64))]
+#[repr(C, align(64))]
 struct Shape {
     pattern: Pattern,
     /// The first name, the last name and the alias class.
@@ -99,7 +99,8 @@ impl Shapes {
 
     /// Remembers the last statement of the graph, which the parser has taken from `place`.
     pub fn learn(&mut self, text: &[u8], place: Range<usize>, graph: &Graph) -> Option<()> {
-        let window = Window::at(text, place.start).filter(|_| !self.is_unique && place.len() <= pattern::MAX_LENGTH && self.shapes.len() < MAX_SHAPES)?;
+        let window = Window::at(text, place.start)
+            .filter(|_| !self.is_unique && place.len() <= pattern::MAX_LENGTH && self.shapes.len() < MAX_SHAPES)?;
         self.buckets.resize(BUCKETS, NO_SHAPE);
         let bucket = window.hash().0 % BUCKETS;
         let mut last = None;
@@ -108,9 +109,28 @@ impl Shapes {
             last?;
         }
         let shape = self.describe(window, place, graph)?;
-        *last.map_or(&mut self.buckets[bucket], |last| &mut self.shapes[usize::from(last)].next) = self.shapes.len() as u16;
+        *last.map_or(&mut self.buckets[bucket], |last| &mut self.shapes[usize::from(last)].next) =
+            self.shapes.len() as u16;
         self.shapes.push(shape);
         Some(())
+    }
+
+    /// The buckets of the next statements, as far as they have any. Looking ahead like this lets the loads of many
+    /// shapes overlap.
+    #[inline(never)]
+    fn guess<'g>(&self, text: &[u8], mut start: usize, guesses: &'g mut [u16]) -> &'g [u16] {
+        let Some(buckets) = self.buckets.first_chunk::<BUCKETS>() else { return &[] };
+        let (mut count, mut touched) = (0, 0);
+        while let (Some(window), Some(guess)) = (Window::at(text, start), guesses.get_mut(count)) {
+            let (hash, length) = window.hash();
+            *guess = buckets[hash % BUCKETS];
+            let Some(shape) = self.shapes.get(usize::from(*guess)) else { break };
+            (count, touched) = (count + 1, touched ^ shape.pattern.touch());
+            let Some(length) = length else { break };
+            start += length;
+        }
+        std::hint::black_box(touched);
+        &guesses[..count]
     }
 
     #[inline(always)]
@@ -173,70 +193,77 @@ impl Reader<'_> {
     /// Takes statements for as long as their shapes are known and their names are new.
     pub(super) fn familiar_statements(&mut self) {
         let Reader { scanner, shapes, names, graph, forward_references, symbols, .. } = self;
-        let text = scanner.text;
-        scanner.position = take(text, scanner.position, shapes, names, &symbols.classes, graph, forward_references);
+        let mut guesses = [NO_SHAPE; 32];
+        loop {
+            let start = scanner.position;
+            let guessed = shapes.guess(scanner.text, start, &mut guesses);
+            let mut taker = Taker { shapes, names, classes: &symbols.classes, graph, forward_references };
+            if taker.take(scanner.text, &mut scanner.position, guessed).is_none() || scanner.position == start {
+                return;
+            }
+        }
     }
 }
 
-#[inline(never)]
-fn take(
-    text: &[u8],
-    mut start: usize,
-    shapes: &Shapes,
-    names: &mut Names,
-    classes: &[AliasClass; AliasClass::LIMIT],
-    graph: &mut Graph,
-    forward_references: &mut Vec<ForwardReference>,
-) -> usize {
-    let Some(buckets) = shapes.buckets.first_chunk::<BUCKETS>() else { return start };
-    // The length is a power of two, so masking an index that is known to be within it spares the bounds check.
-    let Some(last_name) = names.numbered.len().checked_sub(1) else { return start };
-    let (base, named) = (names.base, &mut names.numbered[..=last_name]);
-    while let Some(window) = Window::at(text, start) {
-        let (hash, length) = window.hash();
-        let mut candidates = shapes.bucket(buckets[hash % BUCKETS]);
-        let Some((_, shape)) = candidates.find(|(_, shape)| shape.pattern.matches(window)) else { break };
+/// The parts of the reader that a copied statement needs.
+struct Taker<'a> {
+    shapes: &'a Shapes,
+    names: &'a mut Names,
+    classes: &'a [AliasClass; AliasClass::LIMIT],
+    graph: &'a mut Graph,
+    forward_references: &'a mut Vec<ForwardReference>,
+}
 
-        let [first, last, class, _] = shape.head.read(window).to_array().map(|number| number as u32);
-        let [first, last] = [(first, shape.kinds[0]), (last, shape.kinds[1])]
-            .map(|(number, kind)| (number << Numbered::KIND_BITS | kind) as usize);
-        let is_free = |name: usize| named.get(name).is_some_and(|&statement| statement <= base);
-        let Some(&class) = classes.get(class as usize).filter(|_| is_free(first) && is_free(last)) else { break };
-        let number = base + graph.statements.len() as u32;
-        (named[first], named[last]) = (number, number);
+impl Taker<'_> {
+    /// Takes a statement for each guess, or fails at the first that is not in the bucket that was guessed.
+    #[inline(never)]
+    fn take(&mut self, text: &[u8], position: &mut usize, guesses: &[u16]) -> Option<()> {
+        let Taker { shapes, names, classes, graph, forward_references } = self;
+        // The length is a power of two, so masking an index that is known to be within it spares the bounds check.
+        let last_name = names.numbered.len().checked_sub(1)?;
+        let (base, named) = (names.base, &mut names.numbered[..=last_name]);
+        for &guess in guesses {
+            let (start, window) = (*position, Window::at(text, *position)?);
+            let (_, shape) = shapes.bucket(guess).find(|(_, shape)| shape.pattern.matches(window))?;
 
-        let first_operand = graph.operands.len();
-        let mut add_operands = |operands: &Operands| {
-            let numbers = operands.digits.read(window);
-            let names = numbers << Numbered::KIND_BITS & operands.is_name | operands.kinds;
-            let statements = names.to_array().map(|name| named[name as usize & last_name] as i32);
-            let ids = i32x4::from_array(statements) - base as i32;
-            let unknown = ((i32x4::ONE.simd_gt(ids) | names.simd_gt(i32x4::splat(last_name as i32))) & operands.is_name).to_bitmask();
-            if unknown != 0 {
-                note_forward_references(forward_references, &operands.digits, unknown, start, graph.operands.len());
+            let [first, last, class, _] = shape.head.read(window).to_array().map(|number| number as u32);
+            let [first, last] = [(first, shape.kinds[0]), (last, shape.kinds[1])]
+                .map(|(number, kind)| (number << Numbered::KIND_BITS | kind) as usize);
+            let is_free = |name: usize| named.get(name).is_some_and(|&statement| statement <= base);
+            let class = *classes.get(class as usize).filter(|_| is_free(first) && is_free(last))?;
+            let number = base + graph.statements.len() as u32;
+            (named[first], named[last]) = (number, number);
+
+            let first_operand = graph.operands.len();
+            let mut add_operands = |operands: &Operands| {
+                let numbers = operands.digits.read(window);
+                let names = numbers << Numbered::KIND_BITS & operands.is_name | operands.kinds;
+                let statements = names.to_array().map(|name| named[name as usize & last_name] as i32);
+                let ids = i32x4::from_array(statements) - base as i32;
+                let unknown = ((i32x4::ONE.simd_gt(ids) | names.simd_gt(i32x4::splat(last_name as i32)))
+                    & operands.is_name)
+                    .to_bitmask();
+                if unknown != 0 {
+                    note_forward_references(forward_references, &operands.digits, unknown, start, graph.operands.len());
+                }
+                let operands = ids & operands.is_name | numbers & operands.masks | operands.fixed;
+                graph.operands.extend_from_slice(&operands.to_array().map(|operand| operand as u32));
+            };
+            let (mut operands, mut more) = (&shape.operands, shape.more_operands.range());
+            loop {
+                add_operands(operands);
+                let Some(next) = more.next() else { break };
+                operands = &shapes.more_operands[next];
             }
-            let operands = ids & operands.is_name | numbers & operands.masks | operands.fixed;
-            graph.operands.extend_from_slice(&operands.to_array().map(|operand| operand as u32));
-        };
-        let (mut operands, mut more) = (&shape.operands, shape.more_operands.range());
-        loop {
-            add_operands(operands);
-            let Some(next) = more.next() else { break };
-            operands = &shapes.more_operands[next];
-        }
 
-        let id = graph.add(shape.statement);
-        let statement = &mut graph[id];
-        statement.memory = statement.memory.in_class(class);
-        statement.offset += start as u32;
-        statement.operands.start = first_operand as u32;
-        // A branch, so that the next look-up need not wait for this one.
-        start += length.unwrap_or_else(|| {
-            std::hint::cold_path();
-            shape.pattern.length()
-        });
+            let (like, statement) = (&shape.statement, graph.add(&shape.statement));
+            statement.memory = like.memory.in_class(class);
+            statement.offset = like.offset + start as u32;
+            statement.operands.start = first_operand as u32;
+            *position = start + shape.pattern.length();
+        }
+        Some(())
     }
-    start
 }
 
 /// Notes the operands that have a bit in `lanes`, in a statement that begins at `start`.

@@ -58,6 +58,7 @@ fn load(bytes: &[u8]) -> u8x16 {
 }
 
 /// For each byte of a statement, the lowest that may stand there and how much higher it may be.
+#[repr(C)]
 pub struct Pattern {
     lowest: [u8x16; VECTORS],
     leeway: [u8x16; VECTORS],
@@ -80,6 +81,12 @@ impl Pattern {
             let lowest = b'0' + u8::from(bars_leading_zero && at == digits.start);
             (bytes(&mut self.lowest)[at], bytes(&mut self.leeway)[at]) = (lowest, b'9' - lowest);
         }
+    }
+
+    /// Reads a byte from each of its cache lines.
+    #[inline(always)]
+    pub fn touch(&self) -> u8 {
+        self.lowest[0].as_array()[0] ^ self.leeway[0].as_array()[0] ^ self.length
     }
 
     pub fn length(&self) -> usize {
