@@ -88,7 +88,7 @@ struct Reader<'a> {
     symbols: FileSymbols<'a>,
     /// The current function.
     graph: Graph,
-    names: Names,
+    names: Names<'a>,
     shapes: Shapes,
     forward_references: Vec<ForwardReference>,
     /// The prototypes so far, each with its length, by their text up to the mark that follows them.

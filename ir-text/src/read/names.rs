@@ -1,92 +1,90 @@
 //! What the names of a body stand for.
 //!
-//! Printers name statements `c_N`, `d_N` and `l_N`. Such a name is an index into an array, and any other is hashed.
-//! Functions reuse their names, so neither table is ever cleared: statements are counted from the start of the file,
-//! and the name of one in an earlier function is free again.
+//! Generators name statements by a few prefixes and a number, as in `d_12`. The two together are an index into an array,
+//! and any other name gets its index by hashing. Functions reuse their names, so the array is never cleared: statements
+//! are counted from the start of the file, and the name of one in an earlier function is free again.
+
+use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use rustc_hash::FxBuildHasher;
 
 use super::graph::Id;
+use super::scanner::Token;
 
-/// A name that is `c_`, `d_` or `l_` and a number.
+/// How many of the low bits of an index stand for the prefix. The highest such number is for hashed names.
+pub(super) const PREFIX_BITS: u32 = 3;
+const HASHED: usize = (1 << PREFIX_BITS) - 1;
+
+/// A name's place in [`Names::statements`].
 #[derive(Clone, Copy)]
-pub(super) struct Numbered {
-    /// Stands for the letter, in the low [`KIND_BITS`](Self::KIND_BITS) of the name's index.
-    pub kind: u32,
-    number: u32,
+pub(super) struct Name {
+    index: usize,
+    /// How many digits at its end are part of the index.
+    pub digits: usize,
 }
 
-impl Numbered {
-    pub const KIND_BITS: u32 = 2;
-    /// How many bytes come before the digits.
-    pub const PREFIX: usize = 2;
-
-    pub fn of(name: &[u8]) -> Option<Numbered> {
-        // Without a leading zero, a number has one spelling.
-        let [letter, b'_', digits @ ..] = name else { return None };
-        let kind = match letter {
-            b'c' => 0,
-            b'd' => 1,
-            b'l' => 2,
-            _ => return None,
-        };
-        if !matches!(digits, [b'1'..=b'9', ..]) || digits.len() > 8 {
-            return None;
-        }
-        let next = |number: u32, &digit: &u8| Some(number * 10 + char::from(digit).to_digit(10)?);
-        digits.iter().try_fold(0, next).map(|number| Numbered { kind, number })
-    }
-
-    fn index(self) -> usize {
-        (self.number << Self::KIND_BITS | self.kind) as usize
+impl Name {
+    /// The part of the index that the digits do not give.
+    pub fn stem(self) -> usize {
+        if self.digits > 0 { self.index & HASHED } else { self.index }
     }
 }
 
-pub(super) struct Names {
-    /// The last statement that had each [`Numbered`] name. No name has the index 0. The length is a power of two.
-    pub numbered: Vec<u32>,
-    /// Larger indices are hashed, so that the array stays in proportion to the file.
-    numbered_limit: usize,
-    others: HashMap<Vec<u8>, u32, FxBuildHasher>,
+pub(super) struct Names<'a> {
+    /// The last statement that had each name. No name has the index 0. The length is a power of two.
+    pub statements: Vec<u32>,
+    /// A power of two. Names with larger numbers are hashed, so that the array stays in proportion to the file.
+    pub numbered_limit: usize,
+    prefixes: Vec<Box<[u8]>>,
+    hashed: HashMap<Cow<'a, [u8]>, usize, FxBuildHasher>,
     /// How many statements the earlier functions had.
     pub base: u32,
 }
 
-impl Names {
-    pub fn new(file_size: usize) -> Names {
-        Names {
-            numbered: Vec::new(),
-            numbered_limit: file_size.next_power_of_two().min(1 << 28),
-            others: HashMap::default(),
-            base: 0,
+impl<'a> Names<'a> {
+    pub fn new(file_size: usize) -> Names<'a> {
+        let numbered_limit = file_size.clamp(1 << 13, 1 << 28).next_power_of_two();
+        Names { statements: Vec::new(), numbered_limit, prefixes: Vec::new(), hashed: HashMap::default(), base: 0 }
+    }
+
+    pub fn find(&mut self, token: &Token<'a>) -> Name {
+        let name = self.numbered(&token.spelling).unwrap_or_else(|| {
+            let next = self.hashed.len() << PREFIX_BITS | HASHED;
+            Name { index: *self.hashed.entry(token.spelling.clone()).or_insert(next), digits: 0 }
+        });
+        if name.index >= self.statements.len() {
+            self.statements.resize((name.index + 1024).next_power_of_two(), 0);
         }
+        name
+    }
+
+    fn numbered(&mut self, spelling: &[u8]) -> Option<Name> {
+        let (prefix, digits) = spelling.split_at(spelling.iter().rposition(|byte| !byte.is_ascii_digit())? + 1);
+        // Without a leading zero, a number has one spelling.
+        if !matches!(digits, [b'1'..=b'9', ..]) || digits.len() > 8 {
+            return None;
+        }
+        let known = self.prefixes.iter().position(|known| known.iter().eq(prefix));
+        let stem = known.or((self.prefixes.len() < HASHED).then_some(self.prefixes.len()))?;
+        if known.is_none() {
+            self.prefixes.push(prefix.into());
+        }
+        let number = digits.iter().fold(0, |number, digit| number * 10 + usize::from(digit - b'0'));
+        Some(Name { index: number << PREFIX_BITS | stem, digits: digits.len() })
+            .filter(|name| name.index < self.numbered_limit)
     }
 
     /// The statement that has a name, or null.
-    pub fn get(&mut self, name: &[u8]) -> Id {
-        Id::from_u32(self.entry(name).saturating_sub(self.base))
+    pub fn get(&self, name: Name) -> Id {
+        Id::from_u32(self.statements[name.index].saturating_sub(self.base))
     }
 
     /// Gives a name to a statement, unless another has it. Returns the one that has it now.
-    pub fn bind(&mut self, name: &[u8], id: Id) -> Id {
-        let base = self.base;
-        let entry = self.entry(name);
-        if *entry <= base {
-            *entry = base + id.as_u32();
+    pub fn bind(&mut self, name: Name, id: Id) -> Id {
+        if self.get(name) == Id::NULL {
+            self.statements[name.index] = self.base + id.as_u32();
         }
-        Id::from_u32(*entry - base)
-    }
-
-    fn entry(&mut self, name: &[u8]) -> &mut u32 {
-        match Numbered::of(name).map(Numbered::index) {
-            Some(index) if index < self.numbered_limit => {
-                if index >= self.numbered.len() {
-                    self.numbered.resize((index + 1024).next_power_of_two().min(self.numbered_limit), 0);
-                }
-                &mut self.numbered[index]
-            }
-            _ => self.others.entry_ref(name).or_default(),
-        }
+        self.get(name)
     }
 }

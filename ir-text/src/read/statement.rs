@@ -3,7 +3,7 @@
 use ir_core::{Body, Span, Type};
 
 use super::graph::{Id, Statement};
-use super::names::Numbered;
+use super::names::Name;
 use super::scanner::{Keyword, Token};
 use super::shape::{Hole, Meaning};
 use super::{Fault, Reader, Result};
@@ -29,7 +29,7 @@ struct LeftSide {
     has_two_names: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     /// Takes a body with its braces.
     pub(super) fn statements(&mut self) -> Result<()> {
         self.names.base += self.graph.statements.len() as u32;
@@ -51,7 +51,8 @@ impl Reader<'_> {
         for ForwardReference { operand, offset } in self.forward_references.drain(..) {
             self.scanner.position = offset as usize;
             let name = self.scanner.word("a name")?;
-            match self.names.get(&name.spelling) {
+            let found = self.names.find(&name);
+            match self.names.get(found) {
                 Id::NULL => return Err(name.fault("is not defined")),
                 id => self.graph.operands[operand] = id.as_u32(),
             }
@@ -88,12 +89,13 @@ impl Reader<'_> {
         names.iter().flatten().try_for_each(|name| self.name_statement(name, id))
     }
 
-    fn name_statement(&mut self, name: &Token<'_>, id: Id) -> Result<()> {
+    fn name_statement(&mut self, name: &Token<'a>, id: Id) -> Result<()> {
         if name.is("null") {
             return Err(name.fault("is reserved; write `@null` for the name"));
         }
-        self.note_name(name, Meaning::Name);
-        let owner = self.names.bind(&name.spelling, id);
+        let found = self.find_name(name, Meaning::Name);
+        self.shapes.is_unique |= found.digits == 0;
+        let owner = self.names.bind(found, id);
         if owner == id {
             return Ok(());
         }
@@ -106,16 +108,12 @@ impl Reader<'_> {
         if is_same { Ok(()) } else { Err(name.fault("is defined twice")) }
     }
 
-    /// Notes the digits of a name, if it is a numbered one.
-    fn note_name(&mut self, name: &Token<'_>, meaning: impl FnOnce(Numbered) -> Meaning) {
-        let start = name.offset as usize;
-        match Numbered::of(&name.spelling).filter(|_| !name.is_escaped) {
-            Some(numbered) => {
-                let digits = start + Numbered::PREFIX..start + name.spelling.len();
-                self.shapes.holes.push(Hole { digits, meaning: meaning(numbered) });
-            }
-            None => self.shapes.is_unique = true,
-        }
+    /// Looks a name up, and notes its digits.
+    fn find_name(&mut self, token: &Token<'a>, meaning: impl FnOnce(Name) -> Meaning) -> Name {
+        let (name, end) = (self.names.find(token), token.offset as usize + token.spelling.len());
+        self.shapes.holes.push(Hole { digits: end - name.digits..end, meaning: meaning(name) });
+        self.shapes.is_unique |= token.is_escaped || name.stem() >= self.names.numbered_limit;
+        name
     }
 
     /// Notes the digits that end at `end`.
@@ -205,8 +203,9 @@ impl Reader<'_> {
         if name.is("null") {
             return Ok(0);
         }
-        let (id, operand) = (self.names.get(&name.spelling), self.graph.operands.len());
-        self.note_name(&name, |name| Meaning::Reference(name, operand));
+        let operand = self.graph.operands.len();
+        let found = self.find_name(&name, |name| Meaning::Reference(name, operand));
+        let id = self.names.get(found);
         if id == Id::NULL {
             self.forward_references.push(ForwardReference { operand, offset: name.offset });
         }

@@ -30,7 +30,8 @@ fn functions(random: &mut fastrand::Rng) -> String {
         }
         writeln!(text, "\tl_{} = RETURN(l_{last}, d_{last});\n}}", last + 1).unwrap();
     }
-    text
+    // A name without a number is the same in each statement of a shape.
+    if random.bool() { text.replace("d_2)", "base)").replace("d_2 =", "base =") } else { text }
 }
 
 /// The module as it prints, or the line of the error.

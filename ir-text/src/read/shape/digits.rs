@@ -19,14 +19,15 @@ impl Digits {
     /// Makes a lane read some digits, unless they are too many.
     pub fn set(&mut self, lane: usize, digits: Range<usize>) -> Option<()> {
         let unused_bytes = 8usize.checked_sub(digits.len())?;
-        self.masks[lane / 2].as_mut_array()[lane % 2] = 0x0f0f_0f0f_0f0f_0f0f << (8 * unused_bytes);
+        self.masks[lane / 2].as_mut_array()[lane % 2] =
+            0x0f0f_0f0f_0f0f_0f0f_u64.unbounded_shl(8 * unused_bytes as u32);
         self.ends[lane] = digits.end as u8;
         Some(())
     }
 
-    /// Where the digits of a lane start.
-    pub fn start(&self, lane: usize) -> usize {
-        usize::from(self.ends[lane]) - self.masks[lane / 2].as_array()[lane % 2].count_ones() as usize / 4
+    /// Where the digits of a lane end.
+    pub fn end(&self, lane: usize) -> usize {
+        self.ends[lane].into()
     }
 
     #[inline(always)]

@@ -17,8 +17,9 @@ use self::digits::Digits;
 use self::pattern::{Pattern, Window};
 use super::Reader;
 use super::graph::{Graph, Statement};
-use super::names::{Names, Numbered};
+use super::names::{Name, Names, PREFIX_BITS};
 use super::statement::ForwardReference;
+use crate::syntax::continues_name;
 
 const BUCKETS: usize = 1 << 13;
 /// These bound the memory and the time of a look-up, whatever a file holds.
@@ -35,9 +36,9 @@ pub(super) struct Hole {
 #[derive(Clone, Copy)]
 pub(super) enum Meaning {
     /// They end a name that the statement gets.
-    Name(Numbered),
+    Name(Name),
     /// They end the name that is the operand at a position of the graph's.
-    Reference(Numbered, usize),
+    Reference(Name, usize),
     /// They are the operand at a position, as far as they fit a mask.
     Number(usize, u32),
     /// They are an alias class.
@@ -50,9 +51,9 @@ pub(super) enum Meaning {
 #[derive(Clone, Copy, Default)]
 struct Operands {
     digits: Digits,
-    /// For a name, all ones, and its kind.
+    /// For a name, all ones, and its stem.
     is_name: i32x4,
-    kinds: i32x4,
+    stems: i32x4,
     /// For a number, its mask.
     masks: i32x4,
     /// What is not a hole.
@@ -64,7 +65,7 @@ struct Shape {
     pattern: Pattern,
     /// The first name, the last name and the alias class.
     head: Digits,
-    kinds: [u32; 2],
+    stems: [u32; 2],
     operands: Operands,
     /// The operands after the first four, in [`Shapes::more_operands`].
     more_operands: Span,
@@ -86,7 +87,7 @@ pub(super) struct Shapes {
     groups: Vec<Operands>,
     /// The holes of the statement that is being parsed.
     pub holes: Vec<Hole>,
-    /// Whether that statement is more than a copy could be, as one with a hashed name is.
+    /// Whether that statement is more than a copy could be, as one that adds a layout is.
     pub is_unique: bool,
 }
 
@@ -145,7 +146,7 @@ impl Shapes {
         let mut statement = *graph.statements.last()?.1;
         statement.offset -= place.start as u32;
         let mut pattern = Pattern::new(window, place.len()).filter(|_| statement.operands.len <= MAX_OPERANDS)?;
-        let (mut head, mut kinds, mut names) = (Digits::default(), [0; 2], 0);
+        let (mut head, mut stems, mut names) = (Digits::default(), [0; 2], 0);
         let groups = &mut self.groups;
         groups.clear();
         groups.resize((statement.operands.len as usize).div_ceil(4).max(1), Operands::default());
@@ -157,7 +158,9 @@ impl Shapes {
             pattern.allow_digits(digits.clone(), matches!(meaning, Meaning::Name(_) | Meaning::Reference(..)));
             let (position, name, mask) = match meaning {
                 Meaning::Name(name) => {
-                    (names..2).try_for_each(|lane| head.set(lane, digits.clone()).map(|()| kinds[lane] = name.kind))?;
+                    (names..2).try_for_each(|lane| {
+                        head.set(lane, digits.clone()).map(|()| stems[lane] = name.stem() as u32)
+                    })?;
                     names += 1;
                     continue;
                 }
@@ -173,14 +176,14 @@ impl Shapes {
             let (group, lane) = (&mut groups[position / 4], position % 4);
             group.digits.set(lane, digits)?;
             group.is_name.as_mut_array()[lane] = -i32::from(name.is_some());
-            group.kinds.as_mut_array()[lane] = name.map_or(0, |name| name.kind as i32);
+            group.stems.as_mut_array()[lane] = name.map_or(0, |name| name.stem() as i32);
             group.masks.as_mut_array()[lane] = mask as i32;
             group.fixed.as_mut_array()[lane] = 0;
         }
         Some(Shape {
             pattern,
             head,
-            kinds,
+            stems,
             operands: groups[0],
             more_operands: Span::append(&mut self.more_operands, groups[1..].iter().copied()),
             statement,
@@ -206,29 +209,29 @@ impl Reader<'_> {
 }
 
 /// The parts of the reader that a copied statement needs.
-struct Taker<'a> {
+struct Taker<'a, 't> {
     shapes: &'a Shapes,
-    names: &'a mut Names,
+    names: &'a mut Names<'t>,
     classes: &'a [AliasClass; AliasClass::LIMIT],
     graph: &'a mut Graph,
     forward_references: &'a mut Vec<ForwardReference>,
 }
 
-impl Taker<'_> {
+impl Taker<'_, '_> {
     /// Takes a statement for each guess, or fails at the first that is not in the bucket that was guessed.
     #[inline(never)]
     fn take(&mut self, text: &[u8], position: &mut usize, guesses: &[u16]) -> Option<()> {
         let Taker { shapes, names, classes, graph, forward_references } = self;
         // The length is a power of two, so masking an index that is known to be within it spares the bounds check.
-        let last_name = names.numbered.len().checked_sub(1)?;
-        let (base, named) = (names.base, &mut names.numbered[..=last_name]);
+        let last_name = names.statements.len().min(names.numbered_limit).checked_sub(1)?;
+        let (base, named) = (names.base, &mut names.statements[..=last_name]);
         for &guess in guesses {
             let (start, window) = (*position, Window::at(text, *position)?);
             let (_, shape) = shapes.bucket(guess).find(|(_, shape)| shape.pattern.matches(window))?;
 
             let [first, last, class, _] = shape.head.read(window).to_array().map(|number| number as u32);
-            let [first, last] = [(first, shape.kinds[0]), (last, shape.kinds[1])]
-                .map(|(number, kind)| (number << Numbered::KIND_BITS | kind) as usize);
+            let [first, last] = [(first, shape.stems[0]), (last, shape.stems[1])]
+                .map(|(number, stem)| (number << PREFIX_BITS | stem) as usize);
             let is_free = |name: usize| named.get(name).is_some_and(|&statement| statement <= base);
             let class = *classes.get(class as usize).filter(|_| is_free(first) && is_free(last))?;
             let number = base + graph.statements.len() as u32;
@@ -237,14 +240,21 @@ impl Taker<'_> {
             let first_operand = graph.operands.len();
             let mut add_operands = |operands: &Operands| {
                 let numbers = operands.digits.read(window);
-                let names = numbers << Numbered::KIND_BITS & operands.is_name | operands.kinds;
+                let names = numbers << PREFIX_BITS & operands.is_name | operands.stems;
                 let statements = names.to_array().map(|name| named[name as usize & last_name] as i32);
                 let ids = i32x4::from_array(statements) - base as i32;
                 let unknown = ((i32x4::ONE.simd_gt(ids) | names.simd_gt(i32x4::splat(last_name as i32)))
                     & operands.is_name)
                     .to_bitmask();
                 if unknown != 0 {
-                    note_forward_references(forward_references, &operands.digits, unknown, start, graph.operands.len());
+                    note_forward_references(
+                        forward_references,
+                        &operands.digits,
+                        unknown,
+                        text,
+                        start,
+                        graph.operands.len(),
+                    );
                 }
                 let operands = ids & operands.is_name | numbers & operands.masks | operands.fixed;
                 graph.operands.extend_from_slice(&operands.to_array().map(|operand| operand as u32));
@@ -268,9 +278,16 @@ impl Taker<'_> {
 
 /// Notes the operands that have a bit in `lanes`, in a statement that begins at `start`.
 #[cold]
-fn note_forward_references(to: &mut Vec<ForwardReference>, digits: &Digits, lanes: u32, start: usize, first: usize) {
-    to.extend((0..4).filter(|lane| lanes >> lane & 1 != 0).map(|lane| ForwardReference {
-        operand: first + lane,
-        offset: (start + digits.start(lane) - Numbered::PREFIX) as u32,
-    }));
+fn note_forward_references(
+    to: &mut Vec<ForwardReference>,
+    digits: &Digits,
+    lanes: u32,
+    text: &[u8],
+    start: usize,
+    first: usize,
+) {
+    for lane in (0..4).filter(|lane| lanes >> lane & 1 != 0) {
+        let before = text[..start + digits.end(lane)].iter().rposition(|&byte| !continues_name(byte));
+        to.push(ForwardReference { operand: first + lane, offset: before.map_or(0, |before| before as u32 + 1) });
+    }
 }
