@@ -4,8 +4,8 @@ mod errors;
 mod meaning;
 mod printing;
 mod scale;
-mod vectors;
 mod shapes;
+mod vectors;
 
 use ir_core::Module;
 
