@@ -6,7 +6,7 @@
 //! code can do is there as well, on paths that are never taken.
 //!
 //! Nodes are written as they are chosen, without folding, so that the folder is on the compiler's side of each
-//! comparison. Each program draws a [`Style`] of its own, a few favourite types, operations and statements, since
+//! comparison. Each program draws a style of its own, a few favourite types, operations and statements, since
 //! a rule that needs three related operations would seldom meet them in an even mix (Groce et al., "Swarm
 //! Testing", 2012).
 
