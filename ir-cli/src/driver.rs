@@ -27,6 +27,9 @@ struct Driver<'a> {
 /// things faster than dropping them.
 pub fn execute(arguments: &Arguments) -> Result<i32, Failure> {
     if arguments.target == Some(None) {
+        if !arguments.files.is_empty() {
+            return Err(Failure::usage("to compile for another target, write --target=TRIPLE, with the equals sign"));
+        }
         return output::write(None, format!("{}\n", target_lexicon::HOST)).map(|()| 0);
     }
     let mut stopwatch = Stopwatch::start(arguments.dump_time);

@@ -1,5 +1,6 @@
 //! Reads the input files into one module.
 
+use std::ffi::OsStr;
 use std::io::Read;
 use std::path::Path;
 
@@ -17,13 +18,22 @@ pub struct Source {
 
 impl Source {
     fn open(path: &Path, is_llvm: bool) -> Result<Source, Failure> {
+        let name = path.display().to_string();
+        let translator = match path.extension().and_then(OsStr::to_str) {
+            Some("c") => Some("clang -O1 -S -emit-llvm"),
+            Some("rs") => Some("rustc -O -C panic=abort --crate-type=lib --emit=llvm-ir"),
+            Some("bc") => Some("llvm-dis"),
+            _ => None,
+        };
+        if let Some(translator) = translator.filter(|_| !is_llvm) {
+            return Err(Failure::input(format!("{name} must first become LLVM text: run `{translator} {name}`")));
+        }
         let text = if path == "-" {
             let mut text = Vec::new();
             std::io::stdin().read_to_end(&mut text).map(|_| text)
         } else {
             std::fs::read(path)
         };
-        let name = path.display().to_string();
         let text = text.map_err(|error| Failure::usage(format!("cannot read {name}: {error}")))?;
         Ok(Source { name, text, is_llvm })
     }
@@ -31,7 +41,7 @@ impl Source {
 
 pub fn open(arguments: &Arguments) -> Result<Vec<Source>, Failure> {
     if arguments.files.is_empty() && arguments.llvm_asm.is_empty() {
-        return Err(Failure::usage("no input file; see `ir --help`"));
+        return Err(Failure::usage("no input file. It goes before --run or --save, which take the words after them"));
     }
     let is_llvm = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ll"));
     let by_extension = arguments.files.iter().map(|path| Source::open(path, is_llvm(path)));

@@ -32,7 +32,7 @@ fn on_example(flags: &[&str]) -> Command {
 }
 
 fn bad_usage_has_status_1_and_names_the_cause() {
-    let cases: [(&[&str], &str); 14] = [
+    let cases: [(&[&str], &str); 15] = [
         (&["--frobnicate"], "--frobnicate"),
         (&["-O7"], "'7'"),
         (&["-fno-such-pass"], "-fno-such-pass"),
@@ -41,6 +41,7 @@ fn bad_usage_has_status_1_and_names_the_cause() {
         (&["--target=vax"], "`vax`"),
         (&["--target=riscv64gc-unknown-linux-gnu"], "no back end"),
         (&["--target=x86_64-unknown-freebsd", "--run"], "cannot run on this machine"),
+        (&["--target", "x86"], "--target=TRIPLE"),
         (&["--regalloc=best"], "best"),
         (&["-j", "0"], "'0'"),
         (&["-c"], "-o"),
@@ -68,6 +69,8 @@ fn bad_input_has_status_2_and_leaves_the_output_alone() {
         assert_eq!(fs::read_to_string(&output).unwrap(), "as it was");
     }
     assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 2);
+    let of_c = outcome(ir().arg(scratch.file("main.c", "int main() {}")));
+    assert!(of_c.status == Some(2) && of_c.stderr.contains("-emit-llvm"), "{of_c:?}");
 }
 
 fn an_unsupported_function_is_named() {
