@@ -22,8 +22,8 @@ use alloc::string::ToString;
 use core::ops::Range;
 
 use ir_core::machine::{
-    Allocation, Artifact, CallingRules, CodegenError, CustomConvention, EmitScratch, MachineCode, Selected, Target,
-    Unit, VectorUnit,
+    Allocation, Artifact, Assignment, CallingRules, CodegenError, CustomConvention, EmitScratch, MachineCode, Selected,
+    Target, Unit, VectorUnit,
 };
 use ir_core::{Convention, Op, Type, Typing};
 use target_lexicon::{Aarch64Architecture, Architecture, OperatingSystem, PointerWidth, Triple};
@@ -67,6 +67,12 @@ impl Aarch64 {
         Ok(Aarch64 { custom: Some(convention.rules(preserve_none, conventions::STANDARD.preserved)?), ..self })
     }
 
+    /// The rules of a calling convention, if the platform has it.
+    #[inline]
+    pub fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
+        if convention == Convention::Custom { self.custom } else { conventions::rules(convention, self.is_apple) }
+    }
+
     /// The extensions that code may use.
     pub fn features(&self) -> Features {
         self.features
@@ -77,6 +83,8 @@ impl Aarch64 {
 #[derive(Default)]
 pub struct State {
     selected: Selected<Insn>,
+    /// Where a variadic argument would be if it were a function's only one.
+    va_abi: Assignment,
     /// Whether a guard may leave with the frame as it is.
     has_exits: bool,
     scratch: EmitScratch<Jump>,

@@ -50,8 +50,8 @@ pub struct Config {
     pub allocator: Option<NewAllocator>,
     /// Finds the symbols that modules do not define. By default, [`Host`].
     pub resolver: Arc<dyn Resolver + Send + Sync>,
-    /// The kind of code memory. By default, a double mapping where the system allows it, unless a debugger or
-    /// a perf map needs the other kind.
+    /// The kind of code memory. By default, the fastest that works here, unless a debugger or a perf map needs
+    /// [`MemoryKind::Protected`].
     pub memory: Option<MemoryKind>,
     /// The most bytes of code and constants at any time, rounded up to a page. By default, 512 MiB (64 MiB in a
     /// 32-bit process). Only the pages in use take memory.
@@ -103,7 +103,10 @@ impl Jit {
     pub fn with(config: Config) -> Result<Jit, Error> {
         let target = config.convention.iter().try_fold(host::target(config.features)?, HostTarget::with_convention)?;
         let memory = config.memory.or(config.tools.need_private_code().then_some(MemoryKind::Protected));
-        let arena = Arc::new(Arena::new(memory, config.code_limit, config.data_limit)?);
+        let arena = match memory {
+            Some(kind) => Arena::new(kind, config.code_limit, config.data_limit)?,
+            None => Arena::best(config.code_limit, config.data_limit)?,
+        };
         Ok(Jit(Arc::new(Shared { config, target, arena, index: Arc::default(), idle: Lock::default() })))
     }
 

@@ -29,7 +29,9 @@ fn translate(kind: RelocKind, format: BinaryFormat, architecture: Architecture) 
         X86Absolute => Some(generic(RelocationKind::Absolute, 32)),
         X86TlsDescriptor => elf(elf::R_X86_64_TLSGD),
         X86AbsoluteTlsDescriptor => None,
-        X86AbsoluteTlsOffset => elf(elf::R_386_TLS_IE),
+        X86GotAddress => elf(elf::R_386_GOTPC),
+        X86GotOffset => elf(elf::R_386_GOT32X),
+        X86GotTlsOffset => elf(elf::R_386_TLS_GOTIE),
         A64Branch => a64(elf::R_AARCH64_CALL26, macho::ARM64_RELOC_BRANCH26, true),
         A64Page => a64(elf::R_AARCH64_ADR_PREL_PG_HI21, macho::ARM64_RELOC_PAGE21, true),
         A64PageOffset => a64(elf::R_AARCH64_ADD_ABS_LO12_NC, macho::ARM64_RELOC_PAGEOFF12, false),
@@ -58,14 +60,19 @@ impl Writer<'_> {
         let format = self.object.format();
         let flags = translate(kind, format, self.object.architecture())
             .ok_or_else(|| self.refuse(function, "thread-local data is written only to ELF"))?;
+        let mut addend = i64::from(addend);
         let mut symbol = match target {
+            _ if kind == RelocKind::X86GotAddress => self.offset_table(),
+            RelocTarget::Start => {
+                addend += start as i64;
+                self.object.section_symbol(text)
+            }
             RelocTarget::Symbol(symbol) => self.reference(function, symbol)?,
             RelocTarget::Routine(routine) => self.routine(function, routine)?,
             RelocTarget::Address(address) => {
                 return Err(self.refuse(function, format!("it jumps to the fixed address {address:#x}")));
             }
         };
-        let mut addend = i64::from(addend);
         // ELF lets another library take the place of an exported symbol, so a shared library may not refer to one
         // directly. The compiler has bound these references to the definition here, and the section says so.
         let entry = self.object.symbol(symbol);

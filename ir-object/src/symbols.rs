@@ -138,6 +138,14 @@ impl<'a> Writer<'a> {
         self.declare(target, if data.sig.is_some() { SymbolKind::Text } else { SymbolKind::Data })
     }
 
+    /// The entry that stands for the global offset table, which the linker defines.
+    pub(crate) fn offset_table(&mut self) -> SymbolId {
+        const NAME: &str = "_GLOBAL_OFFSET_TABLE_";
+        self.object
+            .symbol_id(NAME.as_bytes())
+            .unwrap_or_else(|| self.object.add_symbol(undefined(NAME, SymbolKind::Data)))
+    }
+
     /// The entry of a routine, which the module may declare or even define itself.
     pub(crate) fn routine(&mut self, user: Symbol, routine: Routine) -> Result<SymbolId, ObjectError> {
         if let Some(own) = self.module.find(routine.name()).filter(|&own| self.module[own].linkage != Linkage::Local) {

@@ -16,6 +16,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Location::Reg(reg) => write!(f, "{reg:?}"),
+            Location::Spill(slot) if let Some(index) = slot.home() => write!(f, "home[{index}]"),
             Location::Spill(slot) => write!(f, "spill[{}]", slot.0),
         }
     }

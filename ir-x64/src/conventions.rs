@@ -1,6 +1,8 @@
 //! The calling conventions.
 
-use ir_core::machine::{CalleePops, CallingRules, RegSet, StructRule, VariadicRule, VectorRule, WideRule};
+use ir_core::machine::{
+    CalleePops, CallingRules, CodegenError, CustomConvention, RegSet, StructRule, VariadicRule, VectorRule, WideRule,
+};
 use ir_core::{Convention, Type};
 
 use crate::X64;
@@ -30,7 +32,7 @@ const PRESERVE_NONE: CallingRules = CallingRules {
     ..SYSTEM_V
 };
 
-pub(crate) const WIN64: CallingRules = CallingRules {
+const WIN64: CallingRules = CallingRules {
     args: [&[RCX, RDX, R8, R9], &[XMM0, XMM1, XMM2, XMM3]],
     preserved: RegSet::of(&[
         RBX, RBP, RSI, RDI, R12, R13, R14, R15, XMM6, XMM7, XMM8, XMM9, XMM10, XMM11, XMM12, XMM13, XMM14, XMM15,
@@ -58,6 +60,19 @@ const CDECL: CallingRules = CallingRules {
 
 const FASTCALL: CallingRules = CallingRules { args: [&[RCX, RDX], &[]], callee_pops: CalleePops::Arguments, ..CDECL };
 
+/// What a custom convention starts from in 32-bit mode. Prologues and tail calls need `eax`.
+const OPEN_32: CallingRules = CallingRules {
+    args: [&[RCX, RDX, RBX, RSI, RDI], SYSTEM_V.args[1]],
+    preserved: RegSet::of(&[RBP]),
+    callee_pops: CalleePops::Nothing,
+    ..CDECL
+};
+
+pub(crate) fn custom(target: &X64, convention: &CustomConvention) -> Result<&'static CallingRules, CodegenError> {
+    let (base, most_preserving) = if target.is_64_bit() { (&PRESERVE_NONE, &WIN64) } else { (&OPEN_32, &CDECL) };
+    convention.rules(&CallingRules { vector_bits: target.c_rules().vector_bits, ..*base }, most_preserving.preserved)
+}
+
 /// A convention for vector registers of 128 bits, and for those of 256.
 const fn by_width(rules: CallingRules) -> [CallingRules; 2] {
     [rules, CallingRules { vector_bits: 256, ..rules }]
@@ -70,7 +85,7 @@ pub(crate) fn rules(target: &X64, convention: Convention) -> Option<&'static Cal
         (true, Convention::C | Convention::Fastcall | Convention::SystemV) => &const { by_width(SYSTEM_V) },
         (true, Convention::Win64) => &const { by_width(WIN64) },
         (true, Convention::PreserveNone) => &const { by_width(PRESERVE_NONE) },
-        (true, Convention::Custom) => return target.custom,
+        (_, Convention::Custom) => return target.custom,
         (false, Convention::C) => &const { by_width(CDECL) },
         (false, Convention::Fastcall) => &const { by_width(FASTCALL) },
         (false, _) => return None,

@@ -187,6 +187,11 @@ pub(crate) enum Insn {
     /// Ends a block by going to another.
     Goto(Label),
     Call(RelocTarget),
+    /// A call, or the jump of a tail call, in position-independent 32-bit code. It may overwrite `eax`.
+    TransferAnywhere {
+        to: RelocTarget,
+        is_tail: bool,
+    },
     /// Jumps out of the function, on a condition that the flags hold directly.
     JumpOut {
         cc: Cc,
@@ -201,8 +206,8 @@ pub(crate) enum Insn {
     Return,
     /// Calls the runtime for the address of a thread-local symbol.
     ThreadAddress(Symbol),
-    /// Adds the distance of a thread-local symbol from the thread pointer.
-    AddThreadOffset {
+    /// Computes that address in position-independent 32-bit code.
+    ThreadAddressAnywhere {
         symbol: Symbol,
         to: RegRef,
     },

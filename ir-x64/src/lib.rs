@@ -74,10 +74,7 @@ impl X64 {
 
     /// The same target, on which [`Convention::Custom`] has a meaning.
     pub fn with_convention(self, convention: &CustomConvention) -> Result<X64, CodegenError> {
-        let Some(preserve_none) = self.rules(Convention::PreserveNone) else {
-            return Err(CodegenError::Unsupported { node: None, reason: "32-bit x86 has no custom convention".into() });
-        };
-        Ok(X64 { custom: Some(convention.rules(preserve_none, conventions::WIN64.preserved)?), ..self })
+        Ok(X64 { custom: Some(conventions::custom(&self, convention)?), ..self })
     }
 
     /// The extensions that code may use.
@@ -105,9 +102,15 @@ impl X64 {
         self.word == Type::I64
     }
 
-    /// Whether an instruction can name a symbol. 32-bit code holds absolute addresses.
+    /// Whether a function is 32-bit code that may hold no absolute addresses.
+    #[inline]
+    fn is_pic(&self, unit: &Unit<'_>) -> bool {
+        !self.is_64_bit() && unit.options.may_be_shared
+    }
+
+    /// Whether an instruction can name a symbol.
     fn reaches(&self, unit: &Unit<'_>, symbol: Symbol) -> bool {
-        !self.is_64_bit() || unit.is_within_reach(symbol)
+        if self.is_64_bit() { unit.is_within_reach(symbol) } else { !self.is_pic(unit) }
     }
 
     fn is_windows(&self) -> bool {

@@ -12,8 +12,8 @@ use core::ops::{Deref, DerefMut};
 
 use ir_core::Routine;
 use ir_core::machine::{
-    Allocation, Artifact, CodegenError, EditKind, Emission, Encoder, ExitValue, Frame, FrameArea, Label, Location,
-    LoopAlignment, MachineCode, Reg, RelocKind, RelocTarget, SpillSlot, Unit, emit_function,
+    Allocation, Artifact, CodegenError, EditKind, Emission, Encoder, Frame, FrameArea, Label, Location, LoopAlignment,
+    MachineCode, Reg, RelocKind, RelocTarget, SpillSlot, Unit, emit_function,
 };
 
 use self::frame::FrameLayout;
@@ -141,13 +141,7 @@ impl<'a> Encoder<'a> for Assembler<'a> {
                 self.go_to(Destination::Routine(Routine::TlsGetAddr), BL, BLR);
                 self.put(NOP, []);
             }
-            Insn::Exit(exit) => {
-                let frame = self.frame;
-                self.record_exit(exit, |slot| {
-                    let (base, offset) = frame.locate(FrameArea::Spills, slot.0 as i32);
-                    ExitValue::Memory { base, offset }
-                });
-            }
+            Insn::Exit(exit) => self.emission.record_exit(exit, self.frame.locate(FrameArea::Spills, 0)),
             Insn::InlineCode(code) => {
                 let module = self.unit.module;
                 self.buffer.put_bytes(&module.inline_code()[code].bytes);
@@ -178,7 +172,7 @@ impl Assembler<'_> {
     }
 
     fn spill_access(&mut self, access: Access, reg: Reg, slot: SpillSlot) {
-        let (base, offset) = self.frame.locate(FrameArea::Spills, slot.0 as i32);
+        let (base, offset) = self.spill_address(slot, self.frame.locate(FrameArea::Spills, 0));
         self.access(access, reg, base, offset, false);
     }
 

@@ -155,9 +155,7 @@ impl Muncher<'_> {
 
     pub(super) fn register(&mut self, value: Value, node: &Node) {
         if node.op == Op::Opaque {
-            let input = self.use_reg(node.a());
-            self.def_reusing(value, input);
-            return self.end();
+            return self.opaque(value, node, STANDARD.preserved);
         }
         let reg = node.reg();
         self.out.frame.pinned |= RegSet::of(&[reg]) & STANDARD.preserved;

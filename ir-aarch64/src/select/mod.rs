@@ -17,13 +17,12 @@ mod vector;
 use core::ops::{Deref, DerefMut};
 
 use ir_core::machine::{
-    CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegRef, RegSet, Selection, Selector, Unit,
-    VReg, select_function,
+    Assignment, CallSite, CallingRules, CodegenError, Instruction, MachineCode, Memory, RegRef, RegSet, Selection,
+    Selector, Unit, VReg, select_function,
 };
 use ir_core::{Body, Convention, Node, Op, Type, Typing, Value};
 
 pub(crate) use self::vector::takes as takes_vector;
-use crate::conventions;
 use crate::insn::{Access, Base, Insn};
 use crate::regs::{ALLOCATABLE, FP, LR, SP};
 use crate::{Aarch64, State};
@@ -35,7 +34,8 @@ pub(crate) fn select(
     code: &mut MachineCode,
 ) -> Result<(), CodegenError> {
     let selection = Selection::new(unit, &mut state.selected, code);
-    let mut muncher = Muncher { selection, target, register_save_area: None, has_exits: false };
+    let mut muncher =
+        Muncher { selection, target, va_abi: &mut state.va_abi, register_save_area: None, has_exits: false };
     select_function(&mut muncher)?;
     state.has_exits = muncher.has_exits;
     Ok(())
@@ -44,6 +44,7 @@ pub(crate) fn select(
 struct Muncher<'a> {
     selection: Selection<'a, Insn>,
     target: &'a Aarch64,
+    va_abi: &'a mut Assignment,
     /// Where the variadic arguments that came in registers are kept, once a `VaStart` has asked for that.
     register_save_area: Option<i32>,
     has_exits: bool,
@@ -95,11 +96,7 @@ impl<'a> Selector<'a> for Muncher<'a> {
     const PRESERVED_FLOAT_BITS: u32 = 64;
 
     fn rules(&self, convention: Convention) -> Option<&'static CallingRules> {
-        if convention == Convention::Custom {
-            self.target.custom
-        } else {
-            conventions::rules(convention, self.target.is_apple)
-        }
+        self.target.rules(convention)
     }
 
     fn allocatable(&self) -> RegSet {

@@ -5,8 +5,8 @@
 //! negative distance from there to the next one.
 
 use ir_core::machine::{
-    Assignment, Constraint, Content, FrameArea, Label, Memory, OperandRole, Piece, Place, Reg, RegClass, RegRef,
-    Selector, VReg, copy_bytes,
+    Constraint, Content, FrameArea, Label, Memory, OperandRole, Piece, Place, Reg, RegClass, RegRef, Selector, VReg,
+    copy_bytes,
 };
 use ir_core::{Node, Op, Signature, SlotData, Type, Value};
 
@@ -111,7 +111,7 @@ impl Muncher<'_> {
     }
 
     fn take_struct(&mut self, value: Value, list: VReg, signature: &Signature) {
-        let mut alone = Assignment::default();
+        let alone = &mut *self.va_abi;
         alone.assign(&STANDARD, signature);
         let argument = match alone.params[..] {
             [Piece { content: Content::Field { whole, .. }, ty, place: Place::Reg(_), .. }, ..] => {

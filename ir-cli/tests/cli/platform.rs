@@ -33,7 +33,7 @@ pub const I686: Platform = Platform {
     name: "i686",
     triple: "i686-unknown-linux-gnu",
     pointer: Type::I32,
-    gcc: &["i686-linux-gnu-gcc", "-no-pie", "-static", "-msse2", "-mfpmath=sse"],
+    gcc: &["i686-linux-gnu-gcc", "-msse2", "-mfpmath=sse"],
     runner: &[],
 };
 

@@ -134,8 +134,10 @@ impl Listing<'_> {
 
     fn target(&self, relocation: &Relocation, insn: &Insn<'_>) -> String {
         let name = match relocation.target {
+            _ if relocation.kind == RelocKind::X86GotAddress => "_GLOBAL_OFFSET_TABLE_".into(),
             RelocTarget::Symbol(symbol) => self.name(symbol),
             RelocTarget::Routine(routine) => routine.name().into(),
+            RelocTarget::Start => ".start".into(),
             RelocTarget::Address(address) => format!("{address:#x}").into(),
         };
         // An x86 distance counts from the end of the instruction, which the addend allows for.
@@ -143,6 +145,8 @@ impl Listing<'_> {
         let (suffix, bias) = match relocation.kind {
             RelocKind::X86Branch | RelocKind::X86Relative => ("", to_end),
             RelocKind::X86GotRelative => ("@GOTPCREL", to_end),
+            RelocKind::X86GotOffset => ("@GOT", 0),
+            RelocKind::X86GotTlsOffset => ("@GOTNTPOFF", 0),
             RelocKind::X86TlsDescriptor => ("@TLSGD", to_end),
             _ => ("", 0),
         };

@@ -9,6 +9,7 @@ use cranelift_entity::PrimaryMap;
 
 use super::guest::Guest;
 use super::{BuildError, Emitter, IntoValue, Literal, Misuse, Scope};
+use crate::machine::Home;
 use crate::verify::{check_node, checked_signature};
 use crate::{
     Block, BlockRef, Body, Definition, EntityRef, Function, MemFlags, Module, Node, Op, OpClass, Signature, SlotData,
@@ -21,8 +22,8 @@ entities! {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct VariableData {
-    ty: Type,
+pub(super) struct VariableData {
+    pub ty: Type,
     /// The address of the slot that holds it until the function is finished.
     address: Value,
     /// A value that it is known to have, and the block in which that holds.
@@ -63,7 +64,9 @@ pub struct Builder<M = Module> {
     pub(super) module: M,
     pub(super) symbol: Symbol,
     pub(super) out: Emitter,
-    variables: PrimaryMap<Variable, VariableData>,
+    pub(super) variables: PrimaryMap<Variable, VariableData>,
+    /// The bound variables, in order, with their slots.
+    pub(super) bound: Vec<(Variable, Home)>,
     /// What the entry block computes, which every block can reuse.
     entry_scope: Option<Scope>,
     /// The blocks whose address has been taken, with their labels.
@@ -154,6 +157,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
             symbol,
             out,
             variables,
+            bound: Vec::new(),
             entry_scope: None,
             labels,
             dispatch: None,
@@ -261,6 +265,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
             return;
         };
         let value = self.operand(ty, value);
+        let value = if self.bound.is_empty() { value } else { self.bind(variable, value) };
         self.node(Node::store(address, 0, value, MemFlags::default()));
         self.variables[variable].known = Some((self.out.current(), value));
         if self.type_of(value) != ty {

@@ -44,6 +44,9 @@ pub enum Misuse {
     /// Guest registers were declared wrongly.
     #[error("guest registers: {0}")]
     Guest(&'static str),
+    /// A bound variable was declared or used wrongly.
+    #[error("a bound variable: {0}")]
+    Bound(&'static str),
     /// The function as a whole breaks a rule of the IR.
     #[error(transparent)]
     Invalid(#[from] VerifyError),

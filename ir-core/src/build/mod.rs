@@ -1,5 +1,6 @@
 //! Writing bodies: the low-level emitter, and the checked builder on top of it.
 
+mod bound;
 mod builder;
 mod control;
 mod emitter;

@@ -4,7 +4,7 @@ use super::{
     CallFlags, CodeRef, FloatCond, GuardExit, IntCond, MemFlags, NoWrap, Op, OpClass, Ordering, Probability, RmwOp,
     Routine, SigRef, Slot, Span, Symbol, Type, Value,
 };
-use crate::machine::Reg;
+use crate::machine::{Home, Reg};
 
 /// One operation with its operands.
 ///
@@ -88,6 +88,18 @@ impl Node {
     /// The table offset of a `ThreadWord`.
     pub fn table_offset(&self) -> Option<i32> {
         (self.aux != 0).then_some(self.slots[1].as_bits() as i32)
+    }
+
+    /// The place to which the value of an `Opaque` may be spilled, if it is bound to one.
+    #[inline]
+    pub fn home(&self) -> Option<Home> {
+        Some(Home { base: Reg::from_index(usize::from(self.aux).checked_sub(1)?), offset: self.offset() })
+    }
+
+    /// Binds the value of an `Opaque` to a place; see [`Builder::bound_variable`](crate::Builder::bound_variable).
+    #[must_use]
+    pub fn with_home(self, Home { base, offset }: Home) -> Node {
+        Node { aux: base.index() as u16 + 1, ..self }.with_offset(offset)
     }
 
     /// The first operand of an operation with a fixed number of them.

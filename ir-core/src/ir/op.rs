@@ -309,7 +309,7 @@ ops! {
 
     /// Reads from `a` plus an offset, at any alignment. Has [`MemFlags`](super::MemFlags).
     Load "load" Read 1 Special;
-    /// `a`, hidden from the optimizer.
+    /// `a`, hidden from the optimizer. It may have a [`Home`](crate::machine::Home).
     Opaque "opaque" Read 1 Special;
     /// Reads a machine register.
     ReadReg "read_reg" Read 0 Special;

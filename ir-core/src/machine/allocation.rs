@@ -6,9 +6,36 @@ use alloc::vec::Vec;
 use super::{CodegenError, Inst, MachineCode, Reg, RegSet, VReg};
 use crate::Type;
 
-/// A place in the frame's spill area, by its byte offset, which is a multiple of the size of what it holds.
+/// A place in the frame's spill area, by its byte offset, which is a multiple of the size of what it holds. Some
+/// offsets past any such area stand for [`Home`]s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SpillSlot(pub u32);
+
+impl SpillSlot {
+    const FIRST_HOME: u32 = 3 << 29;
+    /// No value reaches from one home's offset to the next.
+    const HOME_BYTES: u32 = 8;
+
+    /// The slot that stands for one of [`MachineCode::homes`].
+    pub fn of_home(index: usize) -> SpillSlot {
+        SpillSlot(Self::FIRST_HOME + index as u32 * Self::HOME_BYTES)
+    }
+
+    /// The position among [`MachineCode::homes`] of the one that this slot stands for, if it stands for one.
+    #[inline]
+    pub fn home(self) -> Option<usize> {
+        self.0.checked_sub(Self::FIRST_HOME).map(|offset| (offset / Self::HOME_BYTES) as usize)
+    }
+}
+
+/// A slot of a virtual machine's own frame, to which the values that are bound to it may be spilled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Home {
+    /// The pinned register that points to the frame.
+    pub base: Reg,
+    /// What is added to it.
+    pub offset: i32,
+}
 
 /// Where a value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

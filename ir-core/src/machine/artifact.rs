@@ -14,6 +14,8 @@ pub enum RelocTarget {
     Routine(Routine),
     /// An address that the IR gave as a constant.
     Address(u64),
+    /// The artifact's own first byte. The function's symbol may stand for a stub, or for another definition.
+    Start,
 }
 
 /// How a relocation is applied. S is the target's address, A the addend and P the address of the field.
@@ -32,9 +34,13 @@ pub enum RelocKind {
     X86TlsDescriptor,
     /// The 32 bits D + A, with D as for `X86TlsDescriptor`, in 32-bit code that is loaded in this process.
     X86AbsoluteTlsDescriptor,
-    /// The 32 bits G + A in a 32-bit object file, where G is the address of a word that holds the distance of the
-    /// thread-local symbol S from the thread pointer.
-    X86AbsoluteTlsOffset,
+    /// The 32 bits T + A - P in a 32-bit object file, where T is the address of the global offset table. S plays no
+    /// part.
+    X86GotAddress,
+    /// The 32 bits G + A - T, where G is the address of a word of that table that holds S.
+    X86GotOffset,
+    /// As `X86GotOffset`, for a word that holds the distance of the thread-local symbol S from the thread pointer.
+    X86GotTlsOffset,
     /// The distance S + A - P in an AArch64 `b` or `bl`. If S is too far away, the linker goes through a stub, which
     /// may overwrite x16.
     A64Branch,
@@ -95,9 +101,9 @@ pub enum UnwindStep {
 pub enum ExitValue {
     /// In a register. The bits above its type are unspecified.
     Reg(Reg),
-    /// In the frame.
+    /// In the frame, or in the slot that it is bound to.
     Memory {
-        /// The stack pointer or the frame pointer.
+        /// The stack pointer, the frame pointer or a pinned register.
         base: Reg,
         /// What is added to it.
         offset: i32,

@@ -17,7 +17,7 @@ use alloc::vec::Vec;
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Reg, RegSet};
+use super::{Home, Reg, RegSet, SpillSlot};
 use crate::{Block, Span, Type};
 
 entities! {
@@ -138,9 +138,20 @@ pub struct MachineCode {
     /// Whether a callee may return a second time. What is live across any call must then be found again after it
     /// in a spill slot that holds no other value.
     pub returns_twice: bool,
+    /// The places outside the frame to which values may be spilled.
+    pub homes: Vec<Home>,
+    /// The values that have a home, in order. No two with the same home are live at once.
+    pub bound: Vec<(VReg, SpillSlot)>,
 }
 
 impl MachineCode {
+    /// The slot that an allocator should spill a value to, if it is bound to one. Nothing else may be written there,
+    /// and the value only at its definition or, if it is a parameter, on its edges.
+    #[inline]
+    pub fn home_of(&self, vreg: VReg) -> Option<SpillSlot> {
+        self.bound.binary_search_by_key(&vreg, |&(bound, _)| bound).ok().map(|position| self.bound[position].1)
+    }
+
     /// The operands of an instruction.
     #[inline]
     pub fn operands(&self, inst: Inst) -> &[Operand] {

@@ -22,7 +22,7 @@ pub use abi::{
     Assignment, CalleePops, CallingRules, Content, CustomConvention, Piece, Place, StructRule, VariadicRule,
     VectorRule, WideRule,
 };
-pub use allocation::{Allocation, Edit, EditKind, Location, RegisterAllocator, SpillSlot};
+pub use allocation::{Allocation, Edit, EditKind, Home, Location, RegisterAllocator, SpillSlot};
 pub use artifact::{Artifact, Exit, ExitValue, RelocKind, RelocTarget, Relocation, StackMap, UnwindStep};
 pub use code::{Constraint, Inst, InstData, MachineBlock, MachineCode, Operand, OperandRole, VReg, VRegData};
 pub use emit::{Branch, CodeBuffer, Emission, EmitScratch, Encoder, Label, Literal, LoopAlignment, emit_function};

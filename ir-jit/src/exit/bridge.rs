@@ -1,7 +1,7 @@
 //! The code between an exit and its side trace.
 //!
 //! A bridge is compiled like any function, but into the frame that the exit leaves behind. It picks the state up
-//! where it lies and tail-calls the side trace, which pops the frame. So a side trace is an ordinary function.
+//! where it lies and tail-calls the side trace, which pops the frame.
 
 use ir_core::machine::{CodeOptions, ExitValue, FixedFrame, Reg, RegClass};
 use ir_core::{Builder, InlineCode, Signature, Type, Value};
@@ -11,28 +11,23 @@ use crate::frame::FrameShape;
 use crate::{Code, Error, Import, Jit, host};
 
 pub(super) fn compile(jit: &Jit, site: &Site, signature: Signature, side_trace: Import) -> Result<Code, Error> {
-    let refuse = |expected| Err(Error::WrongKind { name: "the exit".into(), expected });
-    let count = |class| signature.params.iter().filter(|param| RegClass::of(param.ty) == class).count();
-    // With more, the bridge could spill over state that it has not read yet.
-    if count(RegClass::Int) > host::INT_ARGUMENTS || count(RegClass::Float) > host::FLOAT_ARGUMENTS {
-        return refuse("one whose state fits the argument registers, as a side trace needs");
-    }
-    if site.frame.base != host::STACK_POINTER && jit.options().code.fixed_frame.is_none() {
-        return refuse("in a fixed frame or one without a frame pointer, as a side trace needs");
-    }
-
     let mut f = Builder::new("bridge", Signature { params: Default::default(), ..signature.clone() });
     let state = pick_up(&mut f, &site.exit.state);
+    let frame_pointer = site.frame.base != host::STACK_POINTER;
+    let mut size = site.frame.size;
+    if frame_pointer {
+        // How far the frame reaches is not known. An epilogue after this finds the saved registers by the pointer.
+        let stack = f.stack_save();
+        f.stack_restore(stack);
+        size = site.frame.saved.iter().map(|&(_, depth)| depth).fold(size, u32::max);
+    }
     let callee = f.module().declare_function("side trace", &signature);
     f.tail_call(callee, &state);
 
-    let as_found = FixedFrame { size: site.frame.size, saved: site.frame.saved.iter().map(|&(reg, _)| reg).collect() };
-    let code = jit.options().code;
-    let options = if site.frame == FrameShape::at_entry() {
-        CodeOptions { fixed_frame: None, skip_prologue: false, ..code }
-    } else {
-        CodeOptions { fixed_frame: code.fixed_frame.or(Some(as_found)), skip_prologue: true, ..code }
-    };
+    let as_found = FixedFrame { size, saved: site.frame.saved.iter().map(|&(reg, _)| reg).collect() };
+    let fixed_frame = Some(as_found).filter(|_| site.frame != FrameShape::at_entry());
+    let options =
+        CodeOptions { fixed_frame, skip_prologue: fixed_frame.is_some(), frame_pointer, ..jit.options().code };
     jit.compile_with_options(f, &[("side trace", side_trace)], options)
 }
 

@@ -5,6 +5,7 @@
 //! unwind steps, and the handler runs as if the function had tail-called it.
 
 mod bridge;
+mod side_trace;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -19,10 +20,13 @@ use crate::host::{self, Registers};
 use crate::memory::{Allocation, Arena, Extent, Word};
 use crate::runtime::Runtime;
 use crate::stub::Targets;
-use crate::{Error, Import, Jit, Retired};
+use crate::{Error, Import};
 
 /// Runs in place of the rest of a function, and returns the bits of its result.
 pub(crate) type Handler = Arc<dyn Fn(&Exit) -> u64 + Send + Sync>;
+
+/// The bits of each value of a state.
+type Values = SmallVec<[u64; 8]>;
 
 impl Import {
     /// A target for guards with [`GuardExit::Jump`](ir_core::GuardExit::Jump) and for `Leave`, and for nothing else.
@@ -44,6 +48,8 @@ struct Site {
 }
 
 /// The exits of some functions, and their stubs. The functions' image owns it.
+///
+/// Its data is the word that each stub jumps through, and then the target of each exit's detour, or zero.
 pub(crate) struct ExitTable {
     sites: Vec<Site>,
     allocation: OnceLock<Allocation>,
@@ -82,7 +88,7 @@ impl ExitTable {
         let table = Arc::new(ExitTable { sites, allocation: OnceLock::new() });
         let (mut code, mut data) = (Extent::default(), Extent::default());
         code.push(stub_offset(table.sites.len()), host::STUB);
-        data.push(table.sites.len() * Word::SIZE, Word::SIZE);
+        data.push(2 * table.sites.len() * Word::SIZE, Word::SIZE);
         let allocation = arena.install(code, data, |mut code, mut words| {
             let header = code.address;
             host::write_stub_header(code.at(0), Arc::as_ptr(&table));
@@ -91,9 +97,17 @@ impl ExitTable {
             }
             Ok(())
         })?;
-        let start = table.allocation.get_or_init(|| allocation).code().start;
-        jumps.iter_mut().for_each(|jump| jump.stub = start + stub_offset(jump.stub));
+        table.allocation.get_or_init(|| allocation);
+        jumps.iter_mut().for_each(|jump| jump.stub = table.stub(jump.stub));
         Ok((table, jumps))
+    }
+
+    fn stub(&self, index: usize) -> usize {
+        self.allocation().code().start + stub_offset(index)
+    }
+
+    fn detour_word(&self, index: usize) -> usize {
+        self.sites.len() + index
     }
 
     fn allocation(&self) -> &Allocation {
@@ -148,15 +162,21 @@ impl Runtime for ExitTable {
             bits & ty.mask() as u64
         };
         let values = site.exit.state.iter().map(read).collect();
-        let frame = site.frame.clone();
+        // SAFETY: the frame has this shape at the exit.
+        unsafe { registers.pop_frame(&site.frame) };
+        // SAFETY: the table has a word for the detour of each exit.
+        let detour = unsafe { table.allocation().word(table.detour_word(index as usize)).load() };
+        if detour != 0 {
+            side_trace::park(values);
+            return registers.jump(detour);
+        }
         let handle = match site.signature.result_type() {
             Type::F32 => handle_for_f32 as *const (),
             Type::F64 => handle_for_f64 as *const (),
             _ => handle as *const (),
         };
         let exit = Box::into_raw(Box::new(Exit { table, index: index as usize, values }));
-        // SAFETY: the frame has this shape at the exit, and the handlers take this argument.
-        unsafe { registers.tail_call(&frame, handle as usize, exit.expose_provenance()) };
+        registers.tail_call(handle as usize, exit.expose_provenance());
     }
 }
 
@@ -177,7 +197,7 @@ extern "C-unwind" fn handle_for_f64(exit: Box<Exit>) -> f64 {
 pub struct Exit {
     table: Arc<ExitTable>,
     index: usize,
-    values: SmallVec<[u64; 8]>,
+    values: Values,
 }
 
 impl Exit {
@@ -196,30 +216,6 @@ impl Exit {
     /// each word, the lowest first.
     pub fn values(&self) -> &[u64] {
         &self.values
-    }
-
-    /// The signature of a side trace: the state as parameters, and the function's own result.
-    pub fn side_trace_signature(&self) -> Signature {
-        let site = self.site();
-        Signature::from_params(site.exit.state.iter().map(|&(ty, _)| ty.into()), site.signature.results.iter().cloned())
-    }
-
-    /// From now on, has this exit tail-call `side_trace` with its state, and not the handler. The state must fit the
-    /// argument registers. Other threads may be running the function meanwhile.
-    pub fn link(&self, jit: &Jit, side_trace: impl Into<Import>) -> Result<Retired, Error> {
-        let bridge = bridge::compile(jit, self.site(), self.side_trace_signature(), side_trace.into().plain()?)?;
-        Ok(self.redirect(Import::from(&bridge)))
-    }
-
-    /// Has this exit go to the handler again.
-    pub fn unlink(&self) -> Retired {
-        let stub = self.table.allocation().code().start + stub_offset(self.index);
-        self.redirect(Import::address(host::stub_fallback(stub) as *const u8))
-    }
-
-    fn redirect(&self, target: Import) -> Retired {
-        let targets = self.site().side_trace.get_or_init(Arc::default);
-        Targets::replace(targets, self.table.allocation(), self.index, target)
     }
 
     fn site(&self) -> &Site {

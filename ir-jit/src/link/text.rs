@@ -54,13 +54,14 @@ impl<'a> Text<'a> {
     }
 
     pub fn write(&self, code: &mut Canvas<'_>, address_of: impl Fn(Symbol, Reference) -> usize) -> Result<(), Error> {
-        let address_of = |target, reference| match target {
+        let address_of = |target, reference, function: usize| match target {
             RelocTarget::Symbol(symbol) => address_of(symbol, reference),
             RelocTarget::Routine(routine) => routines::address(routine),
             RelocTarget::Address(address) => address as usize,
+            RelocTarget::Start => function,
         };
         for (&target, &offset) in &self.veneers {
-            host::write_veneer(code.at(offset), address_of(target, Reference::Indirect));
+            host::write_veneer(code.at(offset), address_of(target, Reference::Indirect, 0));
         }
         for &(offset, artifact) in &self.functions {
             code.bytes[offset..][..artifact.bytes.len()].copy_from_slice(&artifact.bytes);
@@ -69,7 +70,7 @@ impl<'a> Text<'a> {
                 let veneer = |start: usize| self.veneers.get(&target).map(|veneer| start + veneer);
                 let (start, reference) = (code.address, host::reference(kind));
                 let mut apply = |address: usize| host::relocate(code.at(field), kind, address, addend as isize);
-                let to = address_of(target, reference);
+                let to = address_of(target, reference, start + offset);
                 let is_reached = match reference {
                     Reference::Branch => apply(to) || veneer(start).is_some_and(|at| apply(at + host::VENEER_JUMP)),
                     Reference::Direct => apply(to),

@@ -6,6 +6,7 @@
 //!
 //! That memory stays shared after a `fork`. Each process moves to a copy of its own before it next writes.
 
+mod choice;
 mod ranges;
 
 use std::ops::Range;
@@ -27,6 +28,9 @@ pub enum MemoryKind {
     /// Each function or module has pages of its own, which are writable first and executable afterwards. This works
     /// where a double mapping is refused, and under emulators that miss writes through one.
     Protected,
+    /// The memory is writable for a thread while it installs code, and executable for all others. This is Apple's
+    /// `MAP_JIT`, which only its AArch64 systems have, and which their hardened runtime demands.
+    PerThread,
 }
 
 /// How much memory a [`Jit`](crate::Jit) has in use.
@@ -102,16 +106,11 @@ struct State {
 }
 
 impl Arena {
-    /// An arena of the given kind, or else of the best that the system allows.
-    pub fn new(kind: Option<MemoryKind>, code_limit: usize, data_limit: usize) -> io::Result<Arena> {
-        let Some(kind) = kind else {
-            let of_kind = |kind| Arena::new(Some(kind), code_limit, data_limit);
-            return of_kind(MemoryKind::DoubleMapped).or_else(|_| of_kind(MemoryKind::Protected));
-        };
+    pub fn new(kind: MemoryKind, code_limit: usize, data_limit: usize) -> io::Result<Arc<Arena>> {
         let page = os::page_size();
         let code_size = code_limit.clamp(1, REACH).next_multiple_of(page);
         let data_size = data_limit.min(REACH - code_size).next_multiple_of(page);
-        let reservation = Mapping::reserve(data_size + code_size)?;
+        let mut reservation = Mapping::reserve(data_size + code_size)?;
         let data = reservation.start()..reservation.start() + data_size;
         let code = data.end..data.end + code_size;
         let (view, granule) = match kind {
@@ -121,10 +120,15 @@ impl Arena {
                 (Some((unsafe { reservation.map_twice(code.clone(), 0) }?, section.forks())), GRANULE)
             }
             MemoryKind::Protected => (None, page),
+            MemoryKind::PerThread => {
+                // SAFETY: the pages are new, and the last of the reservation.
+                unsafe { reservation.map_per_thread(code.clone()) }?;
+                (None, GRANULE)
+            }
         };
         let state =
             State { committed: data.start, code: Ranges::new(code, granule), data: Ranges::new(data, GRANULE), view };
-        Ok(Arena { reservation, kind, state: Lock::new(state) })
+        Ok(Arc::new(Arena { reservation, kind, state: Lock::new(state) }))
     }
 
     /// An address below every block, and within 2 GiB of each.
@@ -171,8 +175,9 @@ impl Arena {
             Canvas { address: range.start, bytes: bytes.unwrap_or_default() }
         };
         self.protect(&allocation, Access::ReadWrite)?;
-        fill(canvas(&allocation.code, writable), canvas(&allocation.data, allocation.data.start))?;
+        let filled = fill(canvas(&allocation.code, writable), canvas(&allocation.data, allocation.data.start));
         self.protect(&allocation, Access::ReadExecute)?;
+        filled?;
         host::synchronize_code(allocation.code.clone());
         Ok(allocation)
     }
@@ -181,6 +186,7 @@ impl Arena {
     fn protect(&self, new: &Allocation, access: Access) -> io::Result<()> {
         match self.kind {
             MemoryKind::DoubleMapped => Ok(()),
+            MemoryKind::PerThread => os::protect_for_this_thread(access),
             // SAFETY: the allocation is whole pages, which nothing uses yet.
             MemoryKind::Protected => unsafe { self.reservation.protect(new.code.clone(), access) },
         }
@@ -244,6 +250,14 @@ impl Word {
     /// The word at a position from this one.
     pub fn add(self, index: usize) -> Word {
         Word(self.0 + index * Word::SIZE)
+    }
+
+    /// # Safety
+    ///
+    /// The word is one of a live allocation.
+    pub unsafe fn load(self) -> usize {
+        // SAFETY: by the caller's promise.
+        unsafe { AtomicUsize::from_ptr(ptr::with_exposed_provenance_mut(self.0)) }.load(Ordering::Acquire)
     }
 
     /// # Safety

@@ -4,6 +4,10 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
+#[cfg_attr(all(target_os = "macos", target_arch = "aarch64"), path = "map_jit.rs")]
+mod per_thread;
+
+pub(crate) use per_thread::protect_for_this_thread;
 pub(crate) use system::{Mapping, ThreadKey, find_symbol, on_fork, page_size, preserving_errno};
 
 /// What a range of pages may be used for. No page is ever both writable and executable.

@@ -39,7 +39,7 @@ unsafe fn map(address: Option<usize>, size: usize, access: Access, file: Option<
 
 /// A range of the address space, given back when dropped. Its methods take whole pages inside it.
 #[derive(Debug)]
-pub(crate) struct Mapping(Range<usize>);
+pub(crate) struct Mapping(pub(super) Range<usize>);
 
 impl Mapping {
     /// Reserves addresses, with no memory behind them yet.
@@ -136,6 +136,10 @@ pub(crate) fn on_fork(before: extern "C" fn(), after: extern "C" fn()) {
 /// The address of a function or variable of this process or of the maths library. For a thread-local variable it is
 /// that of the calling thread's copy.
 pub(crate) fn find_symbol(name: &CStr) -> Option<usize> {
+    #[cfg(target_env = "gnu")]
+    unsafe extern "C" {
+        fn at_quick_exit(handler: extern "C" fn()) -> c_int;
+    }
     // A Rust program that does no maths is not linked to libm.
     // SAFETY: loading the maths library has no effect on the program.
     static MATHS: LazyLock<usize> =
@@ -146,6 +150,8 @@ pub(crate) fn find_symbol(name: &CStr) -> Option<usize> {
     match name.to_bytes() {
         // glibc links these into each program instead of exporting them.
         b"atexit" => Some(libc::atexit as *const () as usize),
+        #[cfg(target_env = "gnu")]
+        b"at_quick_exit" => Some(at_quick_exit as *const () as usize),
         b"pthread_atfork" => Some(libc::pthread_atfork as *const () as usize),
         _ => find_in(libc::RTLD_DEFAULT)
             .or_else(|| Some(*MATHS as *mut c_void).filter(|it| !it.is_null()).and_then(find_in)),

@@ -102,7 +102,14 @@ pub(crate) fn find_symbol(name: &CStr) -> Option<usize> {
     });
     // SAFETY: the module is loaded.
     let find_in = |&module: &usize| unsafe { GetProcAddress(module as _, name.as_ptr().cast()) };
-    MODULES.iter().filter(|&&module| module != 0).find_map(find_in).map(|symbol| symbol as usize)
+    extern "C" fn fabsf(x: f32) -> f32 {
+        x.abs()
+    }
+    match name.to_bytes() {
+        // Only the C library's headers have this one.
+        b"fabsf" => Some(fabsf as *const () as usize),
+        _ => MODULES.iter().filter(|&&module| module != 0).find_map(find_in).map(|symbol| symbol as usize),
+    }
 }
 
 /// Runs `work` so that C code sees no change in `errno` or in the last error.

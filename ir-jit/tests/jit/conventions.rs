@@ -14,12 +14,7 @@ extern "C" fn weigh(a: i64, b: f64, c: i64, d: i64, e: f64, f: i64) -> i64 {
 
 fn jit_with(convention: CustomConvention, level: Level) -> Result<Jit, Error> {
     let options = Options { verify: true, ..Options::at(level) };
-    Jit::with(Config {
-        options,
-        convention: Some(convention),
-        memory: Some(MemoryKind::Protected),
-        ..Config::default()
-    })
+    Jit::with(Config { options, convention: Some(convention), code_limit: 1 << 20, data_limit: 0, ..Config::default() })
 }
 
 /// A convention that the target accepts, grown one random register at a time.
@@ -27,10 +22,10 @@ fn any_convention(input: &mut Unstructured<'_>) -> CustomConvention {
     let (mut convention, target) = (CustomConvention::default(), jit().target().clone());
     while let Ok([index, role]) = input.bytes(2) {
         let (mut grown, reg) = (convention.clone(), Reg::from_index((*index).into()));
-        if role % 2 == 0 {
-            grown.args.push(reg)
-        } else {
-            grown.preserved = grown.preserved.with(reg)
+        match role % 3 {
+            0 => grown.args.push(reg),
+            1 => grown.results.push(reg),
+            _ => grown.preserved = grown.preserved.with(reg),
         }
         if target.clone().with_convention(&grown).is_ok() {
             convention = grown;
@@ -70,28 +65,49 @@ fn values_survive_calls_into_and_out_of_any_convention() {
     .size_max(400);
 }
 
+/// A register that carries nothing in the C convention.
+const UNUSUAL: Reg = Reg::int(if cfg!(target_arch = "aarch64") { 11 } else { 3 });
+
 #[test]
-fn an_argument_arrives_in_the_register_that_the_convention_names() {
-    let reg = Reg::int(if cfg!(target_arch = "aarch64") { 11 } else { 8 });
-    let jit = jit_with(CustomConvention { args: vec![reg], preserved: RegSet::EMPTY }, Level::O2).unwrap();
-    let mut f = Builder::new("peek", Signature { convention: Convention::Custom, ..Signature::of::<Unary>() });
-    let value = f.inline_code(InlineCode { outputs: vec![(Type::I64, reg)], ..InlineCode::default() }, &[])[0];
-    f.ret(&[value]);
-    let peek = jit.adapter(&jit.compile(f).unwrap(), Convention::C).unwrap().typed::<Unary>().unwrap();
-    assert_eq!(unsafe { peek.call(123_456) }, 123_456);
+fn arguments_and_results_are_in_the_registers_that_the_convention_names() {
+    type Word = extern "C" fn(usize) -> usize;
+    let convention = CustomConvention { args: vec![UNUSUAL], results: vec![UNUSUAL], preserved: RegSet::EMPTY };
+    let jit = jit_with(convention, Level::O2).unwrap();
+    let (custom, in_place) =
+        (Signature { convention: Convention::Custom, ..Signature::of::<Word>() }, vec![(Type::POINTER, UNUSUAL)]);
+
+    // Neither function looks at what the convention hands it, only at the register.
+    let mut f = Builder::new("successor", custom.clone());
+    let argument = f.inline_code(InlineCode { outputs: in_place.clone(), ..InlineCode::default() }, &[])[0];
+    let next = f.add(argument, 1);
+    f.ret(&[next]);
+    let successor = jit.compile(f).unwrap();
+
+    let mut f = Builder::new("caller", Signature::of::<Word>());
+    let callee = f.module().declare_function("successor", &custom);
+    f.call(callee, &[f.param(0)]);
+    let result = f.inline_code(InlineCode { outputs: in_place, ..InlineCode::default() }, &[])[0];
+    f.ret(&[result]);
+    let caller = jit.compile_with(f, &[("successor", Import::from(&successor))]).unwrap();
+    assert_eq!(unsafe { caller.typed::<Word>().unwrap().call(123_456) }, 123_457);
 }
 
 #[test]
 fn an_impossible_or_missing_convention_is_an_error() {
     let (first_result, stack_pointer) = (Reg::int(0), Reg::int(if cfg!(target_arch = "aarch64") { 31 } else { 4 }));
-    let cases = [
-        (vec![stack_pointer], RegSet::EMPTY),
-        (vec![Reg::int(6), Reg::int(6)], RegSet::EMPTY),
-        (vec![Reg::int(12)], RegSet::of(&[Reg::int(12)])),
-        (Vec::new(), RegSet::of(&[first_result])),
+    let cases: [(&[Reg], &[Reg], &[Reg]); 7] = [
+        (&[stack_pointer], &[], &[]),
+        (&[], &[stack_pointer], &[]),
+        (&[UNUSUAL, UNUSUAL], &[], &[]),
+        (&[], &[UNUSUAL, UNUSUAL], &[]),
+        (&[UNUSUAL], &[], &[UNUSUAL]),
+        (&[], &[UNUSUAL], &[UNUSUAL]),
+        (&[], &[], &[first_result]),
     ];
-    for (args, preserved) in cases {
-        let error = jit_with(CustomConvention { args, preserved }, Level::O2).unwrap_err();
+    for (args, results, preserved) in cases {
+        let convention =
+            CustomConvention { args: args.into(), results: results.into(), preserved: RegSet::of(preserved) };
+        let error = jit_with(convention, Level::O2).unwrap_err();
         assert!(error.to_string().starts_with("the custom convention cannot"), "{error}");
     }
     let error = jit().adapter(Import::function(weigh as Mixed), Convention::Custom).unwrap_err();

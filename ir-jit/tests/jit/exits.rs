@@ -78,7 +78,11 @@ fn an_exit_hands_over_values_from_registers_slots_and_constants() {
         let (code, taken) = compile_recording(&jit, guarded(&types));
         assert_eq!([1, -1000].map(|x| call_under_pressure(&jit, &code, x)), [0, 99]);
 
-        let expected = (-1000..).zip(types).map(|(number, ty)| derived_bits(ty, number)).chain([0xffff_fffb]);
+        let words = |(number, ty): (i64, Type)| match derived_bits(ty, number) {
+            bits if ty.is_int() && ty > Type::POINTER => vec![bits & 0xffff_ffff, bits >> 32],
+            bits => vec![bits],
+        };
+        let expected = (-1000..).zip(types).flat_map(words).chain([0xffff_fffb]);
         let [exit] = &taken.lock().unwrap()[..] else { panic!("one exit is taken") };
         assert_eq!(exit.values(), expected.collect::<Vec<_>>());
         assert_eq!(exit.location(), Some(SourceLoc::from_u32(7)));
@@ -104,33 +108,47 @@ fn each_float_guard_exits_for_nan_with_a_float_result() {
     }
 }
 
+/// A side trace that adds up its state, with each value weighed by its position.
+fn weighing_trace(jit: &Jit, exit: &Exit) -> Code {
+    let (mut f, state) = exit.side_trace("side");
+    let mut sum = f.constant(Type::I64, 0);
+    for (value, weight) in state.into_iter().zip(1..) {
+        let value = match f.type_of(value) {
+            Type::I64 => value,
+            Type::F32 | Type::F64 => f.float_to_sint(Type::I64, value),
+            _ => f.sext(Type::I64, value),
+        };
+        let weighed = f.mul(value, weight);
+        sum = f.add(sum, weighed);
+    }
+    f.ret(&[sum]);
+    jit.compile(f).unwrap()
+}
+
 #[test]
 fn a_side_trace_takes_over_an_exit_and_gives_it_back() {
     use Type::*;
-    for jit in jits_at_each_level() {
-        let (code, taken) = compile_recording(&jit, guarded(&[I64, F64, I8, F32, I64, I32, I64]));
+    let jits =
+        [(Level::O0, false), (Level::O2, false), (Level::O2, true)].into_iter().flat_map(|(level, frame_pointer)| {
+            let mut options = Options::at(level);
+            options.code.frame_pointer = frame_pointer;
+            jits_with(Config { options, ..Config::default() })
+        });
+    // The smaller states fit the argument registers, and the largest takes a detour.
+    for (jit, count) in jits.flat_map(|jit| [2, 7, 40].map(|count| (jit.clone(), count))) {
+        let types: Vec<_> = [Type::POINTER, F64, I8, F32, I32, I16].into_iter().cycle().take(count).collect();
+        let (code, taken) = compile_recording(&jit, guarded(&types));
         assert_eq!(call_under_pressure(&jit, &code, -20), 99);
         let exit = taken.lock().unwrap().pop().unwrap();
 
-        // The side trace weighs each value by its position.
-        let mut f = Builder::new("side", exit.side_trace_signature());
-        let mut sum = f.constant(I64, 0);
-        for position in 0..exit.values().len() {
-            let value = match f.type_of(f.param(position)) {
-                I64 => f.param(position),
-                F32 | F64 => f.float_to_sint(I64, f.param(position)),
-                _ => f.sext(I64, f.param(position)),
-            };
-            let weighed = f.mul(value, position + 1);
-            sum = f.add(sum, weighed);
-        }
-        f.ret(&[sum]);
-        exit.link(&jit, &jit.compile(f.finish().unwrap()).unwrap()).unwrap();
-        let expected: i64 = (-30..-23).chain([-5]).zip(1..).map(|(value, weight)| value * weight).sum();
+        exit.link(&jit, &weighing_trace(&jit, &exit)).unwrap();
+        let expected: i64 = (-30..).take(count).chain([-5]).zip(1..).map(|(value, weight)| value * weight).sum();
         assert_eq!([-30, 1].map(|x| call_under_pressure(&jit, &code, x)), [expected, 0]);
         assert!(taken.lock().unwrap().is_empty());
 
-        assert!(matches!(exit.link(&jit, &code), Err(Error::WrongSignature { .. })));
+        extern "C" fn nothing() {}
+        let stranger = Import::function(nothing as extern "C" fn());
+        assert!(matches!(exit.link(&jit, stranger), Err(Error::WrongSignature { .. })));
         exit.unlink();
         assert_eq!(call_under_pressure(&jit, &code, -20), 99);
         drop((exit, code, taken));
@@ -139,20 +157,41 @@ fn a_side_trace_takes_over_an_exit_and_gives_it_back() {
 }
 
 #[test]
+fn a_side_trace_loops_back_to_its_function_in_constant_space() {
+    const ROUNDS: i64 = 50_000;
+    for (jit, count) in jits_at_each_level().step_by(2).flat_map(|jit| [1, 20].map(|count| (jit.clone(), count))) {
+        let (code, taken) = compile_recording(&jit, guarded(&vec![Type::I32; count]));
+        assert_eq!(call_under_pressure(&jit, &code, 0), 99);
+        let exit = taken.lock().unwrap().pop().unwrap();
+
+        let (mut f, state) = exit.side_trace("again");
+        let (x, function) = (f.sext(Type::I64, state[0]), f.module().declare_function("function", code.signature()));
+        let next = f.add(x, 1);
+        f.tail_call(function, &[next]);
+        exit.link(&jit, &jit.compile_with(f, &[("function", Import::from(&code))]).unwrap()).unwrap();
+        let code = code.typed::<Unary>().unwrap();
+        let thread = std::thread::Builder::new().stack_size(128 << 10).spawn(move || unsafe { code.call(-ROUNDS) });
+        assert_eq!(thread.unwrap().join().unwrap(), 0);
+        unsafe { exit.unlink().release() };
+    }
+}
+
+#[test]
 fn a_side_trace_can_leave_a_function_that_makes_no_calls() {
     for (jit, pressure) in jits_at_each_level().flat_map(|jit| (0..18).map(move |pressure| (jit.clone(), pressure))) {
         let mut f = Builder::new("leaf", Signature::of::<Unary>());
         let handler = f.module().declare("exit");
-        let (is_positive, target, tripled) =
-            (f.icmp(IntCond::Sgt, f.param(0), 0), f.address_of(handler), f.mul(f.param(0), 3));
+        let (is_positive, target) = (f.icmp(IntCond::Sgt, f.param(0), 0), f.address_of(handler));
+        let offset = derived(&mut f, Type::I32, 100);
         let live: Vec<_> = (0..pressure).map(|_| f.opaque(f.param(0))).collect();
-        f.guard(is_positive, target, GuardExit::Jump, &[tripled]);
+        f.guard(is_positive, target, GuardExit::Jump, &[offset]);
         let same = live.into_iter().fold(f.param(0), |all, value| f.and(all, value));
         f.ret(&[same]);
         let (code, taken) = compile_recording(&jit, f.finish().unwrap());
         assert_eq!(call_under_pressure(&jit, &code, -1), 99);
-        taken.lock().unwrap()[0].link(&jit, &compile_adder(&jit, 100)).unwrap();
-        assert_eq!([-1, 1].map(|x| call_under_pressure(&jit, &code, x)), [97, 1]);
+        let exit = taken.lock().unwrap().pop().unwrap();
+        exit.link(&jit, &weighing_trace(&jit, &exit)).unwrap();
+        assert_eq!([-3, 1].map(|x| call_under_pressure(&jit, &code, x)), [97, 1]);
     }
 }
 

@@ -123,7 +123,7 @@ fn one_module_links_to_another_but_not_to_its_local_symbols() {
 #[cfg(target_pointer_width = "64")]
 fn a_callee_can_be_at_any_distance() {
     // Each arena takes 2 GiB of addresses, so the first and the last are out of any branch's reach.
-    let arenas: Vec<Jit> = (0..4).map(|_| jit()).collect();
+    let arenas: Vec<Jit> = (0..4).map(|_| Jit::new().unwrap()).collect();
     let callee = compile_adder(&arenas[0], 1);
     let address = unsafe { callee.pointer() } as usize;
     let distance = |code: &Code| code.address().addr().abs_diff(address);

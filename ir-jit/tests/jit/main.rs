@@ -3,12 +3,13 @@
 // Each `unsafe` block here calls a function that its test has just built.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
-#[cfg(target_pointer_width = "64")]
+mod bound;
 mod conventions;
 mod data;
 mod exits;
 #[cfg(unix)]
 mod fork;
+mod frames;
 mod lazy;
 mod linking;
 mod memory;

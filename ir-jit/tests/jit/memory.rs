@@ -39,7 +39,7 @@ fn code_and_constants_are_not_writable_and_variables_are_not_executable() {
 #[test]
 fn freed_memory_is_reused() {
     for jit in jits() {
-        let (first, _kept) = (jit.compile(adder(0)).unwrap(), compile_adder(&jit, 1));
+        let (first, _kept) = (jit.compile(adder(100)).unwrap(), compile_adder(&jit, 1));
         let (address, in_use) = (first.address(), jit.memory_use());
         drop(first);
         for addend in 2..100 {
@@ -48,6 +48,30 @@ fn freed_memory_is_reused() {
             assert_eq!(unsafe { code.typed::<Unary>().unwrap().call(1) }, addend + 1);
         }
     }
+}
+
+/// Makes 2,000 cycles, or as many as `IR_STRESS_CYCLES` says. Other tests would disturb the count of the process's
+/// pages, so only a run with that variable looks at it.
+#[test]
+fn compiling_and_freeing_holds_memory_flat() {
+    let asked = std::env::var("IR_STRESS_CYCLES").ok().map(|text| text.parse::<i64>().unwrap());
+    let (jit, cycles) = (jit(), asked.unwrap_or(2000));
+    let resident_pages = || std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<usize>().ok();
+    let (mut live, mut highest, mut pages) = (vec![None; 16], [0; 2], [None; 2]);
+    for cycle in 0..cycles {
+        let (half, code) = (usize::from(cycle >= cycles / 2), jit.compile(adder(cycle)).unwrap());
+        assert_eq!(unsafe { code.typed::<Unary>().unwrap().call(1) }, cycle + 1);
+        highest[half] = highest[half].max(code.address().addr());
+        live[(cycle * cycle / 7 % 16) as usize] = Some(code);
+        if [cycles / 10, cycles - 1].contains(&cycle) {
+            pages[half] = resident_pages();
+        }
+    }
+    assert!(highest[1] <= highest[0], "the code creeps upwards");
+    println!("resident pages after a tenth and at the end: {pages:?}");
+    assert!(asked.is_none() || pages[1] <= pages[0].map(|early| early + 16), "{pages:?}");
+    drop(live);
+    assert_eq!(jit.memory_use(), MemoryUse { code: 0, data: 0 });
 }
 
 #[test]
@@ -94,7 +118,7 @@ fn the_cap_gives_an_error_and_what_is_installed_keeps_working() {
         assert!(matches!(error, Error::OutOfMemory { what: "code", limit: 65536, .. }), "{error}");
         assert!((0..).zip(&installed).all(|(addend, add)| unsafe { add.call(1) } == addend + 1));
 
-        installed.remove(0);
+        installed.pop();
         let mut module = Module::default();
         define_data(&mut module, "large", variable(1 << 20, &[]));
         assert!(matches!(jit.compile_module(&module), Err(Error::OutOfMemory { what: "data", .. })));

@@ -1,26 +1,9 @@
 //! Pinned registers, extra entry points and guest registers.
 
 use arbtest::arbitrary::{self, Unstructured};
-use ir_jit::machine::Reg;
 use ir_jit::*;
 
 use crate::support::*;
-
-/// A register that the C convention preserves.
-const PINNED: Reg = Reg::int(if cfg!(target_arch = "aarch64") { 20 } else { 3 });
-
-/// Calls `code` with `value` in the pinned register, and puts the register back.
-fn call_with_pinned(jit: &Jit, code: &Code, value: usize) -> usize {
-    let mut f = Builder::new("trampoline", Signature::of::<extern "C" fn(usize) -> usize>());
-    let callee = f.module().declare_function("callee", code.signature());
-    let saved = f.read_reg(Type::POINTER, PINNED);
-    f.write_reg(PINNED, f.param(0));
-    let result = f.call(callee, &[])[0];
-    f.write_reg(PINNED, saved);
-    f.ret(&[result]);
-    let trampoline = jit.compile_with(f, &[("callee", Import::from(code))]).unwrap();
-    unsafe { trampoline.typed::<extern "C" fn(usize) -> usize>().unwrap().call(value) }
-}
 
 #[test]
 fn an_extra_entry_point_joins_a_loop_with_its_own_values() {

@@ -28,7 +28,7 @@ fn throwing_module() -> Module {
         let mut f = module.build(name, Signature::of::<MayPanic>());
         let mut live: Vec<_> = (0..10).map(|_| f.opaque(f.param(0))).collect();
         if name == "inner" {
-            let buffer = f.alloca(f.param(0), 16);
+            let buffer = f.alloca(4096, 16);
             live.push(f.load_with(Type::I64, buffer, 0, MemFlags::default().volatile()));
         }
         let result = f.call_with(callee, &[f.param(0)], CallFlags::NO_INLINE).as_slice()[0];
@@ -40,7 +40,6 @@ fn throwing_module() -> Module {
 }
 
 #[test]
-#[cfg(target_pointer_width = "64")]
 fn a_panic_crosses_generated_frames() {
     let imports = [("throw", Import::function(throw as MayPanic))];
     for (level, frame_pointer) in [(Level::O0, false), (Level::O2, false), (Level::O2, true)] {
@@ -132,7 +131,7 @@ fn only_live_code_has_an_origin() {
 }
 
 #[test]
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[cfg(target_os = "linux")]
 fn a_fault_is_mapped_to_the_location_of_its_load() {
     use std::sync::OnceLock;
 
@@ -142,6 +141,8 @@ fn a_fault_is_mapped_to_the_location_of_its_load() {
     extern "C" fn on_fault(_signal: i32, _info: *mut libc::siginfo_t, context: &libc::ucontext_t) {
         #[cfg(target_arch = "x86_64")]
         let pc = context.uc_mcontext.gregs[libc::REG_RIP as usize];
+        #[cfg(target_arch = "x86")]
+        let pc = context.uc_mcontext.gregs[libc::REG_EIP as usize];
         #[cfg(target_arch = "aarch64")]
         let pc = context.uc_mcontext.pc;
         let (jit, expected) = FAULTING.get().unwrap();

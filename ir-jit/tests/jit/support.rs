@@ -1,23 +1,22 @@
 //! Small functions and modules that several tests use.
 
+use ir_jit::machine::Reg;
 use ir_jit::*;
 
 pub type Unary = extern "C" fn(i64) -> i64;
 pub type Getter = extern "C" fn() -> usize;
 
-/// A JIT with each kind of code memory.
+/// A JIT with the usual kind of code memory, and one with the kind that works everywhere.
 pub fn jits() -> [Jit; 2] {
     jits_with(Config::default())
 }
 
 pub fn jits_with(config: Config) -> [Jit; 2] {
     let config = Config { options: Options { verify: true, ..config.options.clone() }, ..config };
-    // qemu misses code that is written through a second mapping.
-    let preferred = match std::env::var_os("IR_EMULATED") {
-        None if cfg!(target_os = "linux") => MemoryKind::DoubleMapped,
-        _ => MemoryKind::Protected,
-    };
-    [preferred, MemoryKind::Protected].map(|kind| Jit::with(Config { memory: Some(kind), ..config.clone() }).unwrap())
+    // An emulator takes longer to reserve the usual limits than to run a test.
+    let [code_limit, data_limit] = [config.code_limit, config.data_limit].map(|limit| limit.min(32 << 20));
+    let config = Config { code_limit, data_limit, ..config };
+    [None, Some(MemoryKind::Protected)].map(|memory| Jit::with(Config { memory, ..config.clone() }).unwrap())
 }
 
 pub fn jits_at_each_level() -> impl Iterator<Item = Jit> {
@@ -27,6 +26,22 @@ pub fn jits_at_each_level() -> impl Iterator<Item = Jit> {
 
 pub fn jit() -> Jit {
     jits().into_iter().next().unwrap()
+}
+
+/// A register that the C convention preserves.
+pub const PINNED: Reg = Reg::int(if cfg!(target_arch = "aarch64") { 20 } else { 3 });
+
+/// Calls `code` with `value` in the pinned register, and puts the register back.
+pub fn call_with_pinned(jit: &Jit, code: &Code, value: usize) -> usize {
+    let mut f = Builder::new("trampoline", Signature::of::<extern "C" fn(usize) -> usize>());
+    let callee = f.module().declare_function("callee", code.signature());
+    let saved = f.read_reg(Type::POINTER, PINNED);
+    f.write_reg(PINNED, f.param(0));
+    let result = f.call(callee, &[])[0];
+    f.write_reg(PINNED, saved);
+    f.ret(&[result]);
+    let trampoline = jit.compile_with(f, &[("callee", Import::from(code))]).unwrap();
+    unsafe { trampoline.typed::<extern "C" fn(usize) -> usize>().unwrap().call(value) }
 }
 
 /// `x + addend`

@@ -4,10 +4,6 @@ use ir_jit::*;
 
 use crate::support::*;
 
-fn atomic_types() -> impl Iterator<Item = Type> {
-    INTEGERS.into_iter().filter(|&ty| ty <= Type::POINTER)
-}
-
 /// Runs `atomic` on each pair of an old value and an operand. `model` gives what it stores.
 fn check_atomic(ty: Type, atomic: impl Fn(&mut Builder, Value, Value) -> Value, model: impl Fn(u128, u128) -> u128) {
     let mut memory: [Fenced; 3] = std::array::from_fn(|_| Fenced::new());
@@ -31,7 +27,7 @@ fn check_atomic(ty: Type, atomic: impl Fn(&mut Builder, Value, Value) -> Value, 
 
 #[test]
 fn atomic_updates_store_the_new_value_and_yield_the_old() {
-    for ty in atomic_types() {
+    for ty in INTEGERS {
         for &op in RmwOp::ALL {
             let model = |old, operand| eval::read_modify_write(op, ty, old, operand);
             check_atomic(ty, |f, address, operand| f.atomic_rmw(op, address, operand, Ordering::SeqCst), model);

@@ -9,9 +9,7 @@ pub fn jits() -> Vec<(String, Jit)> {
 
 pub fn jit_with((level, features): (Level, Features)) -> (String, Jit) {
     let options = Options { verify: true, inline: Some(false), ..Options::at(level) };
-    // qemu misses code that is written through a second mapping.
-    let memory = std::env::var_os("IR_EMULATED").map(|_| MemoryKind::Protected);
-    (format!("{level:?} {features:?}"), Jit::with(Config { options, features, memory, ..Config::default() }).unwrap())
+    (format!("{level:?} {features:?}"), Jit::with(Config { options, features, ..Config::default() }).unwrap())
 }
 
 /// A function of four addresses.

@@ -60,7 +60,9 @@ impl Legality {
             }
             for &operand in operand_types(op, &ty) {
                 let is_lacking = if legality.is_wide(ty) || legality.is_wide(operand) {
-                    !splits_directly(op)
+                    // The runtime of a 32-bit target has nothing for 128 bits.
+                    let has_routines = pointer == Type::I64 || ![ty, operand].contains(&Type::I128);
+                    !(splits_directly(op) || (has_routines && is_routine(op)))
                 } else {
                     !op.is_pure() || (can_expand(op, ty, operand) && !supports(op, ty, operand))
                 };
@@ -186,6 +188,11 @@ fn can_expand(op: Op, ty: Type, operand: Type) -> bool {
 fn splits_directly(op: Op) -> bool {
     use Op::*;
     matches!(op, Add | Sub | Neg | Mul | And | Or | Xor | Not | Shl | LShr | AShr | Bswap | Popcnt | Clz | Ctz)
-        || matches!(op, SDiv | UDiv | SRem | URem | ICmp | Select)
-        || matches!(op, SIntToFloat | UIntToFloat | FloatToSInt | FloatToUInt)
+        || matches!(op, ICmp | Select)
+}
+
+/// Whether splitting makes a call to the runtime of an operation on wide integers.
+fn is_routine(op: Op) -> bool {
+    use Op::*;
+    matches!(op, SDiv | UDiv | SRem | URem | SIntToFloat | UIntToFloat | FloatToSInt | FloatToUInt)
 }

@@ -60,6 +60,7 @@ impl Rules<'_> {
             Location::Reg(reg) if !self.code.allocatable.contains(reg) => "is not allocatable",
             Location::Reg(reg) if written && !self.allocation.used.contains(reg) => "is not listed as used",
             Location::Spill(slot) if !slot.0.is_multiple_of(ty.bytes()) => "is misaligned",
+            Location::Spill(slot) if slot.home().is_some_and(|index| index < self.code.homes.len()) => return Ok(()),
             Location::Spill(slot) if slot.0.saturating_add(ty.bytes()) > self.allocation.spill_bytes => {
                 "is outside the spill area"
             }

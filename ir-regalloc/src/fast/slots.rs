@@ -5,7 +5,7 @@
 use alloc::vec::Vec;
 
 use ir_core::Block;
-use ir_core::machine::{MachineCode, SpillSlot};
+use ir_core::machine::{MachineCode, SpillSlot, VReg};
 
 use super::Value;
 use crate::area::{SIZE_CLASSES, SpillArea, size_class};
@@ -21,6 +21,8 @@ pub struct Slots {
     retired: Vec<(SpillSlot, usize)>,
     /// They may not be reused until the walk is in a block before this one.
     held_until: Option<Block>,
+    /// A copy of [`MachineCode::bound`].
+    bound: Vec<(VReg, SpillSlot)>,
 }
 
 impl Slots {
@@ -28,14 +30,18 @@ impl Slots {
         self.area = SpillArea::default();
         self.free.iter_mut().for_each(Vec::clear);
         self.retired.clear();
+        self.bound.clone_from(&code.bound);
         // After a second return, a slot must still hold what it held at the first.
         self.held_until = code.returns_twice.then_some(Block::ENTRY);
     }
 
     #[inline]
-    pub(super) fn get_or_assign(&mut self, value: &mut Value) -> SpillSlot {
+    pub(super) fn get_or_assign(&mut self, vreg: VReg, value: &mut Value) -> SpillSlot {
         if value.slot == NO_SLOT {
-            value.slot = self.free[size_class(value.ty)].pop().unwrap_or_else(|| self.area.add(value.ty));
+            value.slot = match self.bound.binary_search_by_key(&vreg, |&(bound, _)| bound) {
+                Ok(position) => self.bound[position].1,
+                Err(_) => self.free[size_class(value.ty)].pop().unwrap_or_else(|| self.area.add(value.ty)),
+            };
         }
         value.slot
     }
@@ -57,7 +63,7 @@ impl Slots {
     #[inline(always)]
     pub fn recycle(&mut self, block: Block) {
         if !self.retired.is_empty() && self.held_until.is_none_or(|held| block < held) {
-            for (slot, class) in self.retired.drain(..) {
+            for (slot, class) in self.retired.drain(..).filter(|(slot, _)| slot.home().is_none()) {
                 self.free[class].push(slot);
             }
         }

@@ -95,7 +95,7 @@ impl Fast {
 
     #[inline]
     pub(super) fn slot_of(&mut self, vreg: VReg) -> SpillSlot {
-        self.slots.get_or_assign(&mut self.values[vreg])
+        self.slots.get_or_assign(vreg, &mut self.values[vreg])
     }
 
     /// Gets a value into a free register for the current instruction. Returns the register that it comes from.

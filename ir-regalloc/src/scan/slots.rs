@@ -75,11 +75,11 @@ impl Slots {
         }
         // After a second return, a slot must hold what it held at the first: no other value, and nothing stale.
         let departures = (!code.returns_twice).then_some(departures);
-        self.place_stores(tables, departures);
+        self.place_stores(code, tables, departures);
         if let Some(departures) = departures {
             self.webs.share(code, tables, &mut self.spills, &self.indices, departures, edge_copies);
         }
-        self.pack(tables, area, !code.returns_twice);
+        self.pack(code, tables, area);
         for spill in &self.spills {
             let value = &tables.values[spill.vreg];
             if value.is(Traits::STORED_AT_DEF) && value.def_reg != NOWHERE {
@@ -89,7 +89,7 @@ impl Slots {
         }
     }
 
-    fn place_stores(&mut self, tables: &mut Tables, departures: Option<&[Departure]>) {
+    fn place_stores(&mut self, code: &MachineCode, tables: &mut Tables, departures: Option<&[Departure]>) {
         let size_cost = tables.size_cost();
         for departure in departures.unwrap_or_default() {
             let value = &tables.values[departure.vreg];
@@ -100,7 +100,7 @@ impl Slots {
             }
         }
         for spill in &self.spills {
-            if departures.is_none() || spill.departure_cost >= 1.0 {
+            if departures.is_none() || spill.departure_cost >= 1.0 || code.home_of(spill.vreg).is_some() {
                 tables.values[spill.vreg].traits |= Traits::STORED_AT_DEF;
             }
         }
@@ -113,7 +113,7 @@ impl Slots {
         }
     }
 
-    fn pack(&mut self, tables: &Tables, area: &mut SpillArea, reuse: bool) {
+    fn pack(&mut self, code: &MachineCode, tables: &Tables, area: &mut SpillArea) {
         self.by_start.clear();
         let owners = (0..).zip(&self.spills).filter(|(index, spill)| spill.owner == *index);
         self.by_start.extend(owners.map(|(index, spill)| (spill.start, index)));
@@ -121,10 +121,14 @@ impl Slots {
         self.in_use.iter_mut().for_each(BinaryHeap::clear);
         for &(start, index) in &self.by_start {
             let spill = &mut self.spills[index as usize];
+            if let Some(home) = code.home_of(spill.vreg) {
+                spill.slot = home;
+                continue;
+            }
             let ty = tables.values[spill.vreg].ty;
             let in_use = &mut self.in_use[size_class(ty)];
             spill.slot = match in_use.peek() {
-                Some(&Reverse((end, slot))) if reuse && end < start => {
+                Some(&Reverse((end, slot))) if !code.returns_twice && end < start => {
                     in_use.pop();
                     slot
                 }

@@ -61,7 +61,7 @@ impl Webs {
         departures: &[Departure],
         edge_copies: &[EdgeCopy],
     ) {
-        if !self.join(tables, spills, indices, edge_copies) {
+        if !self.join(code, tables, spills, indices, edge_copies) {
             return;
         }
         self.list_events(tables, spills, indices, departures);
@@ -87,7 +87,14 @@ impl Webs {
     }
 
     /// Forms the webs, and says whether there are any.
-    fn join(&mut self, tables: &Tables, spills: &[Spill], indices: &EntityVec<VReg, u32>, copies: &[EdgeCopy]) -> bool {
+    fn join(
+        &mut self,
+        code: &MachineCode,
+        tables: &Tables,
+        spills: &[Spill],
+        indices: &EntityVec<VReg, u32>,
+        copies: &[EdgeCopy],
+    ) -> bool {
         self.parents.clear();
         self.parents.extend(0..spills.len() as u32);
         self.is_member.clear();
@@ -96,7 +103,8 @@ impl Webs {
         for copy in copies {
             let EdgeCopy::Copy { source, target, to: NOWHERE, .. } = *copy else { continue };
             let (arg, param) = (&tables.values[source], &tables.values[target]);
-            if !arg.is(Traits::SPILLED) || arg.ty != param.ty {
+            if !arg.is(Traits::SPILLED) || arg.ty != param.ty || code.home_of(source).or(code.home_of(target)).is_some()
+            {
                 continue;
             }
             let (a, b) = (indices[source], indices[target]);

@@ -183,7 +183,26 @@ pub(super) fn write(buffer: &mut CodeBuffer<Cc>, fields: Fields, rm: RmBits) {
 /// Writes an instruction whose operand is a 32-bit field that is filled in later: relative to the next instruction in
 /// 64-bit mode, and absolute in 32-bit mode. `note` gets the buffer at the field, and the bytes from there to the end.
 pub(super) fn write_linked(buffer: &mut CodeBuffer<Cc>, fields: Fields, note: impl FnOnce(&mut CodeBuffer<Cc>, i32)) {
-    let head = head(fields, RmBits { modrm: NO_DISP | NO_BASE, len: 1, rex: 0, disp: 0, disp_len: 4 });
+    write_with_field(buffer, fields, NO_DISP | NO_BASE, note);
+}
+
+/// As [`write_linked`], with a field that is added to one of the first eight registers, but not to `rsp`.
+pub(super) fn write_linked_from(
+    buffer: &mut CodeBuffer<Cc>,
+    fields: Fields,
+    base: Reg,
+    note: impl FnOnce(&mut CodeBuffer<Cc>, i32),
+) {
+    write_with_field(buffer, fields, DISP_32 | low(base), note);
+}
+
+fn write_with_field(
+    buffer: &mut CodeBuffer<Cc>,
+    fields: Fields,
+    modrm: u32,
+    note: impl FnOnce(&mut CodeBuffer<Cc>, i32),
+) {
+    let head = head(fields, RmBits { modrm, len: 1, rex: 0, disp: 0, disp_len: 4 });
     buffer.put(head.bits, head.len);
     let len = 4 + fields.opcode.immediate_bytes();
     note(buffer, len as i32);

@@ -2,15 +2,16 @@
 
 mod bytes;
 mod frame;
+mod pic;
 #[cfg(test)]
 mod tests;
 
 use core::ops::{Deref, DerefMut};
 
 use ir_core::machine::{
-    Allocation, Artifact, CodegenError, Constant, EditKind, Emission, Encoder, ExitValue, Frame, FrameArea, Label,
-    Literal, Location, LoopAlignment, MachineCode, Reg, RegClass, RelocKind, RelocTarget, STACK_ALIGN, SpillSlot, Unit,
-    VReg, emit_function,
+    Allocation, Artifact, CodegenError, Constant, EditKind, Emission, Encoder, Frame, FrameArea, Label, Literal,
+    Location, LoopAlignment, MachineCode, Reg, RegClass, RelocKind, RelocTarget, STACK_ALIGN, SpillSlot, Unit, VReg,
+    emit_function,
 };
 use ir_core::{Routine, Symbol, Type};
 
@@ -135,20 +136,16 @@ impl X64Encoder<'_> {
             Insn::Goto(to) => self.goto(to),
             Insn::JumpOut { cc: Cc::Always, to } => bytes::write_transfer(self.buffer, opcode::JUMP, to),
             Insn::JumpOut { cc, to } => bytes::write_transfer(self.buffer, opcode::JUMP_IF.when(cc), to),
-            Insn::Exit(exit) => {
-                let (base, start) = self.frame.locate(FrameArea::Spills);
-                self.record_exit(exit, |slot| ExitValue::Memory { base, offset: start + slot.0 as i32 });
-            }
+            Insn::Exit(exit) => self.emission.record_exit(exit, self.frame.locate(FrameArea::Spills)),
             Insn::Epilogue => self.tear_down_frame(),
             Insn::AfterEpilogue => self.resume_frame(),
             Insn::Return => self.ret(),
             Insn::ThreadAddress(symbol) => self.thread_address(RelocTarget::Symbol(symbol)),
-            Insn::AddThreadOffset { symbol, to } => {
-                let add = Fields::new(Alu::Add.to_reg(), self.reg(to));
-                bytes::write_linked(self.buffer, add, |buffer, _| {
-                    buffer.relocate(RelocKind::X86AbsoluteTlsOffset, RelocTarget::Symbol(symbol), 0)
-                });
+            Insn::ThreadAddressAnywhere { symbol, to } => self.thread_address_anywhere(self.reg(to), symbol),
+            Insn::TransferAnywhere { to, is_tail: true } => {
+                self.transfer_anywhere(to, opcode::JUMP, opcode::JUMP_INDIRECT)
             }
+            Insn::TransferAnywhere { to, .. } => self.transfer_anywhere(to, opcode::CALL, opcode::CALL_INDIRECT),
             Insn::RestoreStack(bytes) => self.alu(Alu::Sub, RSP, bytes),
             Insn::Inline(code) => {
                 let bytes = &self.unit.module.inline_code()[code].bytes;
@@ -179,7 +176,8 @@ impl X64Encoder<'_> {
 
     #[inline]
     fn spill(&self, slot: SpillSlot) -> Operand {
-        self.frame.operand(FrameArea::Spills, slot.0 as i32)
+        let (base, offset) = self.spill_address(slot, self.frame.locate(FrameArea::Spills));
+        Operand::at(base, offset)
     }
 
     /// Encodes an instruction with a ModRM byte. `rename` applies to each register of its r/m operand.
@@ -196,8 +194,8 @@ impl X64Encoder<'_> {
             Rm::Direct(reg) => match self.location(reg) {
                 Location::Reg(reg) => Operand::Reg(rename(reg)).encoded(),
                 Location::Spill(slot) => {
-                    let (base, start) = self.frame.locate(FrameArea::Spills);
-                    Operand::at(rename(base), start + slot.0 as i32).encoded()
+                    let (base, offset) = self.spill_address(slot, self.frame.locate(FrameArea::Spills));
+                    Operand::at(rename(base), offset).encoded()
                 }
             },
             Rm::Frame { area, index, shift, disp } => {
@@ -255,12 +253,15 @@ impl X64Encoder<'_> {
 
     #[inline(never)]
     fn write_at_label(&mut self, fields: Fields, label: Label) {
-        let (is_relative, function) = (self.target.is_64_bit(), RelocTarget::Symbol(self.unit.symbol));
+        if self.is_pic() {
+            return self.write_at_label_anywhere(fields, label);
+        }
+        let is_relative = self.target.is_64_bit();
         bytes::write_linked(self.buffer, fields, |buffer, rest| {
             if is_relative {
                 buffer.refer(rest as u8, label);
             } else {
-                buffer.relocate_label(RelocKind::X86Absolute, function, label);
+                buffer.relocate_label(RelocKind::X86Absolute, label, 0);
             }
         });
     }
@@ -339,6 +340,7 @@ impl X64Encoder<'_> {
             (Constant::Symbol(symbol), _) if self.target.reaches(&self.unit, symbol) => {
                 self.write_at_symbol(Fields::new(lea, to), symbol, 0);
             }
+            (Constant::Symbol(symbol), _) if self.is_pic() => self.symbol_address_anywhere(to, symbol),
             (Constant::Symbol(symbol), _) => {
                 bytes::write_linked(self.emission.buffer, Fields::new(opcode::load(self.word), to), |buffer, rest| {
                     buffer.relocate(RelocKind::X86GotRelative, RelocTarget::Symbol(symbol), -rest);

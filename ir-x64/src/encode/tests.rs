@@ -118,6 +118,9 @@ fn integer_forms(ty: Type) -> Vec<(Opcode, String)> {
     add(XCHG.sized(ty), "xchg m# r#");
     add(LOCK_XADD.sized(ty), "lock xadd m# r#");
     add(LOCK_CMPXCHG.sized(ty), "lock cmpxchg m# r#");
+    if ty == I32 {
+        add(LOCK_CMPXCHG8B, "lock cmpxchg8b z8");
+    }
     if ty < I32 {
         add(load(ty), "movzx r4 m#");
         add(sign_extend(ty, I32), "movsx r4 m#");

@@ -322,6 +322,7 @@ pub(crate) const RORX: Opcode = Opcode::new(Map::X0F3A, 0xf0).prefixed(Prefix::X
 pub(crate) const XCHG: Opcode = primary(0x87);
 pub(crate) const LOCK_XADD: Opcode = escaped(0xc1).with(Opcode::LOCK);
 pub(crate) const LOCK_CMPXCHG: Opcode = escaped(0xb1).with(Opcode::LOCK);
+pub(crate) const LOCK_CMPXCHG8B: Opcode = escaped(0xc7).digit(1).with(Opcode::LOCK);
 pub(crate) const CALL_INDIRECT: Opcode = primary(0xff).digit(2);
 pub(crate) const JUMP_INDIRECT: Opcode = primary(0xff).digit(4);
 

@@ -1,12 +1,35 @@
 //! Atomic operations. Plain loads and stores already acquire and release; a locked instruction is a full fence.
 
-use ir_core::machine::RegSet;
-use ir_core::{Node, Ordering, RmwOp, Type, Value};
+use ir_core::machine::{Reg, RegSet};
+use ir_core::{Node, Op, Ordering, RmwOp, Type, Value};
 
 use super::X64Selector;
 use crate::insn::{Cc, Insn, Rm};
 use crate::opcode::{self, Alu, Opcode};
-use crate::regs::{RAX, RSP};
+use crate::regs::{RAX, RBX, RCX, RDX, RSP};
+
+fn alu_of(op: RmwOp) -> Option<Alu> {
+    match op {
+        RmwOp::Add => Some(Alu::Add),
+        RmwOp::Sub => Some(Alu::Sub),
+        RmwOp::And => Some(Alu::And),
+        RmwOp::Or => Some(Alu::Or),
+        RmwOp::Xor => Some(Alu::Xor),
+        _ => None,
+    }
+}
+
+/// For a minimum or a maximum, the condition on which it takes the second of two values that have been compared. It
+/// does not look at the zero flag, so it holds after a subtraction in two steps too.
+fn prefers_second(op: RmwOp) -> Option<Cc> {
+    match op {
+        RmwOp::SMin => Some(Cc::GreaterOrEqual),
+        RmwOp::SMax => Some(Cc::Less),
+        RmwOp::UMin => Some(Cc::AboveOrEqual),
+        RmwOp::UMax => Some(Cc::Below),
+        _ => None,
+    }
+}
 
 impl X64Selector<'_> {
     pub(super) fn atomic_store(&mut self, node: &Node) {
@@ -36,14 +59,7 @@ impl X64Selector<'_> {
 
     pub(super) fn atomic_rmw(&mut self, value: Value, node: &Node) {
         let (op, ty) = (node.rmw_op(), node.ty);
-        let alu = match op {
-            RmwOp::Add => Some(Alu::Add),
-            RmwOp::Sub => Some(Alu::Sub),
-            RmwOp::And => Some(Alu::And),
-            RmwOp::Or => Some(Alu::Or),
-            RmwOp::Xor => Some(Alu::Xor),
-            _ => None,
-        };
+        let alu = alu_of(op);
         if let Some(alu) = alu.filter(|_| self.wanted(value).is_none()) {
             let memory = self.use_address(node.a(), 0);
             return self.update(alu, memory, node.b(), Opcode::LOCK);
@@ -69,14 +85,7 @@ impl X64Selector<'_> {
         self.push(Insn::op(opcode::load(ty), old, memory));
         self.push(Insn::Bind(again));
         self.push(Insn::Copy { ty, to: new, from: old });
-        let takes_operand = match node.rmw_op() {
-            RmwOp::SMin => Some(Cc::Greater),
-            RmwOp::SMax => Some(Cc::Less),
-            RmwOp::UMin => Some(Cc::Above),
-            RmwOp::UMax => Some(Cc::Below),
-            _ => None,
-        };
-        if let Some(cc) = takes_operand {
+        if let Some(cc) = prefers_second(node.rmw_op()) {
             self.push(Insn::op(Alu::Cmp.to_reg().sized(ty), new, operand));
             self.push(Insn::op(opcode::CMOV.when(cc).wide(ty), new, operand));
         } else {
@@ -88,5 +97,43 @@ impl X64Selector<'_> {
         self.push(Insn::op(opcode::LOCK_CMPXCHG.sized(ty), new, memory));
         self.push(Insn::Jump { cc: Cc::NotEqual, to: again });
         self.end_using(RegSet::of(&[RAX]));
+    }
+
+    /// An operation on 64 bits in 32-bit mode, whose operands are in slots. The old value goes to the first.
+    pub(super) fn atomic_pair(&mut self, node: &Node) {
+        let (old, new) = ([RAX, RDX], [RBX, RCX]);
+        let (memory, first) = (Rm::at(self.use_late(node.a()), 0), self.use_address(node.b(), 0));
+        let halves =
+            |opcode, regs: [Reg; 2], rm: Rm| [Insn::op(opcode, regs[0], rm), Insn::op(opcode, regs[1], rm.plus(4))];
+        let exchange = Insn::on(opcode::LOCK_CMPXCHG8B, memory, 0);
+        if node.op == Op::AtomicCas {
+            let second = self.use_address(node.c(), 0);
+            self.push_all([halves(opcode::MOV, old, first), halves(opcode::MOV, new, second)].as_flattened());
+            self.push(exchange);
+        } else {
+            let (op, again) = (node.rmw_op(), self.label());
+            let combine = |low, high| [Insn::op(low, new[0], old[0]), Insn::op(high, new[1], old[1])];
+            self.push_all(&halves(opcode::MOV, old, memory));
+            self.push(Insn::Bind(again));
+            self.push_all(&halves(opcode::MOV, new, first));
+            if let Some(cc) = prefers_second(op) {
+                self.push_all(&combine(Alu::Cmp.to_reg(), Alu::Sbb.to_reg()));
+                self.push(Insn::op(opcode::MOV, new[1], first.plus(4)));
+                self.push_all(&combine(opcode::CMOV.when(cc), opcode::CMOV.when(cc)));
+            } else if op != RmwOp::Swap {
+                let alu = alu_of(op).unwrap_or(Alu::And);
+                self.push_all(&combine(alu.to_reg(), if op == RmwOp::Add { Alu::Adc } else { alu }.to_reg()));
+            }
+            if op == RmwOp::Nand {
+                self.push_all(&new.map(|reg| Insn::on(opcode::NOT, reg, 0)));
+            }
+            self.push_all(&[exchange, Insn::Jump { cc: Cc::NotEqual, to: again }]);
+        }
+        self.push_all(&halves(opcode::store(Type::I32), old, first));
+        self.end_using(RegSet::of(&[RAX, RDX, RBX, RCX]));
+    }
+
+    fn push_all(&mut self, insns: &[Insn]) {
+        insns.iter().for_each(|&insn| self.push(insn));
     }
 }

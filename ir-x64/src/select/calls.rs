@@ -3,7 +3,7 @@
 use ir_core::machine::{
     CallSite, Callee, CallingRules, CodegenError, Constant, FrameArea, OperandRole, RegClass, RelocTarget, StructRule,
 };
-use ir_core::{Op, Signature, SlotData, Type, Value};
+use ir_core::{Convention, Op, Signature, SlotData, Type, Value};
 
 use super::X64Selector;
 use crate::insn::{Cc, Insn, Rm};
@@ -21,7 +21,9 @@ enum Detour {
 
 fn detour(rules: &CallingRules, signature: &Signature) -> Option<Detour> {
     match signature.result_type() {
-        ty @ (Type::F32 | Type::F64) if rules.word == Type::I32 => Some(Detour::X87(ty)),
+        ty @ (Type::F32 | Type::F64) if rules.word == Type::I32 && signature.convention != Convention::Custom => {
+            Some(Detour::X87(ty))
+        }
         Type::I128 if rules.is_positional && signature.results.len() == 1 => Some(Detour::Vector),
         _ => None,
     }
@@ -68,14 +70,14 @@ impl X64Selector<'_> {
         };
         if site.is_tail {
             let jump = match target {
-                Ok(to) => Insn::JumpOut { cc: Cc::Always, to },
+                Ok(to) => self.transfer(to, true),
                 Err(address) => self.jump_after_epilogue(address),
             };
             [Insn::Epilogue, jump, Insn::AfterEpilogue].into_iter().for_each(|insn| self.push(insn));
             return Ok(());
         }
         let call = match target {
-            Ok(target) => Insn::Call(target),
+            Ok(to) => self.transfer(to, false),
             Err(address) => Insn::on(opcode::CALL_INDIRECT, self.use_rm(address), 0),
         };
         self.push(call);
@@ -99,6 +101,15 @@ impl X64Selector<'_> {
             None => {}
         }
         Ok(())
+    }
+
+    /// A call, or the jump of a tail call.
+    pub(super) fn transfer(&self, to: RelocTarget, is_tail: bool) -> Insn {
+        match is_tail {
+            _ if self.target.is_pic(&self.unit) => Insn::TransferAnywhere { to, is_tail },
+            true => Insn::JumpOut { cc: Cc::Always, to },
+            false => Insn::Call(to),
+        }
     }
 
     pub(super) fn jump_after_epilogue(&mut self, address: Value) -> Insn {

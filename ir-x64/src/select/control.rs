@@ -129,7 +129,7 @@ impl X64Selector<'_> {
         }
         let jump = match self.direct_target(target) {
             _ if !is_tail_call => self.exit_jump(target),
-            Some(to) => Insn::JumpOut { cc: Cc::Always, to },
+            Some(to) => self.transfer(to, true),
             None => self.jump_after_epilogue(target),
         };
         let fails = self.test(condition, Sharing::Allowed).negated();
@@ -181,7 +181,7 @@ impl X64Selector<'_> {
             Insn::alu(Alu::And, word, RSP, -16),
             Insn::alu(Alu::Sub, word, RSP, 16 + rules.home_bytes as i32),
             Insn::op(store, dump, saved_pointer),
-            Insn::Call(handler),
+            self.transfer(handler, false),
             Insn::op(opcode::load(word), RSP, saved_pointer),
             Insn::alu(Alu::Add, word, RSP, dump_bytes + word_bytes),
         ] {

@@ -125,11 +125,10 @@ impl X64Selector<'_> {
 
     pub(super) fn thread_address(&mut self, value: Value, node: &Node) {
         let (rules, symbol) = (self.target.c_rules(), node.symbol());
-        if !self.target.is_64_bit() && self.unit.options.may_be_shared {
+        if self.target.is_pic(&self.unit) {
             // ELF's general sequence would need the address of the global offset table in `ebx`.
             let to = self.def(value);
-            self.push(Insn::op(opcode::MOV.with(Opcode::GS), to, Rm::absolute(0)));
-            return self.single(Insn::AddThreadOffset { symbol, to });
+            return self.single(Insn::ThreadAddressAnywhere { symbol, to });
         }
         let frame = &mut self.out.frame;
         frame.makes_calls = true;

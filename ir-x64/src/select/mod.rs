@@ -100,6 +100,7 @@ impl Instruction for Insn {
         match *self {
             Insn::Op { opcode, rm, .. } => opcode == opcode::CALL_INDIRECT || matches!(rm, Rm::Frame { .. }),
             Insn::Copy { to, from, .. } => [to, from].contains(&RSP.into()),
+            Insn::TransferAnywhere { is_tail, .. } => !is_tail,
             Insn::Call(_) | Insn::ThreadAddress(_) | Insn::Inline(_) => true,
             _ => false,
         }
@@ -178,13 +179,14 @@ impl<'a> Selector<'a> for X64Selector<'a> {
             Op::Store => self.store_node(node),
             Op::MemCopy | Op::MemFill => self.block_operation(node),
             Op::AtomicStore => self.atomic_store(node),
+            Op::AtomicRmw | Op::AtomicCas if node.ty == Type::Void => self.atomic_pair(node),
             Op::AtomicRmw => self.atomic_rmw(value, node),
             Op::AtomicCas => self.atomic_cas(value, node),
             Op::Fence => self.fence(node),
             Op::ThreadAddr => self.thread_address(value, node),
             Op::ThreadWord => self.thread_word(value, node),
 
-            Op::Opaque => self.opaque(value, node),
+            Op::Opaque => self.selection.opaque(value, node, self.target.c_rules().preserved),
             Op::ReadReg | Op::WriteReg => return self.machine_register(value, node),
             Op::FrameAddr | Op::StackSave => self.stack_address(value, node),
             Op::Alloca => self.alloca(value, node),

@@ -12,12 +12,6 @@ use crate::opcode::{self, Alu};
 use crate::regs::{RAX, RBP, RSP};
 
 impl X64Selector<'_> {
-    pub(super) fn opaque(&mut self, value: Value, node: &Node) {
-        let a = self.use_reg(node.a());
-        self.def_reusing(value, a);
-        self.end();
-    }
-
     pub(super) fn machine_register(&mut self, value: Value, node: &Node) -> Result<(), CodegenError> {
         let reg = node.reg();
         let ty = if node.op == Op::ReadReg { node.ty } else { self.body.ty(node.a()) };

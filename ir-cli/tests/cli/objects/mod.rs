@@ -23,13 +23,13 @@ pub fn tests() -> Vec<Trial> {
         test("objects::refusals", &[], refusals),
     ];
     trials.extend([X86_64, AARCH64, I686, WINDOWS].map(|platform| linked("program", platform, program)));
-    trials.extend([X86_64, AARCH64].map(|platform| linked("shared_library", platform, shared_library)));
+    trials.extend([X86_64, AARCH64, I686].map(|platform| linked("shared_library", platform, shared_library)));
     trials
 }
 
-/// Thread-local data is written only for 64-bit ELF.
+/// Thread-local data is written only for ELF.
 fn features(triple: &str) -> &'static str {
-    if triple.contains("64-unknown-linux") { "-DTHREADS" } else { "-UTHREADS" }
+    if triple.contains("linux") { "-DTHREADS" } else { "-UTHREADS" }
 }
 
 /// The library as LLVM text, less its alias where the format has none.

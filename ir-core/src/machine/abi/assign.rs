@@ -319,8 +319,8 @@ impl Assigner<'_> {
             WideRule::Pair | WideRule::LastPair => {}
         }
         let fits = rule != WideRule::Stack && self.free_regs(RegClass::Int) >= count as usize;
-        if count > 2 {
-            // Even a platform that aligns nothing else beyond a word aligns these.
+        if count > 2 && !self.is_unnamed {
+            // Even a platform that aligns nothing else beyond a word aligns these, but `va_arg` takes word after word.
             self.out.stack_bytes = round_up(self.out.stack_bytes, ty.bytes());
         }
         let start = if fits { None } else { Some(self.reserve(ty.bytes(), ty.bytes())) };

@@ -297,10 +297,10 @@ impl<B: Branch> CodeBuffer<B> {
         self.notes.relocations.push(Relocation { offset: self.offset(), kind, target, addend });
     }
 
-    /// Notes that the linker fills in the bytes appended next with the address of a label in `function`.
-    pub fn relocate_label(&mut self, kind: RelocKind, function: RelocTarget, label: Label) {
+    /// Notes that the linker fills in the bytes appended next with the address of a label plus `addend`.
+    pub fn relocate_label(&mut self, kind: RelocKind, label: Label, addend: i32) {
         self.label_uses.push((self.mark(), label, LabelUse::Addend(self.notes.relocations.len() as u32)));
-        self.relocate(kind, function, 0);
+        self.relocate(kind, RelocTarget::Start, addend);
     }
 
     /// Notes how the instruction just appended has changed the frame.

@@ -146,16 +146,28 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
         frequency(label) > frequency(other)
     }
 
-    /// Notes that the jump just appended is the exit of a `Guard` or a `Leave` in the current bundle. `spill` says
-    /// where a spill slot is.
-    pub fn record_exit(&mut self, exit: Value, spill: impl Fn(SpillSlot) -> ExitValue) {
+    /// The register and the offset from it of a spill slot, given those of the spill area.
+    #[inline]
+    pub fn spill_address(&self, slot: SpillSlot, (base, start): (Reg, i32)) -> (Reg, i32) {
+        match slot.home() {
+            None => (base, start.wrapping_add_unsigned(slot.0)),
+            Some(index) => (self.code.homes[index].base, self.code.homes[index].offset),
+        }
+    }
+
+    /// Notes that the jump just appended is the exit of a `Guard` or a `Leave` in the current bundle, given the
+    /// register and the offset of the spill area.
+    pub fn record_exit(&mut self, exit: Value, spills: (Reg, i32)) {
         let body = self.unit.body;
         let mut locations = self.locations.iter();
         let mut place = |value: Value| match body[value].op {
             Op::Const => ExitValue::Constant(body[value].bits()),
             _ => match locations.next().expect("each value of the state is an operand") {
                 Location::Reg(reg) => ExitValue::Reg(*reg),
-                Location::Spill(slot) => spill(*slot),
+                Location::Spill(slot) => {
+                    let (base, offset) = self.spill_address(*slot, spills);
+                    ExitValue::Memory { base, offset }
+                }
             },
         };
         let state = exit_state(body, exit).iter().map(|&value| (body.ty(value), place(value))).collect();

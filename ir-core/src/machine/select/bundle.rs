@@ -95,6 +95,9 @@ impl<'a, I: Instruction> Selection<'a, I> {
         code.edge_values.clear();
         code.vregs.clear();
         code.returns_twice = false;
+        code.homes.clear();
+        code.bound.clear();
+        out.bound.clear();
         out.insns.clear();
         out.bundles.clear();
         out.origins.clear();
@@ -406,6 +409,18 @@ impl<'a, I: Instruction> Selection<'a, I> {
     pub fn scratch(&mut self, ty: Type) -> RegRef {
         let vreg = self.temporary(ty);
         self.write_early(vreg)
+    }
+
+    /// Selects an `Opaque`, which takes no instruction. `bases` are the registers that naming pins.
+    pub fn opaque(&mut self, value: Value, node: &Node, bases: RegSet) {
+        let (input, vreg) = (self.use_reg(node.a()), self.vreg(value));
+        self.overwrite(vreg, input);
+        self.end();
+        // A narrow integer is spilled as 32 bits, which its slot has no room for.
+        if let Some(home) = node.home().filter(|_| matches!(node.ty.bytes(), 4 | 8)) {
+            self.out.frame.pinned |= bases & RegSet::of(&[home.base]);
+            self.out.bound.push((vreg, home));
+        }
     }
 
     /// Adds the state of a `Guard` or a `Leave` as the bundle's first operands, where

@@ -10,6 +10,7 @@
 
 mod bundle;
 mod calls;
+mod homes;
 mod memory;
 mod neighbours;
 mod switch;
@@ -27,7 +28,7 @@ pub use calls::{CallSite, Callee};
 pub use memory::{Memory, MemoryBase, copy_bytes};
 pub use switch::SwitchStep;
 
-use super::{Assignment, CallingRules, CodegenError, FrameNeeds, Inst, Label, Literal, RegSet, VReg};
+use super::{Assignment, CallingRules, CodegenError, FrameNeeds, Home, Inst, Label, Literal, RegSet, VReg};
 use crate::{Block, Body, Convention, EntityRef, EntityVec, Node, Op, Slot, Span, Type, Value};
 
 /// A target's instruction.
@@ -131,6 +132,8 @@ pub struct Selected<I> {
     pub(super) origins: Vec<Value>,
     /// In ascending order of `from_end`.
     pub(super) safepoints: Vec<Safepoint>,
+    /// The register and the home of each bound value.
+    bound: Vec<(VReg, Home)>,
     pub(super) cold_insns: Vec<I>,
     /// The runs of `cold_insns`, which are encoded after all blocks.
     pub(super) cold_code: Vec<Bundle>,
@@ -169,6 +172,7 @@ impl<I> Default for Selected<I> {
             bundles: Vec::new(),
             origins: Vec::new(),
             safepoints: Vec::new(),
+            bound: Vec::new(),
             cold_insns: Vec::new(),
             cold_code: Vec::new(),
             constants: EntityVec::default(),
@@ -376,6 +380,9 @@ impl<'a, I: Instruction> Selection<'a, I> {
             block.insts.start = count - block.insts.start - block.insts.len;
         }
         let pinned = self.out.frame.pinned;
+        if !self.out.bound.is_empty() {
+            homes::assign(self.code, self.body, &self.out.bound, pinned);
+        }
         self.code.allocatable = allocatable - pinned;
         if let Some(fixed) = &self.unit.options.fixed_frame {
             self.code.allocatable -= self.code.preserved - fixed.saved;

@@ -29,9 +29,6 @@ pub(crate) fn target(features: Features) -> Result<HostTarget, CodegenError> {
 pub(crate) const STACK_POINTER: Reg = ir_aarch64::regs::SP;
 /// How many bytes a call pushes.
 pub(crate) const RETURN_ADDRESS_BYTES: u32 = 0;
-/// How many arguments of each file the C convention passes in registers.
-pub(crate) const INT_ARGUMENTS: usize = 8;
-pub(crate) const FLOAT_ARGUMENTS: usize = 8;
 #[cfg(target_os = "linux")]
 pub(crate) const ELF_MACHINE: u32 = libc::EM_AARCH64 as u32;
 
@@ -143,6 +140,13 @@ pub(crate) fn write_jump_through(mut code: Canvas<'_>, word: usize) {
     put_referring(&mut code, ADRP_X16, RelocKind::A64GotPage, word);
     put_referring(&mut code, LOAD_X16, RelocKind::A64GotPageOffset, word);
     put(&mut code, [BR_X16]);
+}
+
+/// Writes a C function that returns a number. It is no larger than a veneer.
+pub(crate) fn write_constant_function(mut code: Canvas<'_>, number: u8) {
+    const MOVZ_W0: u32 = 0x5280_0000;
+    const RET: u32 = 0xd65f_03c0;
+    put(&mut code, [MOVZ_W0 | u32::from(number) << 5, RET]);
 }
 
 /// The sizes of a stub that leads into a [`Runtime`], and of the header that a row of them shares.

@@ -41,18 +41,22 @@ impl Registers {
         self.pc = target;
     }
 
-    /// Pops a frame, and goes on in a C function of one argument that returns in its stead.
+    /// Pops a frame, as for a tail call.
     ///
     /// # Safety
     ///
     /// The thread must be in a frame of this shape.
-    pub unsafe fn tail_call(&mut self, frame: &FrameShape, function: usize, argument: usize) {
+    pub unsafe fn pop_frame(&mut self, frame: &FrameShape) {
         let before_call = self.get(frame.base) + u64::from(frame.size);
         for &(reg, offset) in &frame.saved {
             // SAFETY: by the caller's promise.
             self.set(reg, unsafe { ((before_call - u64::from(offset)) as *const u64).read() });
         }
         self.set(STACK_POINTER, before_call);
+    }
+
+    /// Goes on in a C function of one argument, which returns to the address that the latest call has left.
+    pub fn tail_call(&mut self, function: usize, argument: usize) {
         self.set(X0, argument as u64);
         self.jump(function);
     }

@@ -40,9 +40,6 @@ const IS_64_BIT: bool = cfg!(target_arch = "x86_64");
 pub(crate) const STACK_POINTER: Reg = Reg::int(4);
 /// How many bytes a call pushes.
 pub(crate) const RETURN_ADDRESS_BYTES: u32 = usize::BITS / 8;
-/// How many arguments of each file the C convention passes in registers.
-pub(crate) const INT_ARGUMENTS: usize = if IS_64_BIT { 6 } else { 0 };
-pub(crate) const FLOAT_ARGUMENTS: usize = if IS_64_BIT { 8 } else { 0 };
 #[cfg(target_os = "linux")]
 pub(crate) const ELF_MACHINE: u32 = if IS_64_BIT { libc::EM_X86_64 } else { libc::EM_386 } as u32;
 
@@ -114,6 +111,13 @@ pub(crate) fn write_veneer(mut code: Canvas<'_>, target: usize) {
 pub(crate) fn write_jump_through(mut code: Canvas<'_>, word: usize) {
     put_reading(&mut code, JUMP_THROUGH, word);
     code.put(TRAP);
+}
+
+/// Writes a C function that returns a number. It is no larger than a veneer.
+pub(crate) fn write_constant_function(mut code: Canvas<'_>, number: u8) {
+    const MOV_EAX: u8 = 0xb8;
+    const RET: u8 = 0xc3;
+    code.put(&[MOV_EAX, number, 0, 0, 0, RET]);
 }
 
 /// The sizes of a stub that leads into a [`Runtime`], and of the header that a row of them shares.

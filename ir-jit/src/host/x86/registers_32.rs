@@ -41,18 +41,22 @@ impl Registers {
         self.pc = target;
     }
 
-    /// Pops a frame, and goes on in a C function of one argument that returns in its stead.
+    /// Pops a frame, as for a tail call.
     ///
     /// # Safety
     ///
     /// The thread must be in a frame of this shape.
-    pub unsafe fn tail_call(&mut self, frame: &FrameShape, function: usize, argument: usize) {
+    pub unsafe fn pop_frame(&mut self, frame: &FrameShape) {
         let before_call = self.get(frame.base) as u32 + frame.size;
         for &(reg, offset) in &frame.saved {
             // SAFETY: by the caller's promise. The C convention preserves no float register.
             self.set(reg, unsafe { ((before_call - offset) as *const u32).read() });
         }
         self.sp = before_call - 4;
+    }
+
+    /// Goes on in a C function of one argument, which returns to the address that the latest call has left.
+    pub fn tail_call(&mut self, function: usize, argument: usize) {
         self.set(ir_x64::regs::RAX, argument as u32);
         self.set(ir_x64::regs::RCX, function as u32);
         self.jump(call_with_argument as *const () as usize);

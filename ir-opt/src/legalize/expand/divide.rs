@@ -46,6 +46,7 @@ impl Expander<'_> {
             (Op::UDiv, Some(divisor)) => self.unsigned_quotient(a, divisor),
             (Op::SDiv, Some(divisor)) => self.signed_quotient(a, node.ty.signed(divisor)),
             (Op::URem, Some(divisor)) if divisor.is_power_of_two() => self.binary_const(Op::And, a, divisor - 1),
+            (Op::SDiv | Op::UDiv, None) => self.quadruple_quotient(node.op, a, b),
             // a % b  =>  a - a / b * b
             _ => {
                 let quotient = self.binary(if is_signed(node.op) { Op::SDiv } else { Op::UDiv }, a, b);

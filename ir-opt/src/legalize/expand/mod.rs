@@ -9,6 +9,7 @@ mod convert;
 mod divide;
 mod float;
 mod narrow;
+mod quadruple;
 mod vector;
 
 use ir_core::eval::{Outcome, eval, from_f64};
@@ -94,6 +95,8 @@ impl Expander<'_> {
             Floor | Ceil | FTrunc | Nearest => self.round(op, a),
             Fma => self.call(if node.ty == Type::F32 { Routine::FmaF32 } else { Routine::FmaF64 }, node.ty, [a, b, c]),
             MulAdd => self.multiply_add(node),
+            SIntToFloat | UIntToFloat if self.ty(a) == Type::I128 => self.quadruple_to_float(node, a),
+            FloatToSInt | FloatToUInt if node.ty == Type::I128 => self.float_to_quadruple(op, a),
             UIntToFloat => self.unsigned_to_float(node.ty, a),
             FloatToUInt => self.float_to_unsigned(node.ty, a),
             FloatToSIntSat | FloatToUIntSat => self.saturate(node),

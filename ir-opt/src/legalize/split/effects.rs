@@ -1,6 +1,6 @@
 //! Wide values in memory, in calls and in switches.
 
-use ir_core::{Case, IntCond, MemFlags, Node, Op, Param, Routine, SlotData, Type, Value};
+use ir_core::{Case, IntCond, MemFlags, Node, Op, Param, RmwOp, Routine, SlotData, Type, Value};
 
 use super::{Halves, Split, half_of};
 
@@ -24,6 +24,18 @@ impl Split<'_> {
                 let address = self.out.push(Node::new(Op::VaArgWide, self.half, &[split.a()]));
                 self.load(node.ty, address, 0, MemFlags::default())
             }
+            Op::AtomicLoad => {
+                let bits = self.out.push(Node::new(op, Type::F64, &[split.a()]).with_ordering(node.ordering()));
+                self.bitcast(node.ty, Halves::whole(bits))
+            }
+            Op::AtomicStore => self.atomic(split.with_rmw_op(RmwOp::Swap), &[self.halves[node.b()]]),
+            Op::AtomicRmw if node.rmw_op() == RmwOp::Sub => {
+                let zero = self.constant(0);
+                let negated = self.add_or_subtract(Op::Sub, zero, self.halves[node.b()]);
+                self.atomic(split.with_rmw_op(RmwOp::Add), &[negated])
+            }
+            Op::AtomicRmw => self.atomic(split, &[self.halves[node.b()]]),
+            Op::AtomicCas => self.atomic(split, &[self.halves[node.b()], self.halves[node.c()]]),
             Op::Call | Op::Guard => self.call(split),
             _ => return None,
         })
@@ -53,12 +65,28 @@ impl Split<'_> {
         Halves::whole(Value::NONE)
     }
 
+    /// The address of a new slot that holds a value as wide as those being split.
+    fn in_slot(&mut self, value: Halves) -> Value {
+        let slot = self.out.slot(SlotData { size: self.wide.bytes(), align: self.wide.bytes() });
+        let address = self.out.leaf(Node::new(Op::SlotAddr, self.module.pointer(), &[]).with_slot(slot));
+        self.store(address, 0, value, MemFlags::default());
+        address
+    }
+
+    /// A node has no room for two operands in halves, and a 32-bit target few registers. So the operation gets the type
+    /// `Void` and the addresses of slots that hold its operands, and leaves the old value in the first.
+    fn atomic(&mut self, mut node: Node, operands: &[Halves]) -> Halves {
+        let (mut addresses, mut operands) = ([node.a(); 3], operands.iter());
+        addresses[1..].fill_with(|| operands.next().map_or(Value::NONE, |&operand| self.in_slot(operand)));
+        (node.op, node.ty) = (if node.op == Op::AtomicStore { Op::AtomicRmw } else { node.op }, Type::Void);
+        let mut next = addresses.into_iter();
+        self.out.push(node.map_operands(|_| next.next().expect("a node has at most three operands")));
+        self.load(self.wide, addresses[1], 0, MemFlags::default())
+    }
+
     /// Between `F64` and a pair of `I32`, through a slot.
     pub(super) fn bitcast(&mut self, ty: Type, a: Halves) -> Halves {
-        let slot = self.out.slot(SlotData { size: ty.bytes(), align: ty.bytes() });
-        let address = self.out.leaf(Node::new(Op::SlotAddr, self.module.pointer(), &[]).with_slot(slot));
-        let flags = MemFlags::default();
-        self.store(address, 0, a, flags);
+        let (address, flags) = (self.in_slot(a), MemFlags::default());
         if ty == self.wide {
             self.load(ty, address, 0, flags)
         } else {
@@ -120,10 +148,6 @@ impl Split<'_> {
             (Op::FloatToUInt, _) => [F64ToU64, F64ToU128],
             _ => return None,
         };
-        // The runtime of a 32-bit target has nothing for 128 bits.
-        if self.half != self.module.pointer() {
-            return None;
-        }
         if self.body.ty(node.a()) == Type::F32 {
             a.low = self.out.convert(Op::FloatConvert, Type::F64, a.low);
         }

@@ -52,11 +52,7 @@ fn check(machine: &mut Machine, node: Node, operands: &[Type], constant: Option<
         let mut params = params.into_iter();
         out.push(node.map_operands(|_| params.next().unwrap()))
     });
-    if !is_compiled {
-        let needs_routine =
-            node.op.class() == ir_core::OpClass::Partial || node.ty.is_float() || operands[0].is_float();
-        return assert!(machine.pointer == Type::I32 && needs_routine, "{node:?} of {operands:?} is refused");
-    }
+    assert!(is_compiled, "{node:?} of {operands:?} is refused");
 
     let mut choices = [0, 1, 2].map(|position| operands.get(position).map_or(vec![0], |&ty| samples(ty)));
     if let Some(bits) = constant {

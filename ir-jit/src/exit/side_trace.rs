@@ -1,0 +1,80 @@
+//! Side traces: functions that take over an exit.
+//!
+//! A side trace is an ordinary function, entered as if by a tail call, so traces can lead to one another without
+//! growing the stack. A state that fits the argument registers arrives there, through a [`bridge`](super::bridge). A
+//! larger one takes a detour through the exit's stub, which leaves it in a buffer of the thread.
+
+use std::cell::RefCell;
+
+use ir_core::machine::Assignment;
+use ir_core::{Builder, Convention, Signature, Value};
+
+use super::{Exit, Values, bridge};
+use crate::stub::Targets;
+use crate::{Error, Import, Jit, Retired, abi, host};
+
+thread_local! {
+    /// The state of the latest detour.
+    static PARKED: RefCell<Values> = RefCell::default();
+}
+
+pub(super) fn park(values: Values) {
+    PARKED.set(values);
+}
+
+extern "C" fn parked() -> *const u64 {
+    PARKED.with_borrow(|values| values.as_ptr())
+}
+
+impl Exit {
+    /// Starts a function that can [take over](Self::link) this exit, and gives the [values](Self::values) of the state
+    /// in it. It returns in the stead of the function that has left, and can end in a tail call of it.
+    pub fn side_trace(&self, name: &str) -> (Builder, Vec<Value>) {
+        let types = self.site().exit.state.iter().map(|&(ty, _)| ty);
+        if let Some(signature) = self.direct_signature() {
+            let f = Builder::new(name, signature);
+            let state = (0..types.len()).map(|position| f.param(position)).collect();
+            return (f, state);
+        }
+        let mut f = Builder::new(name, self.site().signature.clone());
+        let buffer = f.call_host(parked as extern "C" fn() -> _, &[])[0];
+        let state = types.zip((0..).step_by(size_of::<u64>())).map(|(ty, offset)| f.load(ty, buffer, offset)).collect();
+        (f, state)
+    }
+
+    /// From now on, has this exit go to a function that [`side_trace`](Self::side_trace) has started, and not to the
+    /// handler. Other threads may be running the code meanwhile.
+    pub fn link(&self, jit: &Jit, side_trace: impl Into<Import>) -> Result<Retired, Error> {
+        let side_trace = side_trace.into().plain()?;
+        if let Some(signature) = self.direct_signature() {
+            return Ok(self.redirect(Import::from(&bridge::compile(jit, self.site(), signature, side_trace)?)));
+        }
+        side_trace.signature.iter().try_for_each(|own| abi::check_call("side trace", &self.site().signature, own))?;
+        Ok(self.redirect(side_trace))
+    }
+
+    /// Has this exit go to the handler again.
+    pub fn unlink(&self) -> Retired {
+        let fallback = self.direct_signature().map_or(0, |_| host::stub_fallback(self.table.stub(self.index)));
+        self.redirect(Import::address(fallback as *const u8))
+    }
+
+    fn redirect(&self, target: Import) -> Retired {
+        let word = if self.direct_signature().is_some() { self.index } else { self.table.detour_word(self.index) };
+        Targets::replace(self.site().side_trace.get_or_init(Default::default), self.table.allocation(), word, target)
+    }
+
+    /// The signature of a side trace that takes the state as arguments, if it fits the registers of the C convention.
+    /// With more, the bridge could spill over state that it has not read yet.
+    fn direct_signature(&self) -> Option<Signature> {
+        let site = self.site();
+        let params = site.exit.state.iter().map(|&(ty, _)| ty.into()).collect();
+        let signature = Signature { params, variadic_from: None, ..site.signature.clone() };
+        let rules = host::target(Default::default()).ok()?.rules(Convention::C)?;
+        let mut places = Assignment::default();
+        places.assign(rules, &signature);
+        // Without any, the trace would have no room for the arguments of a tail call.
+        let fits = places.stack_bytes == rules.home_bytes && !rules.args[0].is_empty();
+        fits.then_some(signature)
+    }
+}
