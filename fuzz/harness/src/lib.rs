@@ -4,6 +4,7 @@
 //! [`seed`] does in `cargo test` and in the `ir-fuzz` runner.
 
 pub mod check;
+mod embedding;
 pub mod generate;
 pub mod seed;
 mod setup;

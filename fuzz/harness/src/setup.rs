@@ -12,6 +12,12 @@ use ir_jit::{Config, Features, host_features};
 pub struct Setup(pub u64);
 
 impl Setup {
+    /// The setup that the first bytes stand for, and the others.
+    pub(crate) fn take(bytes: &[u8]) -> (Setup, &[u8]) {
+        let (number, rest) = bytes.split_first_chunk().unwrap_or((&[0; 8], bytes));
+        (Setup(u64::from_le_bytes(*number)), rest)
+    }
+
     fn field(self, first_bit: u32, bits: u32) -> usize {
         (self.0 >> first_bit) as usize & ((1 << bits) - 1)
     }
@@ -43,7 +49,9 @@ impl Setup {
     /// A JIT for this processor, or for a lesser one.
     pub fn config(self) -> Config {
         let features = host_features() & Features::from_bits_truncate(self.feature_mask());
-        Config { options: self.options(), features, ..Config::default() }
+        // An emulator takes longer to reserve the usual limits than to run a program.
+        let (code_limit, data_limit) = (16 << 20, 16 << 20);
+        Config { options: self.options(), features, code_limit, data_limit, ..Config::default() }
     }
 
     /// A few registers of each file.

@@ -3,7 +3,7 @@
 use ir_core::Module;
 
 use crate::check::{self, Verdict};
-use crate::{Setup, generate, seed};
+use crate::{Setup, embedding, generate, seed};
 
 /// Something that is checked on any bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -13,6 +13,8 @@ pub enum Target {
     Execution,
     /// Each allocator against the interpreter and under the checker, with all registers and with a few
     Allocators,
+    /// Guards, entry points, pinned and guest registers, bound variables and stack maps against a model
+    Embedding,
     /// Each function before and after each pass, in the interpreter
     Passes,
     /// A program against what is read back from its text
@@ -40,8 +42,8 @@ pub struct Case {
 impl Case {
     /// The case that any bytes stand for.
     pub fn new(bytes: &[u8]) -> Case {
-        let (setup, rest) = bytes.split_first_chunk().unwrap_or((&[0; 8], bytes));
-        Case { module: generate::program(rest), setup: Setup(u64::from_le_bytes(*setup)) }
+        let (setup, rest) = Setup::take(bytes);
+        Case { module: generate::program(rest), setup }
     }
 
     /// The program as `.ir` text, below a comment that says what went wrong and how to see it again.
@@ -67,7 +69,7 @@ impl Target {
             Target::RoundTrip => check::round_trip,
             Target::LlvmRoundTrip => check::llvm_round_trip,
             Target::Encoder => check::encoder,
-            Target::Moves | Target::IrReader | Target::LlvmReader => return None,
+            Target::Embedding | Target::Moves | Target::IrReader | Target::LlvmReader => return None,
         })
     }
 
@@ -84,6 +86,7 @@ impl Target {
     pub fn check(self, bytes: &[u8]) -> Verdict {
         let Some(check) = self.program_check() else {
             return match self {
+                Target::Embedding => embedding::check(bytes),
                 Target::IrReader => check::ir_reader(bytes),
                 Target::LlvmReader => check::llvm_reader(bytes),
                 _ => check::moves(bytes),

@@ -25,7 +25,7 @@ mod statement;
 
 use ir_core::{AliasClass, Data, Definition, Linkage, Module, Op, Symbol, Type};
 
-use self::choices::Choices;
+pub(crate) use self::choices::Choices;
 pub use self::library::is_library_function;
 use self::signatures::Callee;
 use self::statement::Statement;

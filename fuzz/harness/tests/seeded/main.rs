@@ -30,6 +30,7 @@ macro_rules! targets {
 targets! {
     execution Execution 3000,
     allocators Allocators 500,
+    embedding Embedding 300,
     passes Passes 800,
     round_trip RoundTrip 400,
     llvm_round_trip LlvmRoundTrip 400,

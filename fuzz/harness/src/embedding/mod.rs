@@ -1,0 +1,93 @@
+//! Compares what only a virtual machine asks for with a model: guards and side traces, extra entry points, pinned and
+//! guest registers, bound variables and stack maps.
+//!
+//! The reference interpreter has no registers and no frames, so these programs have a small interpreter of their own.
+//! Each is run from each of its entry points, with every allocator, with all registers and with a few.
+
+mod model;
+mod program;
+mod translate;
+
+use std::error::Error;
+use std::sync::mpsc;
+
+use ir_compile::{AllocatorKind, Options};
+use ir_core::Convention;
+use ir_core::machine::FixedFrame;
+use ir_jit::{Config, Import, Jit, Typed};
+
+use self::model::{Machine, Run};
+use self::program::Program;
+use self::translate::{BASE, CALLEE, HANDLER, PINNED, Trampoline};
+use crate::Setup;
+use crate::check::Verdict;
+
+/// Checks the program that any bytes stand for.
+pub fn check(bytes: &[u8]) -> Verdict {
+    let (setup, rest) = Setup::take(bytes);
+    let program = Program::new(rest, PINNED.len());
+    for &allocator in AllocatorKind::ALL {
+        for registers in [None, Some(setup.few_registers())] {
+            let mut config = setup.config();
+            config.options = Options { allocator: Some(allocator), registers, verify: true, ..config.options };
+            config.options.code.pinned = PINNED.iter().copied().chain([BASE]).collect();
+            config.tools.unwinder = true;
+            check_with(&program, config).map_err(|failure| {
+                format!("{}: {failure}\n{setup}\nregisters: {registers:?}\n{program:?}", allocator.name())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn check_with(program: &Program, config: Config) -> Result<(), Box<dyn Error>> {
+    let (jit, (sender, exits)) = (Jit::with(config)?, mpsc::channel());
+    let handler = Import::exit_handler(move |exit| {
+        let (&machine, state) = exit.values().split_first().expect("a state starts with the machine");
+        // SAFETY: the code that has just left was lent the machine.
+        unsafe { &mut *(machine as *mut Machine) }.state[..state.len()].copy_from_slice(state);
+        sender.send(exit.clone()).expect("the check is waiting");
+        exit.location().map_or(0, |step| step.as_u32().into())
+    });
+    let mut options = jit.options().code;
+    let saved = jit.target().rules(Convention::C).expect("every target has it").preserved;
+    options.fixed_frame = program.has_fixed_frame.then_some(FixedFrame { size: 32 << 10, saved });
+    let code = jit.compile_with_options(translate::translate(program), &[(HANDLER, handler)], options)?;
+
+    let entries = (0..).zip(&program.entries).map(|(number, &start)| (code.entry(number), start));
+    for (entry, start) in entries.chain([(Some(code.clone()), 0)]) {
+        let imports = [(CALLEE, Import::from(&entry.ok_or("an entry point is lost")?))];
+        let (trampoline, expected) =
+            (jit.compile_with(translate::trampoline(program), &imports)?, Run::new(program, start));
+        compare(&jit, &trampoline.typed()?, &expected)?;
+        if let Ok(exit) = exits.try_recv() {
+            exit.link(&jit, &jit.compile(translate::side_trace(&exit))?)?;
+            compare(&jit, &trampoline.typed()?, &expected).map_err(|failure| format!("by a side trace, {failure}"))?;
+            exits.try_recv().err().ok_or("a linked exit has reached its handler")?;
+        }
+    }
+    Ok(())
+}
+
+fn compare(jit: &Jit, trampoline: &Typed<Trampoline>, expected: &Run<'_>) -> Verdict {
+    let mut machine = Machine::new(jit);
+    // SAFETY: the code touches only the machine, and ends when its fuel does.
+    let end = unsafe { trampoline.call(&mut machine) };
+    machine.records.push(machine.slots);
+    let state = &machine.state[..expected.state.len()];
+    if (end, state, machine.records.len()) != (expected.end, &expected.state, expected.records.len()) {
+        return Err(format!(
+            "wrong outcome\nstep {end} with {state:x?}, not {} with {:x?}",
+            expected.end, expected.state
+        ));
+    }
+    for (record, (found, expected)) in machine.records.iter().zip(&expected.records).enumerate() {
+        if let Some(cell) = found.iter().zip(expected).position(|(found, (bits, mask))| (found ^ bits) & mask != 0) {
+            return Err(format!(
+                "wrong slot\ncell {cell} has {:x} in record {record}, not {:x?}",
+                found[cell], expected[cell]
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! What a program must do, and the helpers that its machine code calls.
+
+use ir_core::{Op, Type};
+use ir_jit::Jit;
+
+use super::program::{CELLS, FUEL, Keeping, Program, Step};
+
+/// How far the collector moves a reference.
+const MOVE: usize = 24;
+
+/// What the base register points to.
+#[repr(C)]
+pub struct Machine {
+    /// Each cell is in the low bytes of its slot. The others must never change.
+    pub slots: [u64; CELLS],
+    /// The values with which the run has ended, a word at a time if they are wider.
+    pub state: [u64; 2 * CELLS],
+    /// The slots at each call of a helper.
+    pub records: Vec<[u64; CELLS]>,
+    pub jit: Jit,
+}
+
+fn first_slots() -> [u64; CELLS] {
+    std::array::from_fn(|cell| (cell as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23))
+}
+
+/// Changes only the lowest byte, which every cell has.
+fn changed(bits: u64) -> u64 {
+    bits ^ 0x35
+}
+
+impl Machine {
+    pub fn new(jit: &Jit) -> Machine {
+        Machine { slots: first_slots(), state: [0; _], records: Vec::new(), jit: jit.clone() }
+    }
+
+    pub extern "C" fn observe(machine: *mut Machine) {
+        // SAFETY: the generated code passes on the machine that it was lent.
+        let machine = unsafe { &mut *machine };
+        machine.records.push(machine.slots);
+    }
+
+    pub extern "C" fn change(machine: *mut Machine, cell: usize) {
+        Machine::observe(machine);
+        // SAFETY: as above.
+        unsafe { (*machine).slots[cell] = changed((*machine).slots[cell]) };
+    }
+
+    pub extern "C" fn collect(machine: *mut Machine) {
+        let visit = |_, references: &mut [usize]| references.iter_mut().for_each(|it| *it = it.wrapping_add(MOVE));
+        // SAFETY: as above, and nothing is read through a reference.
+        unsafe { (*machine).jit.walk_references(visit) }.expect("the JIT has an unwinder");
+    }
+}
+
+/// The bits of a slot, and a mask of those that are specified.
+pub type Expected = [(u64, u64); CELLS];
+
+/// One run of a program.
+pub struct Run<'a> {
+    program: &'a Program,
+    values: Vec<u64>,
+    slots: Expected,
+    pub records: Vec<Expected>,
+    pub state: Vec<u64>,
+    /// The step at which it has ended.
+    pub end: usize,
+}
+
+impl Run<'_> {
+    pub fn new(program: &Program, start: usize) -> Run<'_> {
+        let values = program.cells.iter().zip(first_slots()).map(|(cell, bits)| bits & cell.ty.mask() as u64).collect();
+        let slots = first_slots().map(|bits| (bits, u64::MAX));
+        let mut run = Run { program, values, slots, records: Vec::new(), state: Vec::new(), end: start };
+        let mut fuel = FUEL;
+        while let Some(next) = run.step(&mut fuel) {
+            run.end = next;
+        }
+        let is_in_memory = |&cell: &usize| matches!(program.cells[cell].keeping, Keeping::Guest | Keeping::Pinned(_));
+        (0..program.cells.len()).filter(is_in_memory).for_each(|cell| run.store(cell));
+        run.records.push(run.slots);
+        for cell in program.state() {
+            let bits = run.values[cell];
+            let is_wide = program.cells[cell].ty == Type::I64 && Type::POINTER == Type::I32;
+            run.state.extend(if is_wide { vec![bits & 0xffff_ffff, bits >> 32] } else { vec![bits] });
+        }
+        run
+    }
+
+    /// Does the step at `self.end`, and gives the next unless the run ends.
+    fn step(&mut self, fuel: &mut u32) -> Option<usize> {
+        match self.program.steps[self.end] {
+            Step::Compute { op, to, a, b } => {
+                let (a, b) = (self.values[a], self.values[b]);
+                let result = match op {
+                    Op::Add => a.wrapping_add(b),
+                    Op::Sub => a.wrapping_sub(b),
+                    Op::Mul => a.wrapping_mul(b),
+                    _ => a ^ b,
+                };
+                self.set(to, result.wrapping_add(1));
+            }
+            Step::Set { to, bits } => self.set(to, bits),
+            Step::Copy { to, from } => self.set(to, self.values[from]),
+            Step::Swap(a, b) => {
+                [(a, self.values[b]), (b, self.values[a])].into_iter().for_each(|(to, bits)| self.set(to, bits))
+            }
+            Step::Branch { on, target } if self.values[on] & 1 == 1 && *fuel > 0 => {
+                *fuel -= 1;
+                return Some(target);
+            }
+            Step::Guard(on) if self.values[on] & 7 == 0 => return None,
+            Step::Branch { .. } | Step::Guard(_) => {}
+            Step::Store(cell) => self.store(cell),
+            Step::Observe => self.records.push(self.slots),
+            Step::Share(cell) => {
+                self.store(cell);
+                self.records.push(self.slots);
+                self.set(cell, changed(self.values[cell]));
+                self.store(cell);
+            }
+            Step::Collect => {
+                for cell in
+                    (0..self.values.len()).filter(|&cell| self.program.cells[cell].keeping == Keeping::Reference)
+                {
+                    self.set(cell, self.values[cell].wrapping_add(MOVE as u64));
+                }
+            }
+            Step::Return => return None,
+        }
+        Some(self.end + 1)
+    }
+
+    fn set(&mut self, cell: usize, bits: u64) {
+        let mask = self.program.cells[cell].ty.mask() as u64;
+        self.values[cell] = bits & mask;
+        if matches!(self.program.cells[cell].keeping, Keeping::Bound | Keeping::Guest) {
+            self.slots[cell].1 = !mask;
+        }
+    }
+
+    fn store(&mut self, cell: usize) {
+        let mask = self.program.cells[cell].ty.mask() as u64;
+        self.slots[cell] = (self.slots[cell].0 & !mask | self.values[cell], u64::MAX);
+    }
+}
