@@ -34,12 +34,13 @@ fn steps(nodes: usize) -> Vec<Step> {
         (offset, 2) => (7, Step::Reduce { offset }),
         (offset, _) => (4, Step::Mix { offset, factor: 2 * index as i64 + 11 }),
     };
-    let mut count = 2;
-    (0..)
-        .map(step)
-        .take_while(|&(size, _)| std::mem::replace(&mut count, count + size) < nodes)
-        .map(|(_, step)| step)
-        .collect()
+    let (mut count, mut steps) = (2, Vec::new());
+    while count < nodes {
+        let (size, step) = step(steps.len());
+        count += size;
+        steps.push(step);
+    }
+    steps
 }
 
 pub fn report(setup: &Setup) -> Result<()> {

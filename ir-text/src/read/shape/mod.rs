@@ -223,7 +223,7 @@ impl Taker<'_, '_> {
     fn take(&mut self, text: &[u8], position: &mut usize, guesses: &[u16]) -> Option<()> {
         let Taker { shapes, names, classes, graph, forward_references } = self;
         // The length is a power of two, so masking an index that is known to be within it spares the bounds check.
-        let last_name = names.statements.len().min(names.numbered_limit).checked_sub(1)?;
+        let last_name = names.statements.len().min(names.numbered_limit).checked_sub(1)? as u32 as usize;
         let (base, named) = (names.base, &mut names.statements[..=last_name]);
         for &guess in guesses {
             let (start, window) = (*position, Window::at(text, *position)?);
@@ -241,7 +241,7 @@ impl Taker<'_, '_> {
             let mut add_operands = |operands: &Operands| {
                 let numbers = operands.digits.read(window);
                 let names = numbers << PREFIX_BITS & operands.is_name | operands.stems;
-                let statements = names.to_array().map(|name| named[name as usize & last_name] as i32);
+                let statements = names.to_array().map(|name| named[(name as u32 & last_name as u32) as usize] as i32);
                 let ids = i32x4::from_array(statements) - base as i32;
                 let unknown = ((i32x4::ONE.simd_gt(ids) | names.simd_gt(i32x4::splat(last_name as i32)))
                     & operands.is_name)
