@@ -31,7 +31,8 @@ impl Plan {
 }
 
 /// Compiles functions for one target. It owns the scratch memory of every pass, so once it is warm it allocates only
-/// the artifacts that it returns. What it has compiled before has no effect on them.
+/// the artifacts that it returns, unless a function has over 262,144 nodes. What it has compiled before has no effect
+/// on them.
 pub struct Compiler<T: Target, A = Box<dyn RegisterAllocator + Send>> {
     pipeline: Pipeline<T, A>,
     checkers: Option<Box<Checkers>>,
@@ -146,7 +147,7 @@ impl<T: Target, A: RegisterAllocator> Compiler<T, A> {
 
     /// The optimizations that stopped short in the last function, to keep compile time linear.
     pub fn exhausted_budgets(&self) -> Passes {
-        self.pipeline.optimizer.exhausted_budgets()
+        self.pipeline.exhausted
     }
 
     fn with_plan<R>(&mut self, module: &Module, work: impl FnOnce(&mut Self, &Plan) -> R) -> R {

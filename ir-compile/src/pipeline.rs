@@ -10,13 +10,18 @@ use target_lexicon::Triple;
 
 use crate::{Cause, Level, Observer, Options, Pass, Stage};
 
+/// With more nodes than this, each step gives its scratch memory back at once. That lowers the peak by a third.
+const HUGE: usize = 1 << 18;
+
 /// Every pass with its scratch memory, and what they hand to one another.
 pub(crate) struct Pipeline<T: Target, A> {
     pub target: T,
     pub options: Options,
     pub passes: Passes,
+    /// The optimizations that stopped short in the last function.
+    pub exhausted: Passes,
     inliner: Inliner,
-    pub optimizer: Optimizer,
+    optimizer: Optimizer,
     legalizer: Legalizer,
     sweep: Sweep,
     scheduler: Scheduler,
@@ -39,6 +44,7 @@ impl<T: Target, A: RegisterAllocator> Pipeline<T, A> {
             target,
             options,
             passes,
+            exhausted: Passes::empty(),
             inliner,
             optimizer,
             legalizer,
@@ -70,6 +76,10 @@ impl<T: Target, A: RegisterAllocator> Pipeline<T, A> {
         self.optimizer.run(module, source, &mut self.body, self.passes, expansions, &mut |sweep, body| {
             verdict = verdict.clone().and_then(|()| watch.after_verified(Pass::Optimize(sweep), body));
         });
+        self.exhausted = self.optimizer.exhausted_budgets();
+        if source.nodes().len() > HUGE {
+            (self.inliner, self.inlined, self.optimizer) = Default::default();
+        }
         verdict
     }
 
@@ -84,6 +94,9 @@ impl<T: Target, A: RegisterAllocator> Pipeline<T, A> {
         }
 
         self.scheduler.run(module, body, self.passes, schedule);
+        if body.nodes().len() > HUGE {
+            (self.sweep, self.scheduler) = Default::default();
+        }
         let mut stage = Stage { schedule: Some(schedule), ..watch.stage(body) };
         watch.after(Pass::Schedule, &stage);
 

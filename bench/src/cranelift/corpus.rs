@@ -1,7 +1,7 @@
 //! Compile time and code speed beside Cranelift, without inlining.
 //!
-//! Cranelift has no pass that promotes slots, so it gets each function in SSA form, folded, for free. We start from
-//! the import. A function that Cranelift cannot take counts for neither, and runs as our code in both programs.
+//! Cranelift has no pass that promotes slots, so both get each function in SSA form, folded. A function that Cranelift
+//! cannot take counts for neither, and runs as our code in both programs.
 
 use std::process::Command;
 
@@ -27,12 +27,14 @@ pub fn report(setup: &Setup) -> Result<()> {
     let mut table = Table::new("Beside Cranelift, at -O2", headings);
     let mut speed_ups = Vec::new();
     for program in setup.programs() {
-        let module = program.import()?;
-        let (mut sweep, mut promoted) = (Sweep::default(), Body::default());
-        let translated = |(symbol, body)| {
+        let imported = program.import()?;
+        let (mut module, mut sweep) = (imported.clone(), Sweep::default());
+        for (symbol, body) in imported.functions() {
+            let mut promoted = Body::default();
             sweep.run(body, &mut promoted, &mut ());
-            Some((symbol, translate(&module, symbol, &promoted, isa.frontend_config())?))
-        };
+            module.replace_body(symbol, promoted)?;
+        }
+        let translated = |(symbol, body)| Some((symbol, translate(&module, symbol, body, isa.frontend_config())?));
         let functions: Vec<(Symbol, Translation)> = module.functions().filter_map(translated).collect();
 
         let times = [

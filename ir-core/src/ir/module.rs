@@ -396,8 +396,10 @@ impl Module {
     }
 
     /// Checks a body and makes it that of `function`, whatever that stood for before.
-    pub fn replace_body(&mut self, function: Symbol, body: Body) -> Result<(), VerifyError> {
-        Verifier::default().verify(self, &body)?;
+    pub fn replace_body(&mut self, function: Symbol, mut body: Body) -> Result<(), VerifyError> {
+        let mut verifier = Verifier::default();
+        verifier.verify(self, &body)?;
+        body.known = verifier.known();
         self.symbols[function].sig = Some(body.sig());
         self.symbols[function].definition = Definition::Function(body.into());
         Ok(())
