@@ -36,3 +36,8 @@ pub use memory::{MemoryKind, MemoryUse};
 pub use resolve::{Host, Import, Library, Resolver, ThreadImport};
 pub use stub::{Retired, Stub};
 pub use tools::Tools;
+
+/// Runs the example on the repository's first page.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct RepositoryReadme;
