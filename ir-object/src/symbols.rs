@@ -85,14 +85,14 @@ impl<'a> Writer<'a> {
             // An empty object still has an address of its own.
             let size = data.size.max(1);
             let offset = if self.object.section(section).is_bss() {
-                self.object.append_section_bss(section, size, data.align.into())
+                self.object.append_section_bss(section, size, data.placed_align().into())
             } else {
                 let mut bytes = data.bytes.clone();
                 bytes.resize(size as usize, 0);
                 // Some formats add what is in the field to the address.
                 let pointer_bytes = self.module.pointer().bytes() as usize;
                 data.addresses.iter().for_each(|address| bytes[address.offset as usize..][..pointer_bytes].fill(0));
-                self.object.append_section_data(section, &bytes, data.align.into())
+                self.object.append_section_data(section, &bytes, data.placed_align().into())
             };
             self.object.set_symbol_data(id, section, offset, data.size);
             placed.push((symbol, section, offset, &data.addresses[..]));

@@ -71,6 +71,13 @@ impl Data {
     /// The size of the largest object.
     pub const MAX_SIZE: u64 = 1 << 31;
 
+    /// The alignment that the object is given: more than it needs if it is large, so that vectors which step through
+    /// it do not straddle cache lines.
+    pub fn placed_align(&self) -> u32 {
+        const WIDEST_VECTOR: u32 = 32;
+        if self.size >= 8 * u64::from(WIDEST_VECTOR) { self.align.max(WIDEST_VECTOR) } else { self.align }
+    }
+
     /// A read-only object that holds these bytes.
     pub fn constant(bytes: impl Into<Vec<u8>>, align: u32) -> Data {
         let bytes = bytes.into();

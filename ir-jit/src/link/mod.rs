@@ -169,7 +169,7 @@ impl<'a> Linker<'a> {
 
     fn place_data(&mut self, data: &'a Data, is_thread_local: bool) -> Place {
         // Even an empty object has an address of its own.
-        let (size, align) = ((data.size as usize).max(1), data.align as usize);
+        let (size, align) = ((data.size as usize).max(1), data.placed_align() as usize);
         if is_thread_local {
             let descriptor = Arc::new(Descriptor::Defined { size, align, initial: OnceLock::new() });
             self.thread_locals.push((Arc::clone(&descriptor), data));
