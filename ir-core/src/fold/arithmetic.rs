@@ -2,6 +2,9 @@
 
 use crate::{Emitter, NoWrap, Node, Op, Type, Value};
 
+/// How many operations are looked through for the sign of a dividend.
+const SIGN_DEPTH: u32 = 9;
+
 impl Emitter {
     #[inline]
     pub(super) fn simplify_arithmetic(&mut self, node: &Node) -> Option<Value> {
@@ -116,14 +119,18 @@ impl Emitter {
     /// The unsigned form of an `SDiv` or an `SRem`, if neither operand can be negative.
     pub fn unsigned_division(&self, node: &Node) -> Option<Node> {
         let op = if node.op == Op::SDiv { Op::UDiv } else { Op::URem };
-        [node.b(), node.a()].into_iter().all(|it| self.is_never_negative(it, 3)).then_some(Node { op, ..*node })
+        [node.b(), node.a()]
+            .into_iter()
+            .all(|it| self.is_never_negative(it, SIGN_DEPTH))
+            .then_some(Node { op, ..*node })
     }
 
     /// Whether the sign bit of an integer is clear, judging by `depth` levels of its operands.
     fn is_never_negative(&self, value: Value, depth: u32) -> bool {
         let node = &self.body[value];
-        let keeps_sign = matches!(node.op, Op::Add | Op::Mul) && node.no_wrap().contains(NoWrap::SIGNED);
-        self.body.constant(value).unwrap_or_else(|| self.possible_bits(value)) & node.ty.sign_bit() == 0
+        let keeps_sign = matches!(node.op, Op::Add | Op::Mul | Op::Shl) && node.no_wrap().contains(NoWrap::SIGNED);
+        node.ty.is_int()
+            && self.body.constant(value).unwrap_or_else(|| self.possible_bits(value)) & node.ty.sign_bit() == 0
             || (keeps_sign
                 && depth > 0
                 && [node.a(), node.b()].into_iter().all(|it| self.is_never_negative(it, depth - 1)))

@@ -96,6 +96,13 @@ impl Emitter {
             {
                 self.body[x].a()
             }
+            // (zext(x) << c) >> c  =>  zext(x), if no bit was lost
+            (Op::LShr, _)
+                if let Some((y, _)) = self.with_constant(Op::Shl, x).filter(|&(_, c)| c == count)
+                    && self.possible_bits(y) <= ty.mask() >> count =>
+            {
+                y
+            }
             // x >> c, signed  =>  x >> c, unsigned, if x is not negative
             (Op::AShr, _) if self.possible_bits(x) & ty.sign_bit() == 0 => self.binary(Op::LShr, x, node.b()),
             _ => return None,

@@ -105,8 +105,33 @@ impl Emitter {
                 let bit = self.convert(Op::Zext, ty, p);
                 self.binary(Op::Add, y, bit)
             }
+            _ if condition.op == Op::ICmp && ty.is_int() && ty.bits() <= 64 => return self.extreme(&condition, x, y),
             _ => return None,
         })
+    }
+
+    /// `test ? x : y` as a minimum, a maximum or a magnitude.
+    fn extreme(&mut self, test: &Node, x: Value, y: Value) -> Option<Value> {
+        use IntCond::*;
+        let (cond, a, b) = (test.int_cond(), test.a(), test.b());
+        let is_negation = |value: Value| self.body[value].op == Op::Neg && self.body[value].a() == a;
+        let is_near_zero = |other| self.body.constant(b).is_some_and(|c| c == 0 || c == other);
+        // x < 0 ? -x : x, x > 0 ? x : -x  =>  abs(x)
+        if (cond == Slt && y == a && is_negation(x) && is_near_zero(1))
+            || (cond == Sgt && x == a && is_negation(y) && is_near_zero(self.body.ty(a).mask()))
+        {
+            return Some(self.unary(Op::Abs, a));
+        }
+        // x < y ? x : y  =>  min(x, y)
+        let op = match if (x, y) == (a, b) { cond } else { ((x, y) == (b, a)).then(|| cond.swapped())? } {
+            Slt | Sle => Op::SMin,
+            Sgt | Sge => Op::SMax,
+            Ult | Ule => Op::UMin,
+            Ugt | Uge => Op::UMax,
+            Eq => return Some(y),
+            Ne => return Some(x),
+        };
+        Some(self.binary(op, x, y))
     }
 
     /// Emits a comparison of `a` with a constant.

@@ -6,6 +6,8 @@ use crate::{Emitter, NoWrap, Node, Op, Type, Value};
 
 /// How many operations an extension is moved across.
 const WIDENING_DEPTH: u32 = 3;
+/// How many `Or`s are searched for the fields of a packed integer.
+const PACKING_DEPTH: u32 = 6;
 
 impl Emitter {
     pub(super) fn simplify_conversion(&mut self, node: &Node) -> Option<Value> {
@@ -39,6 +41,16 @@ impl Emitter {
             (Op::Trunc, Op::And) if self.right_constant(&inner).is_some_and(|c| c & ty.mask() == ty.mask()) => {
                 self.convert(Op::Trunc, ty, inner.a())
             }
+            // trunc((x | y) >> c)  =>  trunc(x >> c), if y has none of those bits
+            (Op::Trunc, Op::Or | Op::LShr) => {
+                let (packed, count) = self.with_constant(Op::LShr, x).unwrap_or((x, 0));
+                let (parts, window) = (self.body[packed], ty.mask().unbounded_shl(count as u32));
+                (parts.op == Op::Or && count < parts.ty.bits().into()).then_some(())?;
+                let orders = [(parts.a(), parts.b()), (parts.b(), parts.a())];
+                let (kept, _) = orders.into_iter().find(|&(_, y)| self.packed_bits(y, PACKING_DEPTH) & window == 0)?;
+                let lowered = self.binary_const(Op::LShr, kept, count);
+                self.convert(Op::Trunc, ty, lowered)
+            }
             // bitcast(x)  =>  x, if the type is the same, as it is for an alias in a draft
             (Op::Bitcast, _) if inner.ty == ty => x,
             // bitcast(bitcast(x))  =>  x
@@ -47,6 +59,16 @@ impl Emitter {
             (Op::FloatConvert, Op::FloatConvert) if ty == Type::F32 => inner.a(),
             _ => return None,
         })
+    }
+
+    /// The bits that may be set in an integer that is put together from narrower ones.
+    fn packed_bits(&self, value: Value, depth: u32) -> u128 {
+        let node = &self.body[value];
+        match (node.op, self.right_constant(node)) {
+            (Op::Or, _) if depth > 0 => self.packed_bits(node.a(), depth - 1) | self.packed_bits(node.b(), depth - 1),
+            (Op::Shl, Some(count)) => self.possible_bits(node.a()) << (count as u32 % node.ty.bits()) & node.ty.mask(),
+            _ => self.body.constant(value).unwrap_or_else(|| self.possible_bits(value)),
+        }
     }
 
     /// Whether a value is computed, without wrapping, from a `wide` one that `extension` would give back.
