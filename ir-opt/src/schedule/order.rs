@@ -27,6 +27,9 @@ struct BlockState {
     exits: PackedOption<Loop>,
     /// The block below it on its stack of ready blocks.
     below: PackedOption<Block>,
+    /// The predecessor that sends it the most, if it is a join.
+    likeliest: Block,
+    position: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,6 +67,7 @@ impl BlockOrder {
 
         let mut next = Some(Block::ENTRY);
         while let Some(block) = next {
+            self.blocks[block].position = schedule.order.len() as u32;
             schedule.order.push(block);
             let BlockState { mut frequency, is_warm, exits, .. } = self.blocks[block];
             let innermost = loops.and_then(|loops| loops.innermost(block));
@@ -94,6 +98,9 @@ impl BlockOrder {
             match *body.successors(block) {
                 [to] if to > block => {
                     let state = &mut self.blocks[to];
+                    if state.arrivals == 0 || frequency > schedule.blocks[state.likeliest].frequency {
+                        state.likeliest = block;
+                    }
                     state.arrivals += 1;
                     state.frequency += frequency;
                     state.is_warm |= is_warm;
@@ -115,6 +122,18 @@ impl BlockOrder {
             next = self.take_ready(loops, innermost);
         }
         debug_assert_eq!(schedule.order.len(), body.block_count());
+    }
+
+    /// Where a block is in the order.
+    #[inline]
+    pub fn position(&self, block: Block) -> usize {
+        self.blocks[block].position as usize
+    }
+
+    /// The predecessor from which a join is entered most often, its latches aside.
+    #[inline]
+    pub fn likeliest_predecessor(&self, join: Block) -> Block {
+        self.blocks[join].likeliest
     }
 
     /// Whether a block lies on a path that is not cold.

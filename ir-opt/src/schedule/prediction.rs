@@ -11,8 +11,10 @@ use super::TRIPS_PER_LOOP;
 
 /// The probability of an edge to a cold block.
 const COLD: f32 = 1.0 / 1024.0;
-/// The probability of a branch that the condition or a call speaks against.
+/// The probability of a branch that the condition speaks against.
 const DOUBTFUL: f32 = 0.375;
+/// The same, where it says less.
+const UNCERTAIN: f32 = 0.42;
 /// The probability of a branch on what looks like an error or a null pointer.
 const SUSPECT: f32 = 0.25;
 
@@ -99,9 +101,11 @@ impl Prediction {
             known if let Some(percent) = known.percent() => percent as f32 / 100.0,
             _ if yes.is_cold != no.is_cold => favouring(no.is_cold, COLD),
             _ if leaves_loop(first) != leaves_loop(second) => favouring(leaves_loop(second), 1.0 / TRIPS_PER_LOOP),
-            _ if let Some(guess) = guess_condition(body, branch.a()) => guess,
-            _ if yes.has_call != no.has_call => favouring(no.has_call, DOUBTFUL),
-            _ => 0.5,
+            _ => {
+                let guess = guess_condition(body, branch.a()).unwrap_or(0.5);
+                let weight = guess * appeal(body, first, yes);
+                weight / (weight + (1.0 - guess) * appeal(body, second, no))
+            }
         };
         for (successor, probability) in [(first, probability), (second, 1.0 - probability)] {
             self.blocks[successor].probability = probability;
@@ -169,6 +173,21 @@ impl Prediction {
     }
 }
 
+/// The factor by which what one side of a branch does changes the odds of that side.
+#[inline]
+fn appeal(body: &Body, side: Block, facts: BlockFacts) -> f32 {
+    const CALLING: f32 = 0.5;
+    const RETURNING: f32 = 0.6;
+    const SKIPPING: f32 = 1.3;
+    match *body.successors(side) {
+        _ if facts.has_call => CALLING,
+        // Most early returns are for errors and special cases.
+        [to] if body.node_span(to).len <= 2 && body.successors(to).is_empty() => RETURNING,
+        [_] if body.node_span(side).len == 1 => SKIPPING,
+        _ => 1.0,
+    }
+}
+
 /// The probability that a condition holds, if its form says anything.
 fn guess_condition(body: &Body, condition: Value) -> Option<f32> {
     let node = &body[condition];
@@ -176,16 +195,21 @@ fn guess_condition(body: &Body, condition: Value) -> Option<f32> {
         Op::ICmp => {
             let (ty, constant) = (body.ty(node.a()), body.constant(node.b()));
             let equality = match constant {
+                // Most bits in a word of flags are for rare cases.
+                Some(0) if body[node.a()].op == Op::And => 1.0 - UNCERTAIN,
                 Some(0) if ty == Type::I64 => SUSPECT,
-                // A flag is as often set as not.
+                // Any other flag is as often set as not.
                 Some(0) => 0.5,
                 _ => DOUBTFUL,
             };
             match node.int_cond() {
-                IntCond::Eq if equality < 0.5 => equality,
-                IntCond::Ne if equality < 0.5 => 1.0 - equality,
+                IntCond::Eq => equality,
+                IntCond::Ne => 1.0 - equality,
                 IntCond::Slt if matches!(constant, Some(0 | 1)) => DOUBTFUL,
                 IntCond::Sgt if constant == Some(0) || constant == Some(ty.mask()) => 1.0 - DOUBTFUL,
+                // A constant is more often an upper limit than a lower one.
+                IntCond::Ugt | IntCond::Sgt if constant.is_some() => UNCERTAIN,
+                IntCond::Ult | IntCond::Slt if constant.is_some() => 1.0 - UNCERTAIN,
                 _ => return None,
             }
         }
