@@ -5,7 +5,7 @@ use ir_core::machine::{
     Schedule, Target, Unit,
 };
 use ir_core::{Body, Module, Sweep, Symbol, Verifier};
-use ir_opt::{InlinePlan, Inliner, Legalized, Legalizer, Optimizer, Passes, Scheduler};
+use ir_opt::{InlinePlan, Inliner, Job, Legalized, Legalizer, Optimizer, Passes, Scheduler};
 use target_lexicon::Triple;
 
 use crate::{Cause, Level, Observer, Options, Pass, Stage};
@@ -73,7 +73,8 @@ impl<T: Target, A: RegisterAllocator> Pipeline<T, A> {
 
         let mut verdict = Ok(());
         let expansions = is_for_code.then(|| self.legalizer.rewrite());
-        self.optimizer.run(module, source, &mut self.body, self.passes, expansions, &mut |sweep, body| {
+        let job = Job { module, symbol, passes: self.passes, expansions };
+        self.optimizer.run(job, source, &mut self.body, &mut |sweep, body| {
             verdict = verdict.clone().and_then(|()| watch.after_verified(Pass::Optimize(sweep), body));
         });
         self.exhausted = self.optimizer.exhausted_budgets();

@@ -76,7 +76,7 @@ fn decide_by_order(known: IntCond, asked: IntCond) -> Option<bool> {
 
 /// The integers from `first` up to `first + extent`, wrapping around at `mask`.
 #[derive(Clone, Copy)]
-struct Range {
+pub struct Range {
     first: u64,
     extent: u64,
     mask: u64,
@@ -84,7 +84,7 @@ struct Range {
 
 impl Range {
     /// The values that compare so with a constant, unless there are none.
-    fn satisfying(cond: IntCond, ty: Type, c: u64) -> Option<Range> {
+    pub fn satisfying(cond: IntCond, ty: Type, c: u64) -> Option<Range> {
         let mask = ty.mask() as u64;
         let min = if cond.is_signed() { ty.sign_bit() as u64 } else { 0 };
         let (below, next) = (c.wrapping_sub(min) & mask, c.wrapping_add(1));
@@ -97,6 +97,13 @@ impl Range {
             IntCond::Sge | IntCond::Uge => (c, mask - below),
         };
         Some(Range { first, extent, mask })
+    }
+
+    /// The first and the last of each of the one or two runs of unsigned integers that it is made of.
+    pub fn unwrapped(self) -> impl Iterator<Item = (u64, u64)> {
+        let (first, last) = (self.first & self.mask, self.first.wrapping_add(self.extent) & self.mask);
+        let wraps = last < first;
+        [(first, if wraps { self.mask } else { last })].into_iter().chain(wraps.then_some((0, last)))
     }
 
     fn contains(self, other: Range) -> bool {

@@ -9,7 +9,6 @@ extern crate alloc;
 
 mod alias;
 mod branches;
-mod escapes;
 mod implication;
 mod inline;
 mod legalize;
@@ -19,15 +18,32 @@ mod passes;
 mod sccp;
 mod schedule;
 mod simplify;
+mod slots;
+
+use ir_core::{Block, Body, Op, Type};
 
 pub use inline::{InlinePlan, InlinePolicy, Inliner};
 pub use legalize::{Expansions, Legalized, Legalizer};
-pub use optimizer::Optimizer;
+pub use optimizer::{Job, Optimizer};
 pub use passes::Passes;
 pub use schedule::Scheduler;
 
 /// The blocks of a canonical body at which an edge closes a cycle.
 #[inline]
-fn headers(body: &ir_core::Body) -> impl Iterator<Item = ir_core::Block> {
+fn headers(body: &Body) -> impl Iterator<Item = Block> {
     body.blocks().filter(|block| body.predecessors(*block).last() >= Some(block))
+}
+
+/// The bits that leave the other operand as it is, if an operation on integers of at most 64 bits can gather its
+/// operands in any order.
+fn neutral_bits(op: Op, ty: Type) -> Option<u64> {
+    let bits = match op {
+        Op::Add | Op::Or | Op::Xor | Op::UMax => 0,
+        Op::Mul => 1,
+        Op::And | Op::UMin => ty.mask(),
+        Op::SMax => ty.sign_bit(),
+        Op::SMin => ty.mask() >> 1,
+        _ => return None,
+    };
+    (ty.bits() <= 64).then_some(bits as u64)
 }

@@ -1,31 +1,45 @@
 //! The sequence of sweeps that makes up the optimizer.
 //!
-//! The first sweep builds SSA and simplifies single nodes. Then each *round* lets all the other passes make their
-//! changes in one draft, and sweeps again only if there are any.
+//! The first sweep builds SSA and simplifies single nodes. Then each *round* lets several passes make their
+//! changes in one draft, and sweeps again only if there are any. `docs/optimizer.md` lists the passes of each.
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, Body, Draft, Module, Sweep};
+use ir_core::{Block, Body, Draft, Module, Sweep, Symbol};
 
 use crate::branches::{Branches, TailCalls};
-use crate::escapes::Escapes;
 use crate::loops::LoopOptimizer;
 use crate::sccp::Sccp;
 use crate::simplify::Simplifier;
+use crate::slots::{Outlook, Slots};
 use crate::{Expansions, Passes, headers};
 
 const SIMPLIFYING: Passes =
     Passes::LOADS.union(Passes::DEAD_STORES).union(Passes::FACTS).union(Passes::BUILTINS).union(Passes::ADDRESSES);
 const FOR_LOOPS: Passes = Passes::INVERSION.union(Passes::HOISTING).union(Passes::PROMOTION).union(Passes::WIDENING);
-const FOR_BRANCHES: Passes = Passes::THREADING.union(Passes::IF_CONVERSION);
-const DRAFTING: Passes = FOR_LOOPS.union(FOR_BRANCHES).union(Passes::SCCP).union(Passes::TAIL_CALLS);
+const FOR_BRANCHES: Passes = Passes::THREADING.union(Passes::IF_CONVERSION).union(Passes::MERGING);
+const FOR_CALLS: Passes = Passes::TAIL_CALLS.union(Passes::RECURSION);
+const FOR_COUNTED_LOOPS: Passes =
+    Passes::PEELING.union(Passes::CARRYING).union(Passes::VECTORIZING).union(Passes::UNROLLING);
+const DRAFTING: Passes = FOR_LOOPS.union(FOR_BRANCHES).union(Passes::SCCP).union(FOR_CALLS);
+
+/// How deep a nest of loops can be peeled from the inside out, less one.
+const MAX_REPEATS: usize = 3;
+
+/// Is shown the name and the result of each step.
+type Observe<'a> = dyn FnMut(&'static str, &Body) + 'a;
 
 /// What stays the same through the rounds over one function.
 #[derive(Clone, Copy)]
-struct Job<'a> {
-    module: &'a Module,
-    passes: Passes,
-    expansions: Option<Expansions<'a>>,
+pub struct Job<'a> {
+    /// The module that the function is in.
+    pub module: &'a Module,
+    /// Its symbol.
+    pub symbol: Symbol,
+    /// The optimizations to run.
+    pub passes: Passes,
+    /// With these, most of legalization is done on the way.
+    pub expansions: Option<Expansions<'a>>,
 }
 
 /// Optimizes bodies. It keeps its memory from one to the next.
@@ -38,103 +52,151 @@ pub struct Optimizer {
     loops: LoopOptimizer,
     branches: Branches,
     tail_calls: TailCalls,
-    escapes: Escapes,
+    slots: Slots,
+    spare: Body,
     /// The loop headers of the draft.
     headers: Vec<Block>,
+    /// Whether signed divisions by constants wait for a later sweep, which may know that no dividend is negative.
+    spares_divisions: bool,
+    /// Whether some have waited, or a slot has.
+    needs_sweep: bool,
     exhausted: Passes,
 }
 
 impl Optimizer {
-    /// Replaces `into` with an optimized, canonical copy of a verified body. With `expansions` it does most of
-    /// legalization on the way. `observe` is shown the name and the result of each step.
-    pub fn run(
-        &mut self,
-        module: &Module,
-        source: &Body,
-        into: &mut Body,
-        passes: Passes,
-        expansions: Option<Expansions<'_>>,
-        observe: &mut dyn FnMut(&'static str, &Body),
-    ) {
-        let mut needs_sweep = false;
+    /// Replaces `into` with an optimized, canonical copy of a verified body. `observe` is shown the name and the
+    /// result of each step.
+    pub fn run(&mut self, job: Job<'_>, source: &Body, into: &mut Body, observe: &mut Observe<'_>) {
+        let Job { module, passes, expansions, .. } = job;
+        (self.spares_divisions, self.needs_sweep) = (passes.intersects(DRAFTING), false);
         match expansions {
             Some(mut expansions) if !passes.intersects(SIMPLIFYING) && passes.contains(Passes::MEM2REG) => {
                 self.sweep.run(source, into, &mut expansions);
             }
             _ => {
-                let mut simplify = self.simplifier.rewrite(module, passes, expansions);
-                simplify.spares_divisions = passes.intersects(DRAFTING);
+                let mut simplify = self.simplifier.rewrite(module, passes, expansions, self.spares_divisions);
                 self.sweep.run(source, into, &mut simplify);
-                needs_sweep = simplify.has_spared_division;
+                self.needs_sweep = simplify.has_spared_division;
             }
         }
         self.exhausted = if self.sweep.ran_out_of_budget() { Passes::MEM2REG } else { Passes::empty() };
         observe("ssa", into);
+        self.free_slots(job, into, observe);
+        if !passes.intersects(DRAFTING | Passes::SPLITTING) {
+            return;
+        }
 
-        let job = Job { module, passes, expansions };
-        if passes.intersects(DRAFTING) {
-            self.round(job, into, |this| this.restructure(module, passes) || needs_sweep);
-            observe("restructure", into);
-        }
-        let has_short_loop = self.loops.take_short_loop();
-        if passes.contains(Passes::PEELING)
-            && (has_short_loop || passes.contains(Passes::REPEAT) && !self.headers.is_empty())
-        {
-            self.round(job, into, |this| this.unroll(module, Passes::PEELING));
-            observe("peel", into);
-        }
+        self.restructure(job, into);
+        observe("restructure", into);
+        let mut last_passes = self.loops.take_prospects() | Passes::UNROLLING;
         if passes.contains(Passes::REPEAT) {
-            self.round(job, into, |this| this.restructure(module, passes));
-            self.loops.take_short_loop();
-            observe("repeat", into);
+            for _ in 0..MAX_REPEATS {
+                let has_changed = self.optimize_counted_loops(job, into, Passes::PEELING | Passes::CARRYING, observe);
+                self.restructure(job, into);
+                observe("repeat", into);
+                if !has_changed {
+                    break;
+                }
+            }
+            last_passes = self.loops.take_prospects() | FOR_COUNTED_LOOPS;
         }
-        if passes.contains(Passes::UNROLLING) && !self.headers.is_empty() {
-            self.round(job, into, |this| this.unroll(module, Passes::UNROLLING));
-            observe("unroll", into);
+        self.spares_divisions = false;
+        self.optimize_counted_loops(job, into, last_passes, observe);
+        if self.needs_sweep {
+            self.sweep_again(job, into);
         }
     }
 
-    /// Lets `edit` change a draft of the body. Sweeps if it does, or if it returns true.
-    fn round(&mut self, job: Job<'_>, body: &mut Body, edit: impl FnOnce(&mut Optimizer) -> bool) {
+    /// A round of the passes that work on any loop or branch.
+    fn restructure(&mut self, job: Job<'_>, body: &mut Body) {
+        let Job { module, passes, .. } = job;
+        self.begin_round(body);
+        let draft = &mut self.draft;
+        if !self.sweep.saw_extra_entry() {
+            if !self.headers.is_empty() {
+                if passes.contains(Passes::SCCP) && !self.sccp.run(draft, &self.headers) {
+                    self.exhausted |= Passes::SCCP;
+                }
+                if passes.intersects(FOR_LOOPS) && !self.loops.run(module, draft, &self.headers, passes) {
+                    self.exhausted |= passes & FOR_LOOPS;
+                }
+            }
+            if passes.intersects(FOR_BRANCHES) {
+                self.branches.run(module, draft, passes);
+            }
+            if passes.intersects(FOR_CALLS) {
+                self.tail_calls.run(job, draft);
+            }
+        }
+        self.spares_divisions &= passes.contains(Passes::REPEAT) || self.loops.expects_peeling();
+        self.end_round(job, body, self.needs_sweep);
+    }
+
+    /// A round of those of `wanted` that the job has. Returns whether they have changed anything.
+    fn optimize_counted_loops(
+        &mut self,
+        job: Job<'_>,
+        body: &mut Body,
+        wanted: Passes,
+        observe: &mut Observe<'_>,
+    ) -> bool {
+        let passes = job.passes & wanted;
+        if passes.is_empty() || self.headers.is_empty() || self.sweep.saw_extra_entry() {
+            return false;
+        }
+        self.begin_round(body);
+        let changes = self.loops.run_on_counted(job, &mut self.draft, &self.headers, passes);
+        self.end_round(job, body, false);
+        if !changes.is_empty() {
+            observe("counted", body);
+        }
+        if changes.contains(Passes::PEELING) {
+            self.free_slots(job, body, observe);
+        }
+        !changes.is_empty()
+    }
+
+    fn begin_round(&mut self, body: &mut Body) {
         self.headers.clear();
         self.headers.extend(headers(body));
         self.draft.begin(body);
-        if edit(self) || self.draft.is_changed() {
-            let mut simplify = self.simplifier.rewrite(job.module, job.passes, job.expansions);
-            self.sweep.run_draft(&mut self.draft, body, &mut simplify);
-        } else {
-            self.draft.abandon(body);
+    }
+
+    fn end_round(&mut self, job: Job<'_>, body: &mut Body, sweeps_anyway: bool) {
+        if !sweeps_anyway && !self.draft.is_changed() {
+            return self.draft.abandon(body);
+        }
+        let mut simplify = self.simplifier.rewrite(job.module, job.passes, job.expansions, self.spares_divisions);
+        self.sweep.run_draft(&mut self.draft, body, &mut simplify);
+        self.needs_sweep = simplify.has_spared_division;
+    }
+
+    /// Sees to the slots that the sweeps so far have uncovered.
+    fn free_slots(&mut self, job: Job<'_>, body: &mut Body, observe: &mut Observe<'_>) {
+        if body.slots().is_empty() || !job.passes.contains(Passes::MEM2REG | Passes::SPLITTING) {
+            return;
+        }
+        match self.slots.survey(body) {
+            Outlook::Hopeless => return,
+            Outlook::NeedsSweep => {}
+            Outlook::NeedsSplit => {
+                self.sweep.run(body, &mut self.spare, &mut self.slots);
+                core::mem::swap(body, &mut self.spare);
+                observe("split", body);
+            }
+        }
+        self.needs_sweep = true;
+        // This cannot wait for the next round if there are loops, whose counters may be among the slots.
+        if headers(body).next().is_some() {
+            self.sweep_again(job, body);
         }
     }
 
-    fn unroll(&mut self, module: &Module, passes: Passes) -> bool {
-        if !self.sweep.saw_extra_entry() {
-            self.loops.unroll(module, &mut self.draft, &self.headers, passes);
-        }
-        false
-    }
-
-    /// Returns whether a sweep would pay even if nothing was changed.
-    fn restructure(&mut self, module: &Module, passes: Passes) -> bool {
-        let draft = &mut self.draft;
-        if self.sweep.saw_extra_entry() {
-            return false;
-        }
-        if !self.headers.is_empty() {
-            if passes.contains(Passes::SCCP) && !self.sccp.run(draft, &self.headers) {
-                self.exhausted |= Passes::SCCP;
-            }
-            if passes.intersects(FOR_LOOPS) && !self.loops.run(module, draft, &self.headers, passes) {
-                self.exhausted |= passes & FOR_LOOPS;
-            }
-        }
-        if passes.intersects(FOR_BRANCHES) {
-            self.branches.run(module, draft, passes);
-        }
-        if passes.contains(Passes::TAIL_CALLS) {
-            self.tail_calls.run(module, draft);
-        }
-        !draft.is_changed() && self.escapes.finds_promotable_slot(draft.body())
+    fn sweep_again(&mut self, job: Job<'_>, body: &mut Body) {
+        let mut simplify = self.simplifier.rewrite(job.module, job.passes, job.expansions, self.spares_divisions);
+        self.sweep.run(body, &mut self.spare, &mut simplify);
+        self.needs_sweep = simplify.has_spared_division;
+        core::mem::swap(body, &mut self.spare);
     }
 
     /// The optimizations that stopped short in the last run, to keep compile time linear.

@@ -52,6 +52,18 @@ passes! {
     PEELING 17 "peeling" 2;
     /// Small counted loops make several trips for each test.
     UNROLLING 18 "unrolling" 3;
+    /// Structs that are copied whole are split into their fields, so that those can become SSA values.
+    SPLITTING 19 "splitting" 2;
+    /// A chain of comparisons of one integer becomes a test of a range, or of a bit.
+    MERGING 20 "merging" 2;
+    /// A function that ends by calling itself becomes a loop.
+    RECURSION 21 "recursion" 2;
+    /// Loops that make calls are inverted and widened too.
+    CALLING_LOOPS 22 "calling-loops" 3;
+    /// A load of what the trip before has stored takes it from a register.
+    CARRYING 23 "carrying" 2;
+    /// Counted loops over arrays make several trips at once, in the lanes of vectors.
+    VECTORIZING 24 "vectorizing" 2;
 }
 
 impl Passes {

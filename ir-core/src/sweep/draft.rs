@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use cranelift_entity::PrimaryMap;
 
 use crate::ir::BlockData;
-use crate::{Block, Body, EntityRef, EntityVec, Node, Op, SlotData, Span, Type, Value};
+use crate::{Block, Body, Case, EntityRef, EntityVec, MemFlags, Node, Op, SlotData, Span, Type, Value};
 
 entities! {
     /// A way out of one block of a [`Draft`].
@@ -209,25 +209,46 @@ impl Draft {
         Span::append(&mut self.body.lists, operands)
     }
 
+    /// Stores the cases of a `Switch`, for [`Node::with_span`].
+    pub fn cases(&mut self, cases: impl IntoIterator<Item = Case>) -> Span {
+        Span::append(&mut self.body.cases, cases)
+    }
+
     /// The address of a new slot for a `ty`, which the sweep will turn into SSA values.
     pub fn variable(&mut self, ty: Type, pointer: Type) -> Value {
         let slot = self.body.slots.push(SlotData { size: ty.bytes(), align: ty.bytes() });
         self.push(Node::new(Op::SlotAddr, pointer, &[]).with_slot(slot))
     }
 
+    /// Adds a load of a [`variable`](Self::variable).
+    pub fn read(&mut self, variable: Value, ty: Type) -> Value {
+        self.push(Node::load(ty, variable, 0, MemFlags::default()))
+    }
+
+    /// Adds a store to a [`variable`](Self::variable).
+    pub fn assign(&mut self, variable: Value, value: Value) {
+        self.push(Node::store(variable, 0, value, MemFlags::default()));
+    }
+
+    /// Adds an operation whose result has the type of its first operand.
+    pub fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
+        self.push(Node::new(op, self.body.ty(a), &[a, b]))
+    }
+
+    /// Adds an operation on `a` and a constant of the same type.
+    pub fn binary_const(&mut self, op: Op, a: Value, bits: u64) -> Value {
+        let b = self.constant(self.body.ty(a), bits);
+        self.binary(op, a, b)
+    }
+
     /// Makes a block of the nodes that were pushed since the last new block, and of a jump to `to`.
     pub fn end_block(&mut self, to: Destination) -> Block {
-        self.push(Node::new(Op::Jump, Type::Void, &[]));
-        self.close_run(&[to])
+        self.end_block_with(Node::new(Op::Jump, Type::Void, &[]), &[to])
     }
 
-    /// As [`end_block`](Self::end_block), with a branch.
-    pub fn end_block_with_branch(&mut self, branch: Node, to: [Destination; 2]) -> Block {
-        self.push(branch);
-        self.close_run(&to)
-    }
-
-    fn close_run(&mut self, destinations: &[Destination]) -> Block {
+    /// As [`end_block`](Self::end_block), with any terminator.
+    pub fn end_block_with(&mut self, terminator: Node, destinations: &[Destination]) -> Block {
+        self.push(terminator);
         let nodes = Span::between(self.run_start, self.body.nodes.len());
         self.run_start = self.body.nodes.len();
         let successors = Span::append(&mut self.targets, destinations.iter().map(|to| to.block));
@@ -265,17 +286,47 @@ impl Draft {
         self.is_changed = true;
     }
 
-    /// Ends a block with an exit in place of a call, which only its terminator or a phi may use and no effect follows.
+    /// Ends a block with an exit in place of a call, which no effect follows.
     pub fn exit_at(&mut self, block: Block, value: Value, exit: Node) {
         if self.body.successors(block).is_empty() {
             // The graph stays as it is, so this needs no sweep.
             let (callee, terminator) = (self.body.operands(&self.body[value])[0], self.body.terminator(block));
-            self.body.nodes[value.index()] = Node::new(Op::Opaque, self.body.ty(callee), &[callee]);
+            let dead = Node::new(Op::Opaque, self.body.ty(callee), &[callee]);
+            let rest = &mut self.body.nodes[value.index()..terminator.index()];
+            rest.iter_mut().filter(|node| !node.op.is_leaf()).for_each(|node| *node = dead);
             self.body.nodes[terminator.index()] = exit;
             return;
         }
+        self.cut_at(block, value, exit, Span::default());
+    }
+
+    /// Ends a block with a jump in place of one of its nodes. The block that it goes to has no phis.
+    pub fn jump_at(&mut self, block: Block, value: Value, to: Block) {
+        let successors = Span::append(&mut self.targets, [to]);
+        self.positions.push(0);
+        self.cut_at(block, value, Node::new(Op::Jump, Type::Void, &[]), successors);
+    }
+
+    fn cut_at(&mut self, block: Block, value: Value, terminator: Node, successors: Span) {
         let data = &mut self.blocks[block];
-        (data.nodes.len, data.successors.len) = (value.as_u32() + 1 - data.nodes.start, 0);
-        self.replace(value, exit);
+        (data.nodes.len, data.successors) = (value.as_u32() + 1 - data.nodes.start, successors);
+        self.replace(value, terminator);
+    }
+
+    /// Puts a new entry block before the old one, which gets the number that is returned. Its parameters become phis
+    /// for so many edges, of which the first is the new entry's.
+    pub fn turn_entry_into_header(&mut self, edges: usize) -> Block {
+        for param in self.body.values(Block::ENTRY) {
+            let node = self.body[param];
+            if node.op != Op::Param {
+                break;
+            }
+            let argument = self.push(node.with_unaliased(false));
+            let operands = self.list(core::iter::repeat_n(argument, edges));
+            self.replace(param, Node::with_list(Op::Phi, node.ty, operands));
+        }
+        let header = self.end_block(Destination { block: self.blocks.next_key(), position: 0 });
+        self.blocks.values_mut().into_slice().swap(Block::ENTRY.index(), header.index());
+        header
     }
 }

@@ -315,6 +315,8 @@ impl Variables<'_> {
         while let Some(variable) = next.expand() {
             let other = &self.variables[variable];
             if other.offset == offset && other.ty.bits() == ty.bits() {
+                // Integers are also what copies of structs are made of, so any other type says more.
+                self.variables[variable].ty = if ty.is_int() { other.ty } else { ty };
                 return Some(variable);
             }
             if other.offset < offset + ty.bytes() && offset < other.offset + other.ty.bytes() {

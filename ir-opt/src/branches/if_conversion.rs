@@ -1,73 +1,159 @@
-//! If-conversion: a branch whose two sides only compute a few values becomes straight code and `Select`s.
+//! If-conversion: a few branches whose sides only compute a few values become straight code and `Select`s.
 //!
-//! A branch with nothing on either side goes the same way. Linear.
+//! A branch with nothing on either side goes the same way. Linear: a region has a bounded size.
 
 use ir_core::{Block, Body, Destination, Draft, EntityVec, Node, Op, OpClass, Type, Value};
+use smallvec::SmallVec;
 
 use super::is_plain_join;
 
-/// The most instructions that replace a branch: those of both sides, and the selections.
-const MAX_COST: usize = 6;
+/// The most instructions that replace one branch: those of both sides, and the selections.
+const MAX_COST: usize = 7;
+/// What each further branch of a region adds to that.
+const NESTED_BRANCH_COST: usize = 2;
+const MAX_BRANCHES: usize = 3;
 const SELECT_COST: usize = 2;
 /// A branch that the input calls this lopsided, in percent, is predicted well enough.
 const PREDICTABLE: u32 = 85;
 
-/// Converts the branch that ends `head`, if that pays.
-#[inline]
-pub fn convert(draft: &mut Draft, head: Block, is_threaded: &EntityVec<Block, bool>) {
-    let body = draft.body();
-    let branch = body[body.terminator(head)];
-    let (Op::Branch, &[yes, no]) = (branch.op, body.successors(head)) else { return };
-    let (&[join], &[other]) = (body.successors(yes), body.successors(no)) else { return };
-    if join != other || !is_plain_join(body, join) || is_threaded[head] || is_threaded[join] {
-        return;
-    }
-    let positions = [yes, no].map(|side| body.edge_position(side, join));
-    let Some(cost) = cost(body, [yes, no], join, positions) else { return };
-    let is_predictable =
-        branch.probability().percent().is_some_and(|percent| percent.max(100 - percent) >= PREDICTABLE);
-    if cost > MAX_COST || (cost > 0 && is_predictable) {
-        return;
-    }
+/// The blocks from a branch up to the first at which all its paths meet. Only the first is entered from outside.
+struct Region {
+    blocks: SmallVec<[Block; 3 * MAX_BRANCHES + 1]>,
+    join: Block,
+    branches: usize,
+    /// What it costs to run all the blocks.
+    cost: usize,
+    is_predictable: bool,
+}
 
-    for phi in (body.node_span(join).start..).map(Value::from_u32).take(body.phis(join).count()) {
-        let [if_true, if_false] = inputs(draft.body(), phi, positions);
-        if if_true != if_false {
-            let select = draft.push(Node::new(Op::Select, draft.body().ty(phi), &[branch.a(), if_true, if_false]));
-            draft.set_phi_operand(phi, positions[1] as u32, select);
+/// Converts the region that starts with the branch of `head`, if that pays. It marks the blocks that it takes.
+#[inline]
+pub fn convert(draft: &mut Draft, head: Block, is_taken: &mut EntityVec<Block, bool>) {
+    let body = draft.body();
+    let is_cheap = |&side: &Block| speculation_cost(body, side).is_some();
+    if body.successors(head).iter().all(is_cheap)
+        && let Some(region) = Region::find(body, head)
+        && region.blocks.iter().chain([&region.join]).all(|&block| !is_taken[block])
+        && region.pays(draft)
+    {
+        region.blocks.iter().for_each(|&block| is_taken[block] = true);
+        region.straighten(draft);
+    }
+}
+
+impl Region {
+    /// Takes in the lowest block that an edge leads to, until all edges lead to the same.
+    #[inline(never)]
+    fn find(body: &Body, head: Block) -> Option<Region> {
+        let mut region = Region { blocks: SmallVec::new(), join: head, branches: 0, cost: 0, is_predictable: false };
+        let mut targets = SmallVec::<[Block; MAX_BRANCHES + 2]>::new();
+        let mut block = head;
+        loop {
+            let terminator = &body[body.terminator(block)];
+            if terminator.op == Op::Branch {
+                let percent = terminator.probability().percent().unwrap_or(50);
+                region.is_predictable |= percent.max(100 - percent) >= PREDICTABLE;
+                region.branches += 1;
+            }
+            region.blocks.push(block);
+            targets.extend_from_slice(body.successors(block));
+            let is_small = region.branches <= MAX_BRANCHES && region.blocks.len() <= region.blocks.inline_size();
+            block = targets.iter().copied().min().filter(|&next| next > block && is_small)?;
+
+            let edges = targets.len();
+            targets.retain(|&mut target| target != block);
+            if targets.is_empty() {
+                return is_plain_join(body, block).then_some(Region { join: block, ..region });
+            }
+            (edges - targets.len() == body.predecessors(block).len()).then_some(())?;
+            region.cost += speculation_cost(body, block)?;
         }
     }
-    draft.insert_on(draft.edge(no, 0));
-    draft.redirect(draft.edge(yes, 0), Destination { block: no, position: 0 });
-    draft.decide(head, 0);
+
+    fn pays(&self, draft: &mut Draft) -> bool {
+        let mut cost = self.cost;
+        for phi in self.phis(draft.body()) {
+            self.merged_input(draft, self.blocks[0], phi, &mut |draft, select| {
+                cost += selection_cost(draft.body(), &select);
+                // It stands for the selection, and is no input of the phi.
+                phi
+            });
+        }
+        cost <= if self.is_predictable { 0 } else { MAX_COST + (self.branches - 1) * NESTED_BRANCH_COST }
+    }
+
+    fn phis(&self, body: &Body) -> impl Iterator<Item = Value> + use<> {
+        body.values(self.join).take(body.phis(self.join).count())
+    }
+
+    /// What a phi of the join gets when control passes `block`. `select` makes the selections.
+    fn merged_input(
+        &self,
+        draft: &mut Draft,
+        block: Block,
+        phi: Value,
+        select: &mut impl FnMut(&mut Draft, Node) -> Value,
+    ) -> Value {
+        let body = draft.body();
+        match *body.successors(block) {
+            [yes, no] => {
+                let (condition, ty) = (body[body.terminator(block)].a(), body.ty(phi));
+                let [if_true, if_false] = [yes, no].map(|side| self.merged_input(draft, side, phi, select));
+                let is_same = if_true == if_false && if_true != phi;
+                if is_same {
+                    if_true
+                } else {
+                    select(draft, Node::new(Op::Select, ty, &[condition, if_true, if_false]))
+                }
+            }
+            [next] if next != self.join => self.merged_input(draft, next, phi, select),
+            _ => body.operands(&body[phi])[body.edge_position(block, self.join)],
+        }
+    }
+
+    /// Runs the blocks one after the other, and then the selections.
+    fn straighten(&self, draft: &mut Draft) {
+        let (head, last) = (self.blocks[0], self.blocks[self.blocks.len() - 1]);
+        let position = draft.body().edge_position(last, self.join) as u32;
+        for phi in self.phis(draft.body()) {
+            let input = self.merged_input(draft, head, phi, &mut |draft, select| draft.push(select));
+            draft.set_phi_operand(phi, position, input);
+        }
+        draft.insert_on(draft.edge(last, 0));
+        for pair in self.blocks.windows(2) {
+            draft.decide(pair[0], 0);
+            draft.redirect(draft.edge(pair[0], 0), Destination { block: pair[1], position: 0 });
+        }
+    }
 }
 
-fn inputs(body: &Body, phi: Value, positions: [usize; 2]) -> [Value; 2] {
-    positions.map(|position| body.operands(&body[phi])[position])
-}
-
-/// What the straight code costs, if both sides can run regardless of the condition.
-fn cost(body: &Body, sides: [Block; 2], join: Block, positions: [usize; 2]) -> Option<usize> {
+/// What a block costs, if it is cheap and can run whichever way the branches before it go.
+#[inline]
+pub fn speculation_cost(body: &Body, block: Block) -> Option<usize> {
     let mut cost = 0;
-    for value in sides.into_iter().flat_map(|side| body.values(side)) {
-        let node = &body[value];
+    for node in &body.nodes()[body.node_span(block).range()] {
         cost += match (node.op, node.op.class()) {
-            (_, OpClass::Leaf) | (Op::Jump | Op::Trunc, _) => 0,
+            (_, OpClass::Leaf) | (Op::Jump | Op::Branch | Op::Trunc, _) => 0,
+            (Op::FNeg | Op::FAbs, _) => 1,
+            (_, OpClass::Pure | OpClass::Partial) if !fits_a_register(node.ty) => return None,
+            (Op::Mul, _) if matches!(body.constant(node.b()), Some(3 | 5 | 9)) => 1,
             (Op::Mul | Op::Select, _) => 2,
-            (_, OpClass::Pure) if fits_a_register(node.ty) && node.op.arity() > Some(0) => 1,
+            (Op::SDiv, _) if body.constant(node.b()).is_some_and(|divisor| divisor.is_power_of_two()) => 3,
+            (_, OpClass::Pure) if node.op.arity() > Some(0) => 1,
             _ => return None,
         };
         if cost > MAX_COST {
             return None;
         }
     }
-    for phi in body.phis(join) {
-        let [if_true, if_false] = inputs(body, phi, positions);
-        if if_true != if_false {
-            cost += fits_a_register(body.ty(phi)).then_some(SELECT_COST)?;
-        }
-    }
-    Some(cost)
+    body.label(block).is_none().then_some(cost)
+}
+
+/// A float is selected without a branch only by a mask, which a comparison of the same type gives.
+fn selection_cost(body: &Body, select: &Node) -> usize {
+    let condition = &body[select.a()];
+    let has_mask = condition.op == Op::FCmp && body.ty(condition.a()) == select.ty;
+    if has_mask || fits_a_register(select.ty) { SELECT_COST } else { MAX_COST * MAX_BRANCHES }
 }
 
 fn fits_a_register(ty: Type) -> bool {

@@ -1,6 +1,7 @@
 //! Changes to the control flow around joins.
 
 mod if_conversion;
+mod merging;
 mod tail_calls;
 mod threading;
 
@@ -10,24 +11,32 @@ pub use self::tail_calls::TailCalls;
 use self::threading::Threader;
 use crate::Passes;
 
-/// Threads or converts the branches around each join.
+/// Threads, converts or merges the branches around each join.
 #[derive(Debug, Default)]
 pub struct Branches {
-    /// The blocks that threading has duplicated. They are not converted as well.
-    is_threaded: EntityVec<Block, bool>,
+    /// The blocks that one of the three has changed or duplicated, which the others then leave alone.
+    is_taken: EntityVec<Block, bool>,
 }
 
 impl Branches {
     pub fn run(&mut self, module: &Module, draft: &mut Draft, passes: Passes) {
-        self.is_threaded.reset(draft.body().block_count(), false);
+        self.is_taken.reset(draft.body().block_count(), false);
         for block in draft.body().blocks() {
             if is_plain_join(draft.body(), block) && passes.contains(Passes::THREADING) {
-                Threader { module, draft, is_threaded: &mut self.is_threaded }.thread(block);
+                Threader { module, draft, is_threaded: &mut self.is_taken }.thread(block);
             }
         }
-        if passes.contains(Passes::IF_CONVERSION) {
-            for block in draft.body().blocks() {
-                if_conversion::convert(draft, block, &self.is_threaded);
+        // Merging saves too little to be worth a sweep of its own.
+        let merges = passes.contains(Passes::MERGING) && (draft.is_changed() || passes.contains(Passes::REPEAT));
+        for block in draft.body().blocks() {
+            if draft.body()[draft.body().terminator(block)].op != Op::Branch {
+                continue;
+            }
+            if passes.contains(Passes::IF_CONVERSION) {
+                if_conversion::convert(draft, block, &mut self.is_taken);
+            }
+            if merges {
+                merging::merge(draft, block, &mut self.is_taken);
             }
         }
     }

@@ -1,10 +1,13 @@
 //! Recognizes the test by which a loop counts.
 
 use ir_core::eval::compare_ints;
-use ir_core::{Block, Body, IntCond, Op, Value};
+use ir_core::{Block, Body, Draft, IntCond, Node, Op, Value};
 
 use super::scan::Scan;
+use super::strides;
 use crate::implication::Comparison;
+
+const MAX_STEP: u64 = 1 << 16;
 
 /// A loop with one latch goes on while a counter, perhaps truncated, compares so with a bound.
 #[derive(Clone, Copy)]
@@ -17,6 +20,7 @@ pub struct Count {
     pub step: i64,
     /// Whether the test sees the phi with the step added.
     pub tests_next: bool,
+    pub tested: Value,
     pub cond: IntCond,
     pub bound: Value,
 }
@@ -31,13 +35,35 @@ impl Count {
             let counter = if body[tested].op == Op::Trunc { body[tested].a() } else { tested };
             let phi = if body[counter].op == Op::Add { body[counter].a() } else { counter };
             (body[phi].op == Op::Phi && body.holds(scan.header, phi)).then_some(())?;
-            let &[_, next] = body.operands(&body[phi]) else { return None };
-            let sum = &body[next];
-            (sum.op == Op::Add && sum.a() == phi && sum.ty.bits() <= 64 && [phi, next].contains(&counter))
-                .then_some(())?;
-            let step = sum.ty.signed(body.constant(sum.b())?) as i64;
-            Some(Count { block, way_in, phi, step, tests_next: counter == next, cond, bound })
+            let (step, next) = (strides::step(body, phi)?, body.operands(&body[phi])[1]);
+            let count = Count { block, way_in, phi, step, tests_next: counter == next, tested, cond, bound };
+            [phi, next].contains(&counter).then_some(count)
         })
+    }
+
+    /// Whether modest steps take the counter towards the bound.
+    pub fn nears_bound(&self) -> bool {
+        use IntCond::*;
+        let is_ahead = match self.cond {
+            Slt | Ult | Sle | Ule => self.step > 0,
+            Sgt | Ugt | Sge | Uge => self.step < 0,
+            Eq | Ne => self.cond == Ne && self.step != 0,
+        };
+        is_ahead && self.step.unsigned_abs() <= MAX_STEP
+    }
+
+    /// Pushes a number of times that the loop is sure to go on, if it [nears its bound](Self::nears_bound) and the
+    /// first test sees `tested`. It is exact, or one less, unless the counter wraps.
+    pub fn push_least_repeats(&self, draft: &mut Draft, tested: Value, bound: Value) -> Value {
+        let (low, high) = if self.step > 0 { (tested, bound) } else { (bound, tested) };
+        let distance = draft.binary(Op::Sub, high, low);
+        let mut steps = draft.binary_const(Op::UDiv, distance, self.step.unsigned_abs());
+        if matches!(self.cond, IntCond::Sle | IntCond::Ule | IntCond::Sge | IntCond::Uge) {
+            steps = draft.binary_const(Op::Add, steps, 1);
+        }
+        let (ty, goes_on) = (draft.body().ty(bound), draft.push(Node::icmp(self.cond, tested, bound)));
+        let none = draft.constant(ty, 0);
+        draft.push(Node::new(Op::Select, ty, &[goes_on, steps, none]))
     }
 
     /// How often the test is made, if that is a constant up to `limit`.

@@ -112,7 +112,7 @@ impl Invariants {
         let is_written = || scan.stores.iter().any(|(_, written)| written.may_overlap(&location, module, body));
         self.room > 0
             && (is_certain || (body.ty(load) != Type::Bool && location.is_always_readable(module, body)))
-            && (body[load].mem_flags().is_constant() || !is_written())
+            && (body[load].mem_flags().is_constant() || !(scan.has_writers || is_written()))
     }
 
     /// Computes an invariant value in the draft's next block, unless it is there before the loop already.

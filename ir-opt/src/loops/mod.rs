@@ -1,60 +1,99 @@
 //! Loop optimizations, made in a draft.
 //!
-//! Outer loops come first, and only those that make no calls, since a call writes anywhere and costs more than could
-//! be saved. One [`scan`] of a loop serves [`widening`], [`inversion`], [`hoisting`] and [`promotion`]. A node is
-//! scanned once for each loop around it, within a budget that is linear in the size of the body. [`unrolling`] has a
-//! draft of its own.
+//! Outer loops come first. Below -O3 those that make calls are left out, since a call writes anywhere and costs
+//! more than could be saved. One [`scan`] of a loop serves [`widening`], [`inversion`], [`hoisting`] and [`promotion`]. A node is
+//! scanned once for each loop around it, within a budget that is linear in the size of the body. [`unrolling`],
+//! [`carrying`] and [`vectorizing`] need the loops as those leave them, and so have a later draft.
 
+mod carrying;
 mod counting;
 mod hoisting;
 mod inversion;
 mod promotion;
 mod scan;
+mod strides;
 mod unrolling;
+mod vectorizing;
 mod widening;
 
-use ir_core::{Block, Draft, Module};
+use ir_core::{Block, Body, Draft, Module};
 
 use self::hoisting::Invariants;
 use self::scan::Scan;
+use self::strides::Strides;
 use self::unrolling::Unroller;
-use crate::Passes;
+use self::vectorizing::Vectorizer;
+use crate::{Job, Passes};
 
 #[derive(Debug, Default)]
 pub struct LoopOptimizer {
     scan: Scan,
     invariants: Invariants,
     unroller: Unroller,
-    has_short_loop: bool,
+    strides: Strides,
+    vectorizer: Vectorizer,
+    prospects: Passes,
 }
 
 impl LoopOptimizer {
     /// Returns false if the budget ran out before every loop was seen.
     pub fn run(&mut self, module: &Module, draft: &mut Draft, headers: &[Block], passes: Passes) -> bool {
-        self.scan.reset(draft.body());
+        self.scan.reset(draft.body(), passes.contains(Passes::CALLING_LOOPS));
         self.invariants.reset();
         for &header in headers {
             if self.scan.run(module, draft.body(), header) {
-                self.has_short_loop |= unrolling::is_short(draft.body(), &self.scan);
+                self.prospects |= prospects(draft.body(), &self.scan);
                 optimize(module, draft, &self.scan, &mut self.invariants, passes);
             }
         }
         !self.scan.ran_out_of_budget()
     }
 
-    /// Whether [`run`](Self::run) has seen a loop that is worth peeling since this was last asked.
-    pub fn take_short_loop(&mut self) -> bool {
-        core::mem::take(&mut self.has_short_loop)
+    pub fn expects_peeling(&self) -> bool {
+        self.prospects.contains(Passes::PEELING)
     }
 
-    /// Peels and unrolls loops. Nothing else may be changed in the same draft.
-    pub fn unroll(&mut self, module: &Module, draft: &mut Draft, headers: &[Block], passes: Passes) {
-        self.scan.reset(draft.body());
+    /// The passes that the loops which [`run`](Self::run) has seen since this was last asked could gain from.
+    pub fn take_prospects(&mut self) -> Passes {
+        core::mem::take(&mut self.prospects)
+    }
+
+    /// Runs on each innermost loop the first of the passes for counted loops that applies to it, and returns those
+    /// that did. Nothing else may be changed in the same draft.
+    pub fn run_on_counted(&mut self, job: Job<'_>, draft: &mut Draft, headers: &[Block], passes: Passes) -> Passes {
+        let mut changes = Passes::empty();
+        let LoopOptimizer { scan, strides, unroller, vectorizer, .. } = self;
+        scan.reset(draft.body(), false);
+        vectorizer.reset();
         for &header in headers {
-            if self.scan.run(module, draft.body(), header) {
-                self.unroller.run(draft, &self.scan, passes);
+            if !scan.run(job.module, draft.body(), header) || scan.has_inner_loop {
+                continue;
             }
+            let target = job.expansions.filter(|_| passes.contains(Passes::VECTORIZING));
+            changes |= if passes.contains(Passes::PEELING) && unroller.peel(draft, scan) {
+                Passes::PEELING
+            } else if passes.contains(Passes::CARRYING) && carrying::carry(job.module, draft, scan, strides) {
+                Passes::CARRYING
+            } else if target.is_some_and(|target| vectorizer.run(job.module, target, draft, scan, strides)) {
+                Passes::VECTORIZING
+            } else if passes.contains(Passes::UNROLLING) && unroller.unroll(draft, scan) {
+                Passes::UNROLLING
+            } else {
+                continue;
+            };
         }
+        changes
+    }
+}
+
+/// The passes for counted loops that are worth trying on a loop, which may still test at its top.
+fn prospects(body: &Body, scan: &Scan) -> Passes {
+    if scan.has_inner_loop || scan.has_readers || unrolling::count(body, scan).is_none() {
+        Passes::empty()
+    } else if unrolling::is_short(body, scan) {
+        Passes::PEELING
+    } else {
+        Passes::CARRYING | Passes::VECTORIZING
     }
 }
 

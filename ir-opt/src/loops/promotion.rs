@@ -54,7 +54,7 @@ pub fn promote(
         }
         location.base = invariants.hoist(draft, location.base);
         let first = draft.push(Node::load(location.ty, location.base, location.offset, flags(&location)));
-        draft.push(Node::store(variable, 0, first, MemFlags::default()));
+        draft.assign(variable, first);
         promoted.push(Promoted { location, variable });
     }
     promoted
@@ -77,7 +77,7 @@ pub fn store_at_exits(draft: &mut Draft, scan: &Scan, promoted: &[Promoted]) {
                 continue;
             }
             for Promoted { location, variable } in promoted {
-                let last = draft.push(Node::load(location.ty, *variable, 0, MemFlags::default()));
+                let last = draft.read(*variable, location.ty);
                 draft.push(Node::store(location.base, location.offset, last, flags(location)));
             }
             draft.insert_on(edge);

@@ -1,11 +1,11 @@
 //! One look at a loop: its blocks, its accesses to memory and its extensions of integers.
 //!
-//! The blocks are found by walking back from the latches, which ends at the first call. So the loops that are not
-//! optimized cost little, and no dominators are needed.
+//! The blocks are found by walking back from the latches, which as a rule ends at the first call. So the loops that
+//! are not optimized cost little, and no dominators are needed.
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, Body, EntityVec, Module, Op, Value};
+use ir_core::{Block, Body, CalleeFlags, EntityVec, Module, Op, Value};
 
 use crate::alias::{Location, Reach};
 
@@ -14,7 +14,7 @@ const BUDGET_PER_NODE: usize = 6;
 /// A loop with more stores than this is left alone, since each load is compared with each.
 const MAX_STORES: usize = 48;
 
-/// A reducible loop that is entered by one edge and makes no call that writes memory.
+/// A reducible loop that is entered by one edge.
 #[derive(Debug, Default)]
 pub struct Scan {
     pub header: Block,
@@ -27,14 +27,19 @@ pub struct Scan {
     pub extensions: Vec<Value>,
     /// Whether something other than a plain load may read memory.
     pub has_readers: bool,
+    /// Whether a call may write it.
+    pub has_writers: bool,
     pub has_inner_loop: bool,
     /// The header of the last loop that was found to hold each block.
     owners: EntityVec<Block, Block>,
     budget: usize,
+    /// Whether a call that is not cold leaves a loop worth optimizing.
+    tolerates_calls: bool,
 }
 
 impl Scan {
-    pub fn reset(&mut self, body: &Body) {
+    pub fn reset(&mut self, body: &Body, tolerates_calls: bool) {
+        self.tolerates_calls = tolerates_calls;
         self.budget = BUDGET_PER_NODE * body.nodes().len();
         self.owners.reset(body.block_count(), Block::ENTRY);
     }
@@ -64,7 +69,7 @@ impl Scan {
         self.loads.clear();
         self.stores.clear();
         self.extensions.clear();
-        (self.has_readers, self.has_inner_loop) = (false, false);
+        (self.has_readers, self.has_writers, self.has_inner_loop) = (false, false, false);
 
         self.add(header);
         let mut visited = 0;
@@ -80,6 +85,10 @@ impl Scan {
         }
         self.blocks.sort_unstable();
         true
+    }
+
+    fn tolerates(&self, callee: CalleeFlags) -> bool {
+        (self.tolerates_calls || callee.contains(CalleeFlags::COLD)) && !callee.contains(CalleeFlags::RETURNS_TWICE)
     }
 
     #[inline]
@@ -103,6 +112,9 @@ impl Scan {
                 _ => match Reach::of(module, node) {
                     Reach::None => {}
                     Reach::Reads => self.has_readers = true,
+                    Reach::Writes if node.op == Op::Call && self.tolerates(module[node.sig()].flags) => {
+                        (self.has_readers, self.has_writers) = (true, true);
+                    }
                     Reach::Writes => return false,
                 },
             }

@@ -8,7 +8,6 @@ use ir_core::{Block, Body, Destination, Draft, Edge, EntityVec, IntCond, Node, O
 
 use super::counting::Count;
 use super::scan::Scan;
-use crate::Passes;
 use crate::branches::duplication_cost;
 
 const MAX_BLOCKS: usize = 12;
@@ -27,11 +26,15 @@ pub struct Unroller {
 
 /// Whether a loop, which may still test at its top, is so short that peeling it is worth another sweep.
 pub fn is_short(body: &Body, scan: &Scan) -> bool {
-    let count = || Count::at(body, scan, scan.header).or_else(|| count_at_bottom(body, scan));
-    let trips =
-        || count().and_then(|count| Some(count.tests(body, MAX_PEELED_TRIPS / 2)? - u32::from(!count.tests_next)));
-    !scan.has_inner_loop
-        && trips().is_some_and(|trips| cost(body, scan).is_some_and(|it| trips as usize * it <= MAX_SHORT_COST))
+    let trips = |count: Count| Some(count.tests(body, MAX_PEELED_TRIPS / 2)? - u32::from(!count.tests_next));
+    count(body, scan)
+        .and_then(trips)
+        .is_some_and(|trips| cost(body, scan).is_some_and(|it| trips as usize * it <= MAX_SHORT_COST))
+}
+
+/// How a loop counts, at its top or at its bottom.
+pub fn count(body: &Body, scan: &Scan) -> Option<Count> {
+    Count::at(body, scan, scan.header).or_else(|| count_at_bottom(body, scan))
 }
 
 fn count_at_bottom(body: &Body, scan: &Scan) -> Option<Count> {
@@ -47,28 +50,20 @@ fn cost(body: &Body, scan: &Scan) -> Option<usize> {
 }
 
 impl Unroller {
-    /// Unrolls a loop, if that pays.
-    pub fn run(&mut self, draft: &mut Draft, scan: &Scan, passes: Passes) {
+    /// Peels all trips of a loop, if that pays. Returns whether it has.
+    pub fn peel(&mut self, draft: &mut Draft, scan: &Scan) -> bool {
         let body = draft.body();
-        let Some((count, cost)) = count_at_bottom(body, scan).zip(cost(body, scan)) else { return };
-        self.copies.grow(body.block_count(), Block::ENTRY);
-
-        let mut edge = draft.edge(scan.preheader, 0);
-        if let Some(trips) = count.tests(body, MAX_PEELED_TRIPS) {
-            if passes.contains(Passes::PEELING) && trips as usize * cost <= MAX_PEELED_COST {
-                for _ in 0..trips {
-                    edge = self.copy_trip(draft, scan, edge);
-                }
-            }
-        } else if passes.contains(Passes::UNROLLING) && count.tests_next && scan.blocks.len() == 2 {
-            let Some(factor) = [4, 2].into_iter().find(|&factor| factor * cost <= MAX_UNROLLED_COST) else { return };
-            self.unroll(draft, scan, count, edge, factor);
-        }
+        let trips = count_at_bottom(body, scan).and_then(|count| count.tests(body, MAX_PEELED_TRIPS));
+        let pays = |&trips: &u32| cost(body, scan).is_some_and(|cost| trips as usize * cost <= MAX_PEELED_COST);
+        let Some(trips) = trips.filter(pays) else { return false };
+        (0..trips).fold(draft.edge(scan.preheader, 0), |edge, _| self.copy_trip(draft, scan, edge));
+        true
     }
 
     /// Puts a copy of the loop's blocks on an edge to the header. Returns the copy's edge to the header.
     fn copy_trip(&mut self, draft: &mut Draft, scan: &Scan, edge: Edge) -> Edge {
         let latch = draft.body().predecessors(scan.header)[1];
+        self.copies.grow(draft.body().block_count(), Block::ENTRY);
         for &block in &scan.blocks {
             self.copies[block] = draft.duplicate(block);
         }
@@ -85,15 +80,18 @@ impl Unroller {
         draft.edge(self.copies[latch], 0)
     }
 
-    fn unroll(&mut self, draft: &mut Draft, scan: &Scan, count: Count, entry: Edge, factor: usize) {
-        let (body, header) = (draft.body(), scan.header);
+    /// Unrolls a loop of one block, if that pays. Returns whether it has.
+    pub fn unroll(&mut self, draft: &mut Draft, scan: &Scan) -> bool {
+        let (body, header, entry) = (draft.body(), scan.header, draft.edge(scan.preheader, 0));
+        let Some((count, cost)) = count_at_bottom(body, scan).zip(cost(body, scan)) else { return false };
+        let Some(factor) = [4, 2].into_iter().find(|&factor| factor * cost <= MAX_UNROLLED_COST) else { return false };
+        if !count.tests_next || scan.blocks.len() != 2 || count.tests(body, MAX_PEELED_TRIPS).is_some() {
+            return false;
+        }
         let ty = body.ty(count.bound);
         let is_invariant = body[count.bound].op.is_leaf() || count.bound.as_u32() < body.node_span(header).start;
-        let counts_up = matches!(count.cond, IntCond::Slt | IntCond::Ult | IntCond::Sle | IntCond::Ule);
-        let counts_down = matches!(count.cond, IntCond::Sgt | IntCond::Ugt | IntCond::Sge | IntCond::Uge);
-        let nears_bound = count.cond == IntCond::Ne || if count.step > 0 { counts_up } else { counts_down };
-        if !is_invariant || !nears_bound || ty.bits() < 32 || count.step.unsigned_abs() > 1 << 16 {
-            return;
+        if !is_invariant || !count.nears_bound() || ty.bits() < 32 {
+            return false;
         }
 
         let mut edge = entry;
@@ -106,10 +104,10 @@ impl Unroller {
             let counter = draft.body().operands(&draft.body()[count.phi])[position as usize];
             let has_room = test_for_room(draft, count, counter, factor as i64);
             let branch = Node::new(Op::Branch, Type::Void, &[has_room]).with_probability(Probability::from_percent(85));
-            let block =
-                draft.end_block_with_branch(branch, [unrolled, header].map(|block| Destination { block, position }));
+            let block = draft.end_block_with(branch, &[unrolled, header].map(|block| Destination { block, position }));
             draft.redirect(edge, Destination { block, position: 0 });
         }
+        true
     }
 }
 

@@ -48,8 +48,7 @@ fn regroup_sum(out: &mut Emitter, access: Node, loop_start: Option<Value>) -> Op
     let offset = i32::try_from(sum.constant).ok()?.checked_add(access.offset())?;
     let (old, new): (SmallVec<[Term; 4]>, SmallVec<[Term; 4]>) =
         sum.terms.into_iter().partition(|term| is_old(term.value));
-    // A factor that is spread over several terms costs a multiplication for each.
-    if new.iter().filter(|term| term.factor != 1).count() > 1 || (sum.constant == 0 && old.len() < 2) {
+    if sum.constant == 0 && old.len() < 2 {
         return None;
     }
 

@@ -37,14 +37,15 @@ struct Scope {
 }
 
 impl Simplifier {
-    /// The rewrite for one sweep.
+    /// The rewrite for one sweep. If it `spares_divisions`, it leaves signed ones by constants as they are.
     pub fn rewrite<'a>(
         &'a mut self,
         module: &'a Module,
         passes: Passes,
         expansions: Option<Expansions<'a>>,
+        spares_divisions: bool,
     ) -> Simplify<'a> {
-        Simplify { state: self, module, passes, expansions, spares_divisions: false, has_spared_division: false }
+        Simplify { state: self, module, passes, expansions, spares_divisions, has_spared_division: false }
     }
 }
 
@@ -53,8 +54,7 @@ pub struct Simplify<'a> {
     module: &'a Module,
     passes: Passes,
     expansions: Option<Expansions<'a>>,
-    /// Whether signed divisions by constants wait for a later sweep, which may know more about the dividend.
-    pub spares_divisions: bool,
+    spares_divisions: bool,
     pub has_spared_division: bool,
 }
 

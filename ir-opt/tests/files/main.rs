@@ -17,7 +17,8 @@ use std::path::Path;
 use ir_core::machine::Schedule;
 use ir_core::{Body, Copier, Module, Node, Rewrite, Sweep, Symbol, Value, Verifier};
 use ir_interp::{Interpreter, Options};
-use ir_opt::{Optimizer, Passes, Scheduler};
+use ir_opt::{Job, Legalizer, Optimizer, Passes, Scheduler};
+use ir_x64::{Features, X64};
 use libtest_mimic::{Arguments, Trial};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -50,9 +51,9 @@ fn check(path: &Path) -> Result<()> {
     };
     let pass = Passes::named(name).ok_or("no pass has that name")?;
 
-    let bodies = optimize(&module, passes)?;
+    let bodies = optimize(&module, passes, pass)?;
     let mut output = describe(&module, &bodies, passes, pass);
-    let without = describe(&module, &optimize(&module, passes - pass)?, passes - pass, pass);
+    let without = describe(&module, &optimize(&module, passes - pass, pass)?, passes - pass, pass);
     if (output != without) != must_matter {
         return Err(format!("with `{name}`:\n{output}\nwithout:\n{without}").into());
     }
@@ -74,10 +75,14 @@ fn check(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn optimize(module: &Module, passes: Passes) -> Result<Vec<(Symbol, Body)>> {
+fn optimize(module: &Module, passes: Passes, tested: Passes) -> Result<Vec<(Symbol, Body)>> {
+    // Only vectorizing asks the target, which is x86-64 without extensions.
+    let legalizer =
+        Legalizer::new(&X64::new("x86_64-unknown-linux-gnu".parse().map_err(|_| "no triple")?, Features::empty())?);
+    let expansions = (tested == Passes::VECTORIZING).then(|| legalizer.rewrite());
     let optimize = |(symbol, source)| {
         let mut body = Body::default();
-        Optimizer::default().run(module, source, &mut body, passes, None, &mut |_, _| {});
+        Optimizer::default().run(Job { module, symbol, passes, expansions }, source, &mut body, &mut |_, _| {});
         Verifier::default().verify(module, &body)?;
         Ok((symbol, body))
     };

@@ -1,0 +1,108 @@
+//! How each value of a loop with one latch changes from trip to trip, and copies of the values that do so evenly.
+
+use ir_core::{Body, Draft, EntityVec, Node, Op, OpClass, Type, Value};
+
+use super::scan::Scan;
+
+#[derive(Debug, Default)]
+pub struct Strides {
+    /// The first node of the loop. What it uses from outside comes before that.
+    start: Value,
+    /// What each trip adds to a value, if that is a constant.
+    strides: EntityVec<Value, Option<i64>>,
+    /// The latest copy of each value that has a stride.
+    copies: EntityVec<Value, Value>,
+}
+
+impl Strides {
+    /// Looks at the nodes of a loop's header. With `trusts_loads`, a load from a fixed address counts as fixed.
+    pub fn compute(&mut self, body: &Body, scan: &Scan, trusts_loads: bool) {
+        self.start = Value::from_u32(body.node_span(scan.header).start);
+        let end = body.node_span(scan.header).range().end;
+        self.strides.grow(end, None);
+        self.copies.grow(end, Value::NONE);
+        for value in body.values(scan.header) {
+            let node = &body[value];
+            let stride = match node.op {
+                Op::Phi => step(body, value),
+                Op::Load if trusts_loads && node.ty != Type::Bool => self.of(body, node.a()).filter(|&it| it == 0),
+                op if op.class() <= OpClass::Pure => self.derive(body, node),
+                _ => None,
+            };
+            self.strides[value] = stride.map(|stride| node.ty.signed(stride as u128) as i64);
+        }
+    }
+
+    fn derive(&self, body: &Body, node: &Node) -> Option<i64> {
+        if body.operands(node).iter().all(|&operand| self.of(body, operand) == Some(0)) {
+            return Some(0);
+        }
+        let first = self.of(body, node.a()).filter(|_| node.ty.is_int() && node.ty.bits() <= 64)?;
+        Some(match node.op {
+            Op::Add => first.wrapping_add(self.of(body, node.b())?),
+            Op::Sub => first.wrapping_sub(self.of(body, node.b())?),
+            Op::Mul => first.wrapping_mul(body.constant(node.b())? as i64),
+            Op::Shl => first << (body.constant(node.b())? as u32 % node.ty.bits()),
+            Op::Neg => first.wrapping_neg(),
+            Op::Trunc => first,
+            _ => return None,
+        })
+    }
+
+    /// The stride of a value of the header or from before the loop.
+    #[inline]
+    pub fn of(&self, body: &Body, value: Value) -> Option<i64> {
+        if self.is_outside(body, value) { Some(0) } else { self.strides[value] }
+    }
+
+    #[inline]
+    pub fn is_outside(&self, body: &Body, value: Value) -> bool {
+        value < self.start || body[value].op.is_leaf()
+    }
+
+    /// The latest copy of a value that has a stride.
+    #[inline]
+    pub fn copy_of(&self, body: &Body, value: Value) -> Value {
+        if self.is_outside(body, value) { value } else { self.copies[value] }
+    }
+
+    /// Pushes a copy of each value of the header that has a stride, as it is on the first trip.
+    pub fn copy_first_trip(&mut self, draft: &mut Draft, scan: &Scan) {
+        self.copy(draft, scan, true, |draft, phi| draft.body().operands(&draft.body()[phi])[0]);
+    }
+
+    /// Copies again the values that change, for the trip on which the phis are what `phi` gives.
+    pub fn copy_trip(&mut self, draft: &mut Draft, scan: &Scan, phi: impl FnMut(&mut Draft, Value) -> Value) {
+        self.copy(draft, scan, false, phi);
+    }
+
+    fn copy(
+        &mut self,
+        draft: &mut Draft,
+        scan: &Scan,
+        is_first: bool,
+        mut phi: impl FnMut(&mut Draft, Value) -> Value,
+    ) {
+        for value in draft.body().values(scan.header) {
+            let node = draft.body()[value];
+            self.copies[value] = match self.strides[value] {
+                Some(_) if node.op == Op::Phi => phi(draft, value),
+                Some(_) if !node.op.is_leaf() && (is_first || !self.is_fixed(draft.body(), &node)) => {
+                    draft.push(node.map_operands(|operand| self.copy_of(draft.body(), operand)))
+                }
+                _ => continue,
+            };
+        }
+    }
+
+    fn is_fixed(&self, body: &Body, node: &Node) -> bool {
+        body.operands(node).iter().all(|&operand| self.of(body, operand) == Some(0))
+    }
+}
+
+/// The constant that each trip adds to a phi of a header with one latch.
+pub fn step(body: &Body, phi: Value) -> Option<i64> {
+    let &[_, next] = body.operands(&body[phi]) else { return None };
+    let sum = Some(&body[next]).filter(|sum| sum.op == Op::Add && sum.a() == phi && sum.ty.bits() <= 64)?;
+    Some(sum.ty.signed(body.constant(sum.b())?) as i64)
+}

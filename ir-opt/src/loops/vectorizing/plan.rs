@@ -1,0 +1,222 @@
+//! Decides whether the values of a loop can be computed in lanes, in how many, and how wide each value's lanes are.
+//!
+//! C computes on bytes in 32 bits, and then stores the low 8. So a walk backwards from the stores and the reductions
+//! finds how many low bits of each value count, and the value is computed in lanes of that width.
+
+use alloc::vec::Vec;
+
+use ir_core::{Block, Body, EntityVec, Node, Op, OpClass, Type, Typing, Value, VectorOp};
+
+use crate::Expansions;
+use crate::loops::strides::Strides;
+
+/// What an operation costs that the target makes from others.
+const EXPANSION_COST: u32 = 3;
+/// The largest offset of an access, which leaves room to add that of a later trip.
+const MAX_OFFSET: u32 = 1 << 30;
+
+/// A phi that each trip combines with more terms. Each lane gathers its own share of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Reduction {
+    pub phi: Value,
+    pub op: Op,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Use {
+    /// The width of its lanes, or 0 if no vector is made of it. For a `Bool` it is 1: its mask may have any width.
+    bits: u32,
+    /// The position of the reduction whose partial result it is.
+    reduction: Option<usize>,
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// How many trips one vector stands for.
+    pub lanes: u32,
+    /// Whether the accesses go down through memory, so that the last lane is that of the first trip.
+    pub is_reversed: bool,
+    pub reductions: Vec<Reduction>,
+    /// About how many instructions the trips of one vector take.
+    pub cost: u32,
+    uses: EntityVec<Value, Use>,
+}
+
+impl Plan {
+    /// Returns `None` if the loop cannot be vectorized, or if that would not pay.
+    pub fn make(&mut self, body: &Body, header: Block, strides: &Strides, target: Expansions<'_>) -> Option<()> {
+        let span = body.node_span(header).range();
+        self.uses.grow(span.end, Use::default());
+        self.uses.as_mut_slice()[span].fill(Use::default());
+        let widest = self.find_widths(body, header, strides)?;
+        self.lanes = Some(target.vector_bits().checked_div(widest)?).filter(|&lanes| lanes > 1)?;
+        self.find_direction(body, header, strides)?;
+        self.find_reductions(body, header, strides)?;
+
+        let (mut scalar_cost, mut cost) = (0, 0);
+        for value in body.values(header).filter(|&value| self.is_in_lanes(body, strides, value)) {
+            scalar_cost += match body[value].op {
+                Op::Phi | Op::Trunc | Op::Zext | Op::Sext => 0,
+                op if op.class() == OpClass::Partial => EXPANSION_COST,
+                _ => 1,
+            };
+            cost += self.cost_of(body, strides, value, target)?;
+        }
+        self.cost = cost;
+        (cost < scalar_cost * self.lanes).then_some(())
+    }
+
+    /// Whether a node of the loop is made into an operation on vectors.
+    pub fn is_in_lanes(&self, body: &Body, strides: &Strides, value: Value) -> bool {
+        body[value].op == Op::Store || (self.uses[value].bits > 0 && strides.of(body, value).is_none())
+    }
+
+    /// The type of the lanes in which a value of the loop is computed.
+    pub fn lane(&self, body: &Body, value: Value) -> Type {
+        Type::int(self.uses[value].bits).filter(|_| body.ty(value).is_int()).unwrap_or(body.ty(value))
+    }
+
+    /// The narrowest vector with a `lane` for each trip. Its further lanes hold anything.
+    pub fn vector(&self, lane: Type) -> Type {
+        Type::vector(lane, (self.lanes * lane.bits()).max(128)).expect("the widest lanes fill a vector")
+    }
+
+    /// Returns the width of the widest lanes.
+    fn find_widths(&mut self, body: &Body, header: Block, strides: &Strides) -> Option<u32> {
+        let mut widest = 0;
+        let mut need = |uses: &mut EntityVec<Value, Use>, value: Value, bits: u32| {
+            let ty = body.ty(value);
+            let bits = if ty.is_int() { bits.min(ty.bits()) } else { ty.bits() };
+            widest = widest.max(bits);
+            if !strides.is_outside(body, value) {
+                uses[value].bits = uses[value].bits.max(bits);
+            }
+            (ty.bits() <= 64).then_some(())
+        };
+        for phi in body.phis(header).filter(|&phi| strides.of(body, phi).is_none()) {
+            need(&mut self.uses, phi, u32::MAX)?;
+            need(&mut self.uses, body.operands(&body[phi])[1], u32::MAX)?;
+        }
+        for value in body.values(header).rev() {
+            let node = &body[value];
+            if !self.is_in_lanes(body, strides, value) || node.op == Op::Phi {
+                continue;
+            }
+            let bits = width_for(body, node, self.uses[value].bits);
+            let operands = if node.op == Op::Store { &[node.b()] } else { body.operands(node) };
+            need(&mut self.uses, value, bits)?;
+            for &operand in operands.iter().filter(|_| node.op != Op::Load) {
+                let is_scalar_count = node.op.typing() == Typing::Shift && operand == node.b();
+                if !(is_scalar_count && operand != node.a() && strides.of(body, operand) == Some(0)) {
+                    need(&mut self.uses, operand, bits)?;
+                }
+            }
+        }
+        Some(widest).filter(|&widest| widest >= 8)
+    }
+
+    fn find_direction(&mut self, body: &Body, header: Block, strides: &Strides) -> Option<()> {
+        let mut direction = None;
+        for value in body.values(header).filter(|&value| self.is_in_lanes(body, strides, value)) {
+            let access = &body[value];
+            if matches!(access.op, Op::Load | Op::Store) {
+                let ty = if access.op == Op::Load { access.ty } else { body.ty(access.b()) };
+                let stride = strides.of(body, access.a()).filter(|it| it.unsigned_abs() == ty.bytes().into())?;
+                let agrees = *direction.get_or_insert(stride < 0) == (stride < 0);
+                (agrees && ty != Type::Bool && access.offset().unsigned_abs() < MAX_OFFSET).then_some(())?;
+            }
+        }
+        self.is_reversed = direction == Some(true);
+        Some(())
+    }
+
+    /// Follows each phi that does not count through the trip. Nothing but its own next value may depend on it.
+    fn find_reductions(&mut self, body: &Body, header: Block, strides: &Strides) -> Option<()> {
+        self.reductions.clear();
+        for value in body.values(header) {
+            if !self.is_in_lanes(body, strides, value) {
+                continue;
+            }
+            let node = &body[value];
+            let partial = |it| if strides.is_outside(body, it) { None } else { self.uses[it].reduction };
+            let partials = [0, 1, 2].map(|position| partial(*body.operands(node).get(position)?));
+            self.uses[value].reduction = match (node.op, partials) {
+                (Op::Phi, _) => {
+                    self.reductions.push(Reduction { phi: value, op: Op::Phi });
+                    Some(node.ty.is_int().then_some(self.reductions.len() - 1)?)
+                }
+                (_, [None, None, None]) => None,
+                (Op::Select, [None, Some(this), Some(other)]) if this == other => Some(this),
+                (op, [Some(this), None, None] | [None, Some(this), None]) => {
+                    let op = if op == Op::Sub && partials[0].is_some() { Op::Add } else { op };
+                    let earlier = core::mem::replace(&mut self.reductions[this].op, op);
+                    Some((op.is_reduction() && [Op::Phi, op].contains(&earlier)).then_some(this)?)
+                }
+                _ => return None,
+            };
+        }
+        let closes = |(position, &Reduction { phi, op }): (usize, &Reduction)| {
+            let next = body.operands(&body[phi])[1];
+            op != Op::Phi && !strides.is_outside(body, next) && self.uses[next].reduction == Some(position)
+        };
+        self.reductions.iter().enumerate().all(closes).then_some(())
+    }
+
+    /// How many instructions a node takes in lanes, unless it has no good form there.
+    fn cost_of(&self, body: &Body, strides: &Strides, value: Value, target: Expansions<'_>) -> Option<u32> {
+        use Op::*;
+        let node = &body[value];
+        let is_cheap_anyway = match (node.op, node.op.typing()) {
+            (Phi, _) => return Some(0),
+            (Load | Store | FCmp | Zext | Sext, _) | (_, Typing::Logic) => return Some(1),
+            (ICmp, _) => return Some(2),
+            (Select | Trunc | Bitcast, _) => return (node.ty != Type::Bool).then_some(1),
+            (SDiv | UDiv | SRem | URem, _) => {
+                let divisor = body.constant(node.b()).filter(|&divisor| divisor > 1 && divisor < node.ty.sign_bit())?;
+                let is_narrow = node.ty <= Type::I32;
+                return if divisor.is_power_of_two() {
+                    Some(EXPANSION_COST)
+                } else {
+                    is_narrow.then_some(3 * EXPANSION_COST)
+                };
+            }
+            (Mul, _) if self.lane(body, value) == Type::I64 => return Some(2 * EXPANSION_COST),
+            (_, Typing::Shift) if strides.of(body, node.b()) != Some(0) => {
+                (body.ty(node.b()) == node.ty).then_some(false)?
+            }
+            (Neg | Abs | SMin | SMax | UMin | UMax | Mul | FNeg | FAbs | Copysign | MulAdd, _) | (_, Typing::Shift) => {
+                true
+            }
+            (SIntToFloat | UIntToFloat, _) => body.ty(node.a()) < Type::I32,
+            (FloatConvert | FloatToSInt, _) | (_, Typing::Int | Typing::Float) => false,
+            _ => return None,
+        };
+        let ty = self.vector(self.lane(body, value));
+        let mut operation =
+            VectorOp::new(node.op, ty, if converts(node.op) { self.vector(body.ty(node.a())) } else { ty });
+        if node.op.typing() == Typing::Shift && is_cheap_anyway {
+            operation.operands[1] = Type::I32;
+        }
+        if target.has_vector(&operation) { Some(1) } else { is_cheap_anyway.then_some(EXPANSION_COST) }
+    }
+}
+
+/// Whether an operation takes the whole of an operand of another type.
+pub fn converts(op: Op) -> bool {
+    matches!(op, Op::FloatConvert | Op::Bitcast) || matches!(op.typing(), Typing::IntToFloat | Typing::FloatToInt)
+}
+
+/// How many low bits of a node and of its operands must be computed for its low `bits`, up to all that they have.
+fn width_for(body: &Body, node: &Node, bits: u32) -> u32 {
+    let count = || body.constant(node.b()).map_or(u32::MAX, |count| count as u32 % node.ty.bits());
+    match node.op {
+        _ if !node.ty.is_int() => u32::MAX,
+        Op::Add | Op::Sub | Op::Neg | Op::And | Op::Or | Op::Xor | Op::Not | Op::Select => bits,
+        Op::Trunc | Op::Zext | Op::Sext => bits,
+        // Few targets multiply or shift bytes.
+        Op::Mul => bits.max(16),
+        Op::Shl if count() < bits => bits.max(16),
+        Op::LShr | Op::AShr if count() < 64 => (bits + count()).next_power_of_two(),
+        _ => u32::MAX,
+    }
+}

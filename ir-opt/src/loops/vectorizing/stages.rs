@@ -1,0 +1,221 @@
+//! The control flow of a vectorized loop.
+//!
+//! Once the tests are passed, a first *stage* makes several vectors of trips in each round, and a second one vector.
+//! Each goes on while that many trips are left. All state is in variables, for which the sweep then makes the phis.
+
+use ir_core::{Block, Destination, Draft, Edge, EntityVec, IntCond, Node, Op, Probability, Type, Value, Vector};
+use smallvec::SmallVec;
+
+use super::lanes::Lanes;
+use super::overlap::Overlaps;
+use super::plan::{Plan, Reduction};
+use crate::loops::counting::Count;
+use crate::loops::scan::Scan;
+use crate::loops::strides::{self, Strides};
+
+/// The most instructions in a round of the first stage, and the most vectors.
+const MAX_ROUND_COST: u32 = 40;
+const MAX_VECTORS: usize = 4;
+/// How likely control is to go on towards the vector code, in percent.
+const ONWARD: u32 = 85;
+
+type Edges = SmallVec<[Edge; 4]>;
+
+pub struct Stages<'a> {
+    draft: &'a mut Draft,
+    scan: &'a Scan,
+    strides: &'a mut Strides,
+    plan: &'a Plan,
+    word: Type,
+    /// The variable of each phi of the header, in their order.
+    variables: SmallVec<[Value; 8]>,
+    /// For each reduction, a variable for each vector of a round, so that they need not wait for one another.
+    partials: SmallVec<[[Value; MAX_VECTORS]; 2]>,
+    /// The edges that lead to the next block to be made.
+    open: Edges,
+}
+
+impl<'a> Stages<'a> {
+    pub fn new(draft: &'a mut Draft, scan: &'a Scan, strides: &'a mut Strides, plan: &'a Plan, word: Type) -> Self {
+        let open = Edges::from_slice(&[draft.edge(scan.preheader, 0)]);
+        Stages { draft, scan, strides, plan, word, variables: SmallVec::new(), partials: SmallVec::new(), open }
+    }
+
+    /// Unless it `can_skip_loop`, at least one trip is left to the loop, whose values are then needed after it.
+    pub fn write(
+        mut self,
+        count: Count,
+        overlaps: &Overlaps,
+        vectors: &mut EntityVec<Value, Value>,
+        can_skip_loop: bool,
+    ) {
+        vectors.grow(self.draft.body().node_span(self.scan.header).range().end, Value::NONE);
+        let left = self.draft.variable(self.word, self.word);
+        let trips = self.start(count, can_skip_loop);
+        self.draft.assign(left, trips);
+        let has_room = self.has_room(trips, 1);
+        let mut refusals = Edges::from_slice(&[self.branch(has_room).1]);
+        for pair in 0..overlaps.tests() {
+            let is_safe = overlaps.test(self.draft, self.strides, self.plan, trips, pair);
+            refusals.push(self.branch(is_safe).1);
+        }
+
+        let most = [MAX_VECTORS, 2].into_iter().find(|&count| count as u32 * self.plan.cost <= MAX_ROUND_COST);
+        self.start_reductions();
+        for count in most.into_iter().chain([1]) {
+            self.stage(left, count, vectors);
+        }
+        self.finish_reductions(most.unwrap_or(1));
+        if can_skip_loop {
+            self.leave_if_done(count);
+        } else {
+            self.jump();
+        }
+        self.open.extend(refusals);
+        for phi in self.phis() {
+            let current = self.draft.read(self.variable(phi), self.draft.body().ty(phi));
+            self.draft.set_phi_operand(phi, 0, current);
+        }
+        self.jump();
+    }
+
+    fn phis(&self) -> impl Iterator<Item = Value> + use<> {
+        self.draft.body().values(self.scan.header).take(self.draft.body().phis(self.scan.header).count())
+    }
+
+    fn variable(&self, phi: Value) -> Value {
+        self.variables[(phi.as_u32() - self.draft.body().node_span(self.scan.header).start) as usize]
+    }
+
+    /// Ends a block. Its first edge is the open one then, and all lead to the header until they are moved.
+    fn end_block(&mut self, terminator: Node, successors: usize) -> Block {
+        let header = Destination { block: self.scan.header, position: 0 };
+        let block = self.draft.end_block_with(terminator, &[header; 2][..successors]);
+        self.open.drain(..).for_each(|edge| self.draft.redirect(edge, Destination { block, position: 0 }));
+        self.open.push(self.draft.edge(block, 0));
+        block
+    }
+
+    fn jump(&mut self) {
+        self.end_block(Node::new(Op::Jump, Type::Void, &[]), 1);
+    }
+
+    /// Returns the block and the edge that is taken if the condition is false.
+    fn branch(&mut self, condition: Value) -> (Block, Edge) {
+        let branch =
+            Node::new(Op::Branch, Type::Void, &[condition]).with_probability(Probability::from_percent(ONWARD));
+        let block = self.end_block(branch, 2);
+        (block, self.draft.edge(block, 1))
+    }
+
+    fn has_room(&mut self, trips: Value, vectors: usize) -> Value {
+        let needed = self.draft.constant(self.word, vectors as u64 * u64::from(self.plan.lanes));
+        self.draft.push(Node::icmp(IntCond::Uge, trips, needed))
+    }
+
+    /// Gives the phis their variables, and returns a number of trips that the stages may make.
+    fn start(&mut self, count: Count, can_skip_loop: bool) -> Value {
+        for phi in self.phis() {
+            let (ty, first) = (self.draft.body().ty(phi), self.draft.body().operands(&self.draft.body()[phi])[0]);
+            let variable = self.draft.variable(ty, self.word);
+            self.draft.assign(variable, first);
+            self.variables.push(variable);
+        }
+        self.strides.copy_first_trip(self.draft, self.scan);
+        let [tested, bound] = [count.tested, count.bound].map(|it| self.strides.copy_of(self.draft.body(), it));
+        let repeats = count.push_least_repeats(self.draft, tested, bound);
+        let repeats = match self.draft.body().ty(repeats) {
+            ty if ty == self.word => repeats,
+            ty => self.draft.push(Node::new(if ty < self.word { Op::Zext } else { Op::Trunc }, self.word, &[repeats])),
+        };
+        self.draft.binary_const(Op::Add, repeats, can_skip_loop.into())
+    }
+
+    /// A loop that makes `count` vectors of trips in each round.
+    fn stage(&mut self, left: Value, count: usize, vectors: &mut EntityVec<Value, Value>) {
+        let trips = self.draft.read(left, self.word);
+        let has_room = self.has_room(trips, count);
+        let (_, past) = self.branch(has_room);
+
+        self.copy_trip(0);
+        for position in 0..count {
+            for (&Reduction { phi, .. }, partials) in self.plan.reductions.iter().zip(&self.partials) {
+                vectors[phi] = self.draft.read(partials[position], self.plan.vector(self.draft.body().ty(phi)));
+            }
+            let earlier_trips = position as u32 * self.plan.lanes;
+            Lanes { draft: self.draft, strides: self.strides, plan: self.plan, vectors, earlier_trips }
+                .write(self.scan.header);
+            for (&Reduction { phi, .. }, partials) in self.plan.reductions.iter().zip(&self.partials) {
+                self.draft.assign(partials[position], vectors[self.draft.body().operands(&self.draft.body()[phi])[1]]);
+            }
+        }
+        let made = count as i64 * i64::from(self.plan.lanes);
+        for phi in self.phis() {
+            let Some(step) = strides::step(self.draft.body(), phi) else { continue };
+            let current = self.strides.copy_of(self.draft.body(), phi);
+            let next = self.draft.binary_const(Op::Add, current, step.wrapping_mul(made) as u64);
+            self.draft.assign(self.variable(phi), next);
+        }
+        let before = self.draft.read(left, self.word);
+        let trips = self.draft.binary_const(Op::Sub, before, made as u64);
+        self.draft.assign(left, trips);
+        let has_room = self.has_room(trips, count);
+        let (block, exit) = self.branch(has_room);
+        self.draft.redirect(self.open[0], Destination { block, position: 0 });
+        self.open = Edges::from_slice(&[past, exit]);
+    }
+
+    /// Copies the values that have a stride, as they are so many trips from where the variables stand.
+    fn copy_trip(&mut self, distance: i64) {
+        let (variables, start) = (&self.variables, self.draft.body().node_span(self.scan.header).start);
+        self.strides.copy_trip(self.draft, self.scan, |draft, phi| {
+            let current = draft.read(variables[(phi.as_u32() - start) as usize], draft.body().ty(phi));
+            let step = strides::step(draft.body(), phi).expect("a phi that has a stride counts");
+            draft.binary_const(Op::Add, current, step.wrapping_mul(distance) as u64)
+        });
+    }
+
+    fn start_reductions(&mut self) {
+        for &Reduction { phi, op } in &self.plan.reductions {
+            let neutral = self.neutral(phi, op);
+            let partials = [(); MAX_VECTORS].map(|()| self.draft.variable(self.draft.body().ty(neutral), self.word));
+            partials.iter().for_each(|&partial| self.draft.assign(partial, neutral));
+            self.partials.push(partials);
+        }
+    }
+
+    fn neutral(&mut self, phi: Value, op: Op) -> Value {
+        let ty = self.plan.vector(self.draft.body().ty(phi));
+        let bits = crate::neutral_bits(op, ty.lane()).expect("the plan has checked it");
+        self.draft.vector_constant(ty, Vector::splat(ty, bits.into()))
+    }
+
+    /// Combines all lanes of the first `count` partial results with what each phi started with.
+    fn finish_reductions(&mut self, count: usize) {
+        for (position, &Reduction { phi, op }) in self.plan.reductions.iter().enumerate() {
+            let (neutral, lane) = (self.neutral(phi, op), self.draft.body().ty(phi));
+            let ty = self.plan.vector(lane);
+            let mut gathered = self.draft.read(self.partials[position][0], ty);
+            for &partial in &self.partials[position][1..count] {
+                let partial = self.draft.read(partial, ty);
+                gathered = self.draft.binary(op, gathered, partial);
+            }
+            let is_used = |lane| if lane < self.plan.lanes as usize { u128::MAX } else { 0 };
+            let used = self.draft.vector_constant(ty, Vector::from_fn(ty, is_used));
+            let gathered = self.draft.push(Node::new(Op::BitSelect, ty, &[used, gathered, neutral]));
+            let share = self.draft.push(Node::new(Op::Reduce, lane, &[gathered]).with_reduction(op));
+            let first = self.draft.read(self.variable(phi), lane);
+            let total = self.draft.binary(op, first, share);
+            self.draft.assign(self.variable(phi), total);
+        }
+    }
+
+    /// Makes the loop's own test for the last trip that the stages have made.
+    fn leave_if_done(&mut self, count: Count) {
+        self.copy_trip(-1);
+        let [tested, bound] = [count.tested, count.bound].map(|it| self.strides.copy_of(self.draft.body(), it));
+        let goes_on = self.draft.push(Node::icmp(count.cond, tested, bound));
+        let (_, done) = self.branch(goes_on);
+        self.draft.redirect(done, self.draft.destination(self.draft.edge(count.block, 1 - count.way_in)));
+    }
+}

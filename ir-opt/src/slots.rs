@@ -1,0 +1,241 @@
+//! Prepares for promotion the slots that a sweep has left in memory.
+//!
+//! A sweep promotes a slot only if its accesses are in plain sight and do not overlap. It often uncovers more, such as
+//! a local whose address went to an inlined callee. And a struct that is copied whole, or passed in registers, is
+//! accessed across its fields. Such a slot is *cut* wherever an access to it starts or ends, copies hand their cuts on
+//! from slot to slot, and a sweep then splits each access at the cuts. Splitting never changes what memory holds, so a
+//! wrong guess here only costs time. Linear.
+
+use alloc::vec::Vec;
+
+use ir_core::{Body, Copier, Emitter, EntityRef, EntityVec, MemFlags, Node, Op, Rewrite, Slot, Type, Value};
+
+/// Larger slots are taken for arrays.
+const MAX_BYTES: u32 = Cuts::BITS;
+const MAX_PIECE_BYTES: u32 = 8;
+/// How often cuts are handed on over all copies, there and back.
+const MAX_ROUNDS: usize = 4;
+
+/// Bit n stands for the boundary before byte n.
+type Cuts = u128;
+
+/// What it takes to promote more slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outlook {
+    Hopeless,
+    NeedsSweep,
+    /// A sweep with [`Slots`] as its rewrite, and then another.
+    NeedsSplit,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Usage {
+    escapes: bool,
+    cuts: Cuts,
+    /// The boundaries that lie inside a load or a store.
+    spanned: Cuts,
+    has_block_operation: bool,
+    /// It is accessed as a `Bool` or a vector, which is not made of pieces.
+    is_rigid: bool,
+}
+
+/// Some bytes within a slot.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    slot: Slot,
+    offset: u32,
+    size: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Slots {
+    usages: EntityVec<Slot, Usage>,
+    /// How many slots have not been seen to escape.
+    private: usize,
+    copies: Vec<[Place; 2]>,
+}
+
+fn cut_at(offset: u32) -> Cuts {
+    (1 as Cuts).unbounded_shl(offset)
+}
+
+/// The boundaries inside `size` bytes.
+fn interior(size: u32) -> Cuts {
+    cut_at(size).wrapping_sub(1) & !1
+}
+
+/// The offset and size of each piece of `size` bytes with these cuts. Each size is that of an integer.
+fn pieces(cuts: Cuts, size: u32) -> impl Iterator<Item = (u32, u32)> {
+    let piece_at = move |offset: u32| {
+        let room = (cuts.unbounded_shr(offset + 1).trailing_zeros() + 1).min(size - offset).min(MAX_PIECE_BYTES);
+        Some((offset, 1 << room.checked_ilog2()?))
+    };
+    core::iter::successors(piece_at(0), move |&(offset, bytes)| piece_at(offset + bytes))
+}
+
+impl Place {
+    fn at(body: &Body, address: Value, offset: i32, size: u32) -> Option<Place> {
+        let (base, offset) = match &body[address] {
+            sum if sum.op == Op::Add => (&body[sum.a()], u32::try_from(body.constant(sum.b())?).ok()?),
+            base => (base, u32::try_from(offset).ok()?),
+        };
+        let slot = (base.op == Op::SlotAddr).then(|| base.slot())?;
+        let fits = size > 0 && offset.checked_add(size)? <= body.slots()[slot].size.min(MAX_BYTES);
+        fits.then_some(Place { slot, offset, size })
+    }
+
+    /// The places that a node accesses through its first two operands.
+    fn of(body: &Body, node: &Node) -> [Option<Place>; 2] {
+        let block = |address| Place::at(body, address, 0, u32::try_from(body.constant(node.c())?).ok()?);
+        match node.op {
+            Op::Load | Op::Store | Op::MemCopy | Op::MemFill if node.mem_flags().is_volatile() => [None; 2],
+            Op::Load | Op::Store if body[node.a()].op == Op::SlotAddr => {
+                [Place::at(body, node.a(), node.offset(), accessed_type(body, node).bytes()), None]
+            }
+            Op::MemCopy => [block(node.a()), block(node.b())],
+            Op::MemFill => [block(node.a()), None],
+            _ => [None; 2],
+        }
+    }
+}
+
+fn accessed_type(body: &Body, access: &Node) -> Type {
+    if access.op == Op::Load { access.ty } else { body.ty(access.b()) }
+}
+
+impl Slots {
+    /// Looks at how a canonical body uses its slots.
+    pub fn survey(&mut self, body: &Body) -> Outlook {
+        let usage = |size| Usage { escapes: size > MAX_BYTES, ..Usage::default() };
+        self.usages.fill_from(body.slots().values().map(|data| usage(data.size)));
+        self.private = self.usages.as_slice().iter().filter(|usage| !usage.escapes).count();
+        self.copies.clear();
+        for node in body.nodes() {
+            if self.private == 0 {
+                return Outlook::Hopeless;
+            }
+            self.visit(body, node);
+        }
+        self.spread_cuts();
+        let outlook = |usage: &Usage| match usage.has_block_operation || usage.cuts & usage.spanned != 0 {
+            _ if usage.escapes => Outlook::Hopeless,
+            false => Outlook::NeedsSweep,
+            true if usage.is_rigid => Outlook::Hopeless,
+            true => Outlook::NeedsSplit,
+        };
+        self.usages.as_slice().iter().map(outlook).max().unwrap_or(Outlook::Hopeless)
+    }
+
+    #[inline]
+    fn visit(&mut self, body: &Body, node: &Node) {
+        for (position, &operand) in body.operands(node).iter().enumerate() {
+            let address = &body[operand];
+            let base = if address.op == Op::Add { &body[address.a()] } else { address };
+            if base.op == Op::SlotAddr && !self.usages[base.slot()].escapes {
+                self.note_use(body, node, position, base.slot());
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn note_use(&mut self, body: &Body, node: &Node, position: usize, slot: Slot) {
+        let (places, usage) = (Place::of(body, node), &mut self.usages[slot]);
+        let Some(&Some(place)) = places.get(position) else {
+            // The users of a sum speak for it, and an `Opaque` is mostly what is left of a dead store.
+            usage.escapes = !(node.op == Op::Opaque || (node.op == Op::Add && body[node.b()].op == Op::Const));
+            self.private -= usize::from(usage.escapes);
+            return;
+        };
+        usage.cuts |= cut_at(place.offset) | cut_at(place.offset + place.size);
+        if matches!(node.op, Op::Load | Op::Store) {
+            let ty = accessed_type(body, node);
+            usage.spanned |= interior(place.size) << place.offset;
+            usage.is_rigid |= !ty.is_int() && !ty.is_float();
+        } else {
+            usage.has_block_operation = true;
+        }
+        let source = match node.op {
+            Op::Store if body[node.b()].op == Op::Load => Place::of(body, &body[node.b()])[0],
+            _ => places[1].filter(|_| position == 0),
+        };
+        self.copies.extend(source.map(|source| [source, place]));
+    }
+
+    /// Gives both ends of each copy the same cuts, and then cuts each slot down to the sizes of integers.
+    fn spread_cuts(&mut self) {
+        for _ in 0..MAX_ROUNDS {
+            for ends in self.copies.iter().chain(self.copies.iter().rev()) {
+                let cuts = self.cuts_within(ends[0]) | self.cuts_within(ends[1]);
+                ends.iter().for_each(|end| self.usages[end.slot].cuts |= cuts << end.offset);
+            }
+        }
+        for usage in self.usages.as_mut_slice().iter_mut().filter(|usage| !usage.escapes && !usage.is_rigid) {
+            usage.cuts = pieces(usage.cuts, MAX_BYTES).map(|(offset, _)| cut_at(offset)).sum();
+        }
+    }
+
+    fn is_split(&self, place: &Place) -> bool {
+        !self.usages[place.slot].escapes && !self.usages[place.slot].is_rigid
+    }
+
+    /// The cuts inside a place, counted from its start.
+    fn cuts_within(&self, place: Place) -> Cuts {
+        if self.is_split(&place) { self.usages[place.slot].cuts >> place.offset & interior(place.size) } else { 0 }
+    }
+}
+
+impl Rewrite for Slots {
+    fn node(&mut self, copy: &mut Copier<'_>, value: Value, node: Node) -> Value {
+        let source = copy.source;
+        // An access elsewhere is split too, if it is one half of a copy to or from a slot.
+        let other_half = match (&source[value], &source.nodes()[value.index() + 1]) {
+            (access, _)
+                if access.mem_flags().is_volatile() || access.offset().checked_add(MAX_BYTES as i32).is_none() =>
+            {
+                None
+            }
+            (load, store) if (load.op, store.op, store.b()) == (Op::Load, Op::Store, value) => Some(store),
+            (store, _) if store.op == Op::Store => Some(&source[store.b()]).filter(|load| load.op == Op::Load),
+            _ => None,
+        };
+        let places = [Some(&source[value]), other_half].into_iter().flatten().flat_map(|it| Place::of(source, it));
+        let mut places = places.flatten().filter(|it| self.is_split(it));
+        let Some(first) = places.next() else { return copy.out.emit(node) };
+        let cuts = places.fold(self.cuts_within(first), |cuts, other| cuts | self.cuts_within(other));
+        if cuts == 0 && matches!(node.op, Op::Load | Op::Store) {
+            return copy.out.emit(node);
+        }
+        split(copy.out, node, cuts, first.size)
+    }
+}
+
+/// Emits an access of `size` bytes piece by piece, for a little-endian machine.
+fn split(out: &mut Emitter, access: Node, cuts: Cuts, size: u32) -> Value {
+    let flags = MemFlags::default().in_class(access.mem_flags().class());
+    let start = if matches!(access.op, Op::Load | Op::Store) { access.offset() } else { 0 };
+    let mut loaded = None;
+    for (offset, bytes) in pieces(cuts, size) {
+        let (ty, at) = (Type::int(8 * bytes).expect("a piece has the size of an integer"), start + offset as i32);
+        let piece = match access.op {
+            Op::Load => {
+                let piece = out.emit(Node::load(ty, access.a(), at, flags));
+                let extended = out.convert(Op::Zext, access.ty.as_int(), piece);
+                let shifted = out.binary_const(Op::Shl, extended, (8 * offset).into());
+                loaded = Some(loaded.map_or(shifted, |lower| out.binary(Op::Or, lower, shifted)));
+                continue;
+            }
+            Op::Store => {
+                let bits = out.convert(Op::Bitcast, out.body().ty(access.b()).as_int(), access.b());
+                let shifted = out.binary_const(Op::LShr, bits, (8 * offset).into());
+                out.convert(Op::Trunc, ty, shifted)
+            }
+            Op::MemCopy => out.emit(Node::load(ty, access.b(), at, flags)),
+            _ => {
+                let byte = out.resize(Op::Zext, ty, access.b());
+                out.binary_const(Op::Mul, byte, u128::MAX / 0xff)
+            }
+        };
+        out.emit(Node::store(access.a(), at, piece, flags));
+    }
+    loaded.map_or(access.a(), |bits| out.convert(Op::Bitcast, access.ty, bits))
+}
