@@ -12,20 +12,20 @@ const MAX_FREQUENCY: usize = 400;
 
 /// A counter: it starts somewhere, and takes steps while it compares to a bound in some way.
 #[derive(Clone, Copy)]
-struct Counter {
-    start: Value,
-    step: Value,
-    promise: NoWrap,
-    cond: IntCond,
-    bound: Value,
+pub struct Counter {
+    pub start: Value,
+    pub step: Value,
+    pub promise: NoWrap,
+    pub cond: IntCond,
+    pub bound: Value,
     /// Whether the first test comes before the first round.
-    tests_first: bool,
+    pub tests_first: bool,
     /// The most rounds that there can be.
-    rounds: usize,
+    pub rounds: usize,
 }
 
 impl Function<'_, '_> {
-    fn most_rounds(&mut self, choices: &[usize]) -> usize {
+    pub fn most_rounds(&mut self, choices: &[usize]) -> usize {
         self.pick(choices).min(MAX_FREQUENCY / self.frequency).max(1)
     }
 
@@ -152,7 +152,7 @@ impl Function<'_, '_> {
         }
     }
 
-    fn repeat(&mut self, counter: Counter, round: impl FnOnce(&mut Self, Value)) {
+    pub fn repeat(&mut self, counter: Counter, round: impl FnOnce(&mut Self, Value)) {
         let (header, latch, after) = (self.label(), self.label(), self.label());
         let (position, frequency) = (self.carried.len(), self.frequency);
         let is_rotated = !counter.tests_first || self.one_in(3);

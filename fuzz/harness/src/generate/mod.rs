@@ -10,8 +10,10 @@
 //! a rule that needs three related operations would seldom meet them in an even mix (Groce et al., "Swarm
 //! Testing", 2012).
 
+mod arrays;
 mod calls;
 mod choices;
+mod customs;
 mod embedding;
 mod expression;
 mod flow;

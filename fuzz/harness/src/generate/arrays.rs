@@ -1,0 +1,180 @@
+//! Long, straight loops over arrays that may overlap, as vectorizing and carrying want them.
+
+use ir_core::{FloatCond, IntCond, MemFlags, NoWrap, Node, Op, Type, Value};
+
+use super::function::{FIRST_FREE, Function};
+use super::loops::Counter;
+use super::signatures::Effects;
+use super::{add_data, data};
+
+const MAX_TRIPS: usize = 150;
+/// Room for the longest array of the widest type, and for the offsets of its accesses.
+const ARRAY_BYTES: usize = 8 * MAX_TRIPS + 128;
+const ELEMENTS: [Type; 6] = [Type::I32, Type::I8, Type::I16, Type::I64, Type::F32, Type::F64];
+
+/// What the expressions of one trip are made of.
+struct Trip {
+    types: Vec<Type>,
+    /// Addresses in one data object, each with an array after it and a few bytes before.
+    arrays: Vec<Value>,
+    index: Value,
+    /// The addresses of the current elements, so far, by array and type.
+    elements: Vec<(Value, Type, Value)>,
+}
+
+impl Function<'_, '_> {
+    pub fn straight_loop(&mut self) {
+        if self.effects != Effects::Any {
+            return self.array_loop();
+        }
+        let noise = crate::seed::bytes(self.below(256) as u64, 2 * ARRAY_BYTES + 64);
+        let object = add_data(&mut self.program.module, "arrays", data(noise, true));
+        let object = self.symbol_address(object);
+        let mut arrays = Vec::new();
+        for _ in 0..=self.below(3) {
+            let offset = 32 + self.pick(&[0, ARRAY_BYTES, ARRAY_BYTES, 4, 8, 16, 28, 32, 64, 1, 200]);
+            let array = self.binary_const(Op::Add, object, offset as u128);
+            arrays.push(if self.one_in(4) { array } else { self.unary(Op::Opaque, array) });
+        }
+        let types = self.program.choices.subset(&ELEMENTS, 2);
+
+        let most = self.most_rounds(&[40, MAX_TRIPS, 20, 70]);
+        let any = 1 + self.below(most);
+        let (rounds, ty) =
+            (self.pick(&[most, any, most.min(32), most.min(128)]), self.pick(&[Type::I32, Type::POINTER]));
+        let mut ends = [self.out.constant(ty, 0), self.maybe_hidden(ty, rounds as u128)];
+        let (step, cond) = self.pick(&[(1, IntCond::Slt), (1, IntCond::Ne), (1, IntCond::Ule), (!0, IntCond::Sgt)]);
+        ends.rotate_left(usize::from(step != 1));
+        let (step, tests_first) = (self.out.constant(ty, step), !self.one_in(4));
+        let counter =
+            Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], tests_first, rounds };
+        self.repeat(counter, |f, index| {
+            let mut trip = Trip { types, arrays, index, elements: Vec::new() };
+            for _ in 0..=f.below(3) {
+                if f.one_in(3) { f.reduce(&mut trip) } else { f.store_element(&mut trip) }
+            }
+        });
+    }
+
+    fn store_element(&mut self, trip: &mut Trip) {
+        let (ty, depth) = (self.pick(&trip.types), self.below(4));
+        let value = self.lane_value(trip, ty, depth);
+        let (value, (address, offset)) = (self.with_known_bits(value), self.element_place(trip, ty));
+        self.push(Node::store(address, offset, value, MemFlags::default()));
+    }
+
+    /// Combines a carried integer with a term, perhaps only under a condition.
+    fn reduce(&mut self, trip: &mut Trip) {
+        let position = FIRST_FREE + self.below(self.free_count);
+        let (old, ty) = (self.carried[position], self.type_of(self.carried[position]));
+        if !ty.is_int() || ty == Type::I128 {
+            return self.store_element(trip);
+        }
+        let depth = self.below(3);
+        let term = self.lane_value(trip, ty, depth);
+        let op =
+            self.pick(&[Op::Add, Op::Add, Op::Sub, Op::Xor, Op::Or, Op::And, Op::Mul, Op::SMax, Op::UMin, Op::SMin]);
+        let mut new = if self.one_in(4) { self.binary(op, term, old) } else { self.binary(op, old, term) };
+        if self.one_in(4) {
+            let condition = self.lane_condition(trip, 1);
+            new = self.select(condition, new, old);
+        }
+        self.carried[position] = new;
+    }
+
+    /// The current element of an array, or one near it.
+    fn element_place(&mut self, trip: &mut Trip, ty: Type) -> (Value, i32) {
+        let (array, size) = (self.pick(&trip.arrays), ty.bytes() as i32);
+        let known = trip.elements.iter().find(|&&(other, element, _)| (other, element) == (array, ty));
+        let address = known.map(|&(.., address)| address).unwrap_or_else(|| {
+            let index = self.resize(Op::Sext, Type::POINTER, trip.index);
+            let offset = self.binary_const(Op::Mul, index, size as u128);
+            self.binary(Op::Add, array, offset)
+        });
+        trip.elements.push((array, ty, address));
+        (address, self.pick(&[0, 0, 0, 0, size, -size, 2 * size, 32, -32, 1]))
+    }
+
+    fn lane_value(&mut self, trip: &mut Trip, ty: Type, depth: usize) -> Value {
+        use Op::*;
+        let Some(depth) = depth.checked_sub(1) else { return self.lane_leaf(trip, ty) };
+        match self.below(7) {
+            0 | 1 => {
+                let from = if self.one_in(2) { self.pick(&ELEMENTS) } else { self.pick(&trip.types) };
+                let value = self.lane_value(trip, from, depth);
+                self.lane_conversion(value, ty)
+            }
+            2 => {
+                let condition = self.lane_condition(trip, depth);
+                if ty.is_int() && self.one_in(3) {
+                    return self.resize(Zext, ty, condition);
+                }
+                let [if_true, if_false] = [depth, 0].map(|depth| self.lane_value(trip, ty, depth));
+                self.select(condition, if_true, if_false)
+            }
+            3 if ty.is_int() => {
+                let (op, value) = (self.pick(&[LShr, AShr, Shl, Rotl, SDiv, URem]), self.lane_value(trip, ty, depth));
+                let count = self.pick(&[2, 1, 4, 7, 8, 9, 16, 31]);
+                self.binary_const(op, value, count)
+            }
+            4 => {
+                let op = self.pick(if ty.is_int() { &[Neg, Not, Abs] } else { &[FNeg, FAbs, Sqrt] });
+                let value = self.lane_value(trip, ty, depth);
+                // A sign is changed in the bits, and the interpreter would take those of a NaN for unspecified.
+                let value = self.with_known_bits(value);
+                self.unary(op, value)
+            }
+            _ => {
+                let on_ints = [Add, Sub, Mul, And, Or, Xor, SMin, UMax, Shl, LShr];
+                let op = if ty.is_int() { self.pick(&on_ints) } else { self.pick(&[FAdd, FSub, FMul, FDiv]) };
+                let [a, b] = [depth, depth / 2].map(|depth| self.lane_value(trip, ty, depth));
+                self.binary(op, a, b)
+            }
+        }
+    }
+
+    fn lane_leaf(&mut self, trip: &mut Trip, ty: Type) -> Value {
+        let (address, offset) = match self.below(8) {
+            4 => return self.constant(ty),
+            5 => return self.lane_conversion(trip.index, ty),
+            6 => (self.pick(&trip.arrays), self.pick(&[0, -8, 40, 300])),
+            _ => self.element_place(trip, ty),
+        };
+        self.push(Node::load(ty, address, offset, MemFlags::default()))
+    }
+
+    fn lane_conversion(&mut self, value: Value, ty: Type) -> Value {
+        match (self.type_of(value).is_int(), ty.is_int()) {
+            (true, true) => {
+                let extension = self.pick(&[Op::Zext, Op::Sext]);
+                self.resize(extension, ty, value)
+            }
+            (true, false) => {
+                let op = self.pick(&[Op::SIntToFloat, Op::UIntToFloat]);
+                self.node(op, ty, &[value])
+            }
+            (false, true) => {
+                let value = self.with_known_bits(value);
+                let bits = self.node(Op::Bitcast, self.type_of(value).as_int(), &[value]);
+                self.lane_conversion(bits, ty)
+            }
+            _ if self.type_of(value) == ty => value,
+            _ => self.node(Op::FloatConvert, ty, &[value]),
+        }
+    }
+
+    fn lane_condition(&mut self, trip: &mut Trip, depth: usize) -> Value {
+        if depth > 0 && self.one_in(4) {
+            let (op, [p, q]) = (self.pick(&[Op::And, Op::Or, Op::Xor]), [0; 2].map(|it| self.lane_condition(trip, it)));
+            return self.binary(op, p, q);
+        }
+        let ty = self.pick(&trip.types);
+        let [a, b] = [depth, 0].map(|depth| self.lane_value(trip, ty, depth));
+        let test = if ty.is_int() {
+            Node::icmp(self.pick(IntCond::ALL), a, b)
+        } else {
+            Node::fcmp(self.pick(FloatCond::ALL), a, b)
+        };
+        self.push(test)
+    }
+}
