@@ -1,6 +1,7 @@
 //! The benchmark. `docs/performance.md` has its method and its latest tables.
 
 mod allocators;
+mod beside_clang;
 mod compile_time;
 #[cfg(feature = "cranelift")]
 mod cranelift;
@@ -66,6 +67,8 @@ struct Arguments {
 enum Part {
     /// Compile time and code size beside the reference's
     Compile,
+    /// Compile time at -O3 beside clang's at -O2
+    Clang,
     /// Compile time by phase
     Phases,
     /// The speed of the code beside gcc's
@@ -138,6 +141,7 @@ fn report(arguments: &Arguments) -> Result<()> {
     for part in if arguments.parts.is_empty() { Part::value_variants() } else { &arguments.parts } {
         match part {
             Part::Compile => compile_time::report(&setup),
+            Part::Clang => beside_clang::report(&setup),
             Part::Phases => phases::report_times(&setup),
             Part::Run => run_time::report(&setup, &arguments.run_with),
             Part::Allocators => allocators::report(&setup),
