@@ -1,8 +1,7 @@
 //! The right-hand sides of constants.
 
-use ir_core::{CalleeFlags, Span, Type, Vector};
+use ir_core::{CalleeFlags, Type, Vector};
 
-use super::graph::Statement;
 use super::shape::Meaning;
 use super::{Fault, Reader, Result};
 use crate::syntax::{BUILTINS, Opcode, TextType};
@@ -21,7 +20,7 @@ impl Reader<'_> {
                 let bits = self.scanner.literal(ty.ty)?;
                 let literal = &self.scanner.text[offset as usize..self.scanner.position];
                 if ty.ty.is_int() && literal.len() <= 8 && literal.iter().all(u8::is_ascii_digit) {
-                    let meaning = Meaning::Number(self.graph.operands.len(), ty.ty.mask() as u32);
+                    let meaning = Meaning::Number(0, ty.ty.mask() as u32);
                     self.note_digits(self.scanner.position, meaning);
                 }
                 (Opcode::Number, bits)
@@ -49,8 +48,7 @@ impl Reader<'_> {
         if opcode != Opcode::Number {
             ty = TextType::unsigned(self.module.pointer());
         }
-        let operands = Span::append(&mut self.graph.operands, [0, 32, 64, 96].map(|shift| (bits >> shift) as u32));
-        self.graph.add(&Statement::new(opcode, ty, offset, operands)).extra = extra;
+        self.graph.add(opcode, ty, offset, &[0, 32, 64, 96].map(|shift| (bits >> shift) as u32)).extra = extra;
         Ok(true)
     }
 
@@ -64,8 +62,7 @@ impl Reader<'_> {
         }
         self.scanner.expect(b'}')?;
         let words = Vector::from_fn(ty.ty, |lane| lanes[lane]).lanes(Type::I32X8).map(|word| word as u32);
-        let operands = Span::append(&mut self.graph.operands, words);
-        self.graph.statements.push(Statement::new(Opcode::Lanes, ty, offset, operands));
+        self.graph.add(Opcode::Lanes, ty, offset, &words.collect::<Vec<_>>());
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use ir_core::{BlockRef, Layout, MemFlags, SourceLoc, Span, Value};
+use ir_core::{BlockRef, Layout, MemFlags, SourceLoc, Value};
 
 use super::{Fault, Result};
 use crate::syntax::{Opcode, Role, TextType};
@@ -37,6 +37,9 @@ bitflags::bitflags! {
     }
 }
 
+/// How many operands a statement holds itself.
+pub(super) const INLINE_OPERANDS: usize = 4;
+
 #[derive(Clone, Copy)]
 #[repr(align(16))]
 pub(super) struct Statement {
@@ -46,8 +49,12 @@ pub(super) struct Statement {
     pub memory: MemFlags,
     /// Where the right-hand side starts in the text.
     pub offset: u32,
-    /// Its run of [`Graph::operands`], which is never shorter than the opcode's form.
-    pub operands: Span,
+    /// Its first operands: statements, numbers or pieces of a constant. Zero is both `null` and the number 0.
+    pub first_operands: [u32; INLINE_OPERANDS],
+    /// Where the others start in [`Graph::more_operands`].
+    pub more_operands: u32,
+    /// How many operands it has, which is never less than the opcode's form asks for.
+    pub operand_count: u32,
     /// By opcode: a signature, a layout, inline code, an alignment, an ordering, a block end's first `ENTRY`, or
     /// one more than the number of the node that is the address of a `VAR`.
     pub extra: u32,
@@ -59,9 +66,22 @@ pub(super) struct Statement {
 
 impl Statement {
     #[inline]
-    pub fn new(opcode: Opcode, ty: TextType, offset: u32, operands: Span) -> Statement {
+    fn new(opcode: Opcode, ty: TextType, offset: u32) -> Statement {
         let (marks, memory, outcome) = (Marks::empty(), MemFlags::default(), Value::NONE.as_bits());
-        Statement { opcode, ty, marks, memory, offset, operands, extra: 0, next: Id::NULL, outcome }
+        let (first_operands, more_operands, operand_count, extra) = Default::default();
+        Statement {
+            opcode,
+            ty,
+            marks,
+            memory,
+            offset,
+            first_operands,
+            more_operands,
+            operand_count,
+            extra,
+            next: Id::NULL,
+            outcome,
+        }
     }
 
     /// Its value, once it has been lowered.
@@ -105,8 +125,7 @@ impl Statement {
 #[derive(Default)]
 pub(super) struct Graph {
     pub statements: PrimaryMap<Id, Statement>,
-    /// Statements, numbers and pieces of constants. Zero is both `null` and the number 0.
-    pub operands: Vec<u32>,
+    pub more_operands: Vec<u32>,
     /// The statements that start blocks. Their positions are the blocks' numbers.
     pub starts: Vec<Id>,
     pub params: Vec<Id>,
@@ -126,7 +145,7 @@ impl Graph {
     /// Forgets all statements but `null`.
     pub fn clear(&mut self) {
         self.statements.clear();
-        self.operands.clear();
+        self.more_operands.clear();
         self.starts.clear();
         self.params.clear();
         self.phis.clear();
@@ -135,12 +154,22 @@ impl Graph {
         self.labelled.clear();
         self.frees_stack = false;
         self.has_values = false;
-        self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0, Span::default()));
+        self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0));
     }
 
-    /// Adds a statement whose operands have been added.
+    /// Adds a statement.
+    pub fn add(&mut self, opcode: Opcode, ty: TextType, offset: u32, operands: &[u32]) -> &mut Statement {
+        let mut statement = Statement::new(opcode, ty, offset);
+        let (first, more) = operands.split_at(operands.len().min(INLINE_OPERANDS));
+        statement.first_operands = std::array::from_fn(|position| first.get(position).copied().unwrap_or(0));
+        (statement.more_operands, statement.operand_count) = (self.more_operands.len() as u32, operands.len() as u32);
+        self.more_operands.extend_from_slice(more);
+        self.add_copy(&statement)
+    }
+
+    /// Adds a copy of a statement.
     #[inline(always)]
-    pub fn add(&mut self, statement: &Statement) -> &mut Statement {
+    pub fn add_copy(&mut self, statement: &Statement) -> &mut Statement {
         let (opcode, id) = (statement.opcode, self.statements.next_key());
         match opcode {
             _ if opcode.role() == Role::Start => self.starts.push(id),
@@ -148,7 +177,7 @@ impl Graph {
             Opcode::Phi => self.phis.push(id),
             _ => {}
         }
-        self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0, Span::default()));
+        self.statements.push(Statement::new(Opcode::Null, TextType::VOID, 0));
         // Copied in place. Through `push` it would be taken apart and put together again.
         let added = &mut self.statements[id];
         *added = *statement;
@@ -164,7 +193,24 @@ impl Graph {
     /// An operand that is a number.
     #[inline(always)]
     pub fn number(&self, statement: &Statement, position: usize) -> u32 {
-        self.operands[statement.operands.start as usize + position]
+        match position.checked_sub(INLINE_OPERANDS) {
+            None => statement.first_operands[position],
+            Some(more) => self.more_operands[statement.more_operands as usize + more],
+        }
+    }
+
+    /// Replaces an operand.
+    pub fn set_number(&mut self, id: Id, position: usize, number: u32) {
+        let statement = &mut self.statements[id];
+        match position.checked_sub(INLINE_OPERANDS) {
+            None => statement.first_operands[position] = number,
+            Some(more) => self.more_operands[statement.more_operands as usize + more] = number,
+        }
+    }
+
+    /// All operands, as numbers.
+    pub fn numbers(&self, statement: &Statement) -> impl Iterator<Item = u32> {
+        (0..statement.operand_count as usize).map(|position| self.number(statement, position))
     }
 
     /// An operand that is a name.
@@ -181,16 +227,14 @@ impl Graph {
 
     /// All operands that are names.
     pub fn references(&self, statement: &Statement) -> impl Iterator<Item = Id> {
-        let count = statement.opcode.form().most_references().min(statement.operands.len as usize);
+        let count = statement.opcode.form().most_references().min(statement.operand_count as usize);
         (0..count).map(|position| self.operand(statement, position))
     }
 
     /// The bits of a numeric constant.
     #[inline]
     pub fn bits(&self, constant: &Statement) -> u128 {
-        let pieces: &[u32; 4] =
-            self.operands[constant.operands.range()].try_into().expect("a constant has four pieces");
-        pieces.iter().rev().fold(0, |bits, &piece| bits << 32 | u128::from(piece))
+        constant.first_operands.iter().rev().fold(0, |bits, &piece| bits << 32 | u128::from(piece))
     }
 
     /// `first` and the statements that are linked to it by [`Statement::next`].
@@ -221,7 +265,7 @@ impl Graph {
             let id = self.phis[index];
             let phi = self[id];
             let region = self.operand(&phi, 0);
-            let (values, inputs) = (phi.operands.len - 1, self[region].operands.len);
+            let (values, inputs) = (phi.operand_count - 1, self[region].operand_count);
             if !matches!(self[region].opcode, Opcode::Merge | Opcode::LoopBegin) {
                 return Err(phi.fault("the first operand of PHI must be a MERGE or a LOOP_BEGIN"));
             } else if values != inputs {
@@ -249,7 +293,7 @@ impl Graph {
             self.link_label(id)?;
         }
         let is_join = matches!(start.opcode, Merge | LoopBegin);
-        for position in 0..if is_join { start.operands.len as usize } else { 1 } {
+        for position in 0..if is_join { start.operand_count as usize } else { 1 } {
             let end = self.operand(&start, position);
             match (start.opcode, self[end].opcode) {
                 (Start, _) => return Err(start.fault("a body has only one START")),

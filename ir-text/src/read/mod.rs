@@ -68,6 +68,7 @@ pub fn read(module: &mut Module, file_name: &str, text: &[u8], options: &ReadOpt
         forward_references: Vec::new(),
         names: Names::new(text.len()),
         shapes: Shapes::default(),
+        operands: Vec::new(),
         prototypes: HashMap::default(),
         workspace: Workspace::default(),
     };
@@ -90,6 +91,8 @@ struct Reader<'a> {
     graph: Graph,
     names: Names<'a>,
     shapes: Shapes,
+    /// The operands of the statement that is being parsed.
+    operands: Vec<u32>,
     forward_references: Vec<ForwardReference>,
     /// The prototypes so far, each with its length, by their text up to the mark that follows them.
     prototypes: HashMap<&'a [u8], (Prototype, usize), FxBuildHasher>,

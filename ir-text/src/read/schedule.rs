@@ -5,10 +5,10 @@
 //! O(n log n). This is the second half of Click's "Global Code Motion / Global Value Numbering", 1995.
 
 use ir_core::analysis::Dominators;
-use ir_core::{Block, BlockRef, Body, Emitter, EntityRef, EntityVec, Node, Op, SigRef, Span, Type};
+use ir_core::{Block, BlockRef, Body, Emitter, EntityRef, EntityVec, Node, Op, SigRef, Type};
 
 use super::Result;
-use super::graph::{Graph, Id, Statement};
+use super::graph::{Graph, Id};
 use crate::syntax::{Opcode, Role, TextType};
 
 /// A place in a block: before the statement that has this rank in its chain.
@@ -47,9 +47,8 @@ pub(super) fn order(graph: &mut Graph, emitter: &mut Emitter) -> Result<Vec<Id>>
     // What nothing uses is still checked, in a block that never runs.
     if !unused.is_empty() {
         let begin = append(graph, Opcode::Begin, Id::NULL);
-        let block = BlockRef::new(graph.starts.len());
+        let block = BlockRef::new(graph.starts.len() - 1);
         graph[begin].set_block(block);
-        graph.starts.push(begin);
         order.push(begin);
         order.extend(unused);
         order.push(append(graph, Opcode::Unreachable, begin));
@@ -58,8 +57,9 @@ pub(super) fn order(graph: &mut Graph, emitter: &mut Emitter) -> Result<Vec<Id>>
 }
 
 fn append(graph: &mut Graph, opcode: Opcode, control: Id) -> Id {
-    let operands = Span::append(&mut graph.operands, [control.as_u32(), 0, 0]);
-    graph.statements.push(Statement::new(opcode, TextType::VOID, 0, operands))
+    let id = graph.statements.next_key();
+    graph.add(opcode, TextType::VOID, 0, &[control.as_u32(), 0, 0]);
+    id
 }
 
 impl Scheduler<'_> {

@@ -39,7 +39,7 @@ impl Reader<'_> {
             Opcode::AtomicRmw => {
                 let operation = self.scanner.eat_choice(RmwOp::ALL.iter().map(|&op| (op.name(), op as u32)));
                 let operation = operation.ok_or_else(|| self.scanner.expected("an atomic operation, such as `add`"))?;
-                self.graph.operands.push(operation);
+                self.graph.set_number(id, 3, operation);
                 self.ordering()?
             }
             Opcode::Code => self.inline_code()?,

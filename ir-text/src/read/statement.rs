@@ -1,6 +1,6 @@
 //! Parses the statements of a body into a graph.
 
-use ir_core::{Body, Span, Type};
+use ir_core::{Body, Type};
 
 use super::graph::{Id, Statement};
 use super::names::Name;
@@ -16,8 +16,8 @@ const MAX_OMITTED: usize = 512;
 
 /// An operand that names a statement further down.
 pub(super) struct ForwardReference {
-    /// Its position in the graph's operands.
-    pub operand: usize,
+    pub user: Id,
+    pub position: usize,
     /// Where the name is in the text.
     pub offset: u32,
 }
@@ -48,13 +48,13 @@ impl<'a> Reader<'a> {
         }
 
         let end = self.scanner.position + 1;
-        for ForwardReference { operand, offset } in self.forward_references.drain(..) {
+        for ForwardReference { user, position, offset } in self.forward_references.drain(..) {
             self.scanner.position = offset as usize;
             let name = self.scanner.word("a name")?;
             let found = self.names.find(&name);
             match self.names.get(found) {
                 Id::NULL => return Err(name.fault("is not defined")),
-                id => self.graph.operands[operand] = id.as_u32(),
+                id => self.graph.set_number(user, position, id.as_u32()),
             }
         }
         self.scanner.position = end;
@@ -101,8 +101,8 @@ impl<'a> Reader<'a> {
         }
         // A name may be given twice to the same constant or the same pure computation.
         let (old, new) = (&self.graph[owner], &self.graph[id]);
-        let essence = |it: &Statement| (it.opcode, it.ty, it.extra, &self.graph.operands[it.operands.range()]);
-        let looks_ahead = self.forward_references.last().is_some_and(|last| last.operand >= new.operands.range().start);
+        let essence = |it: &Statement| (it.opcode, it.ty, it.extra, self.graph.numbers(it).collect::<Vec<_>>());
+        let looks_ahead = self.forward_references.last().is_some_and(|last| last.user == id);
         let is_same =
             matches!(new.opcode.role(), Role::Constant | Role::Pure) && essence(old) == essence(new) && !looks_ahead;
         if is_same { Ok(()) } else { Err(name.fault("is defined twice")) }
@@ -154,13 +154,13 @@ impl<'a> Reader<'a> {
         let mut end = self.scanner.position;
         let count = self.scanner.eat(b'/').then(|| self.scanner.number(Body::MAX_NODES as u32)).transpose()?;
         end = if count.is_some() { self.scanner.position } else { end };
-        let start = self.graph.operands.len();
+        self.operands.clear();
         if self.scanner.eat(b'(') {
-            self.operands(opcode, start)?;
+            self.operands(opcode)?;
         } else {
             self.scanner.position = end;
         }
-        let written = self.graph.operands.len() - start;
+        let written = self.operands.len();
         let mut total = usize::from(form.width);
         if let Some(count) = count {
             let announced = count as usize + usize::from(form.uncounted.unwrap_or(0));
@@ -169,27 +169,25 @@ impl<'a> Reader<'a> {
             }
             total = if form.uncounted.is_some() { total.max(announced) } else { total };
         }
-        for _ in written..total {
-            self.graph.operands.push(0);
-        }
+        self.operands.resize(total.max(written), 0);
 
-        self.graph.add(&Statement::new(opcode, left.ty, offset, Span::between(start, self.graph.operands.len())));
+        self.graph.add(opcode, left.ty, offset, &self.operands);
         if form.has_sequel { self.sequel(self.graph.statements.last().expect("it was just added").0) } else { Ok(()) }
     }
 
-    /// Takes the operands and the `)`. The first one goes to `start` in the graph's operands.
-    fn operands(&mut self, opcode: Opcode, start: usize) -> Result<()> {
+    /// Takes the operands and the `)`.
+    fn operands(&mut self, opcode: Opcode) -> Result<()> {
         if self.scanner.peek() == b')' {
             return self.scanner.expect(b')');
         }
         loop {
-            let position = self.graph.operands.len() - start;
+            let position = self.operands.len();
             let operand = if position < opcode.form().most_references() {
                 self.reference()?
             } else {
                 self.literal_operand(opcode, position)?
             };
-            self.graph.operands.push(operand);
+            self.operands.push(operand);
             if self.scanner.eat_here(b')') {
                 return Ok(());
             } else if !self.scanner.eat(b',') {
@@ -203,11 +201,11 @@ impl<'a> Reader<'a> {
         if name.is("null") {
             return Ok(0);
         }
-        let operand = self.graph.operands.len();
-        let found = self.find_name(&name, |name| Meaning::Reference(name, operand));
+        let (user, position) = (self.graph.statements.next_key(), self.operands.len());
+        let found = self.find_name(&name, |name| Meaning::Reference(name, position));
         let id = self.names.get(found);
         if id == Id::NULL {
-            self.forward_references.push(ForwardReference { operand, offset: name.offset });
+            self.forward_references.push(ForwardReference { user, position, offset: name.offset });
         }
         Ok(id.as_u32())
     }
@@ -229,7 +227,7 @@ impl<'a> Reader<'a> {
             Some(b'i') if self.scanner.eat_here(b'-') => self.scanner.number(MAX_NUMBER + 1).map(u32::wrapping_neg),
             Some(_) => {
                 let number = self.scanner.number(MAX_NUMBER)?;
-                self.note_digits(self.scanner.position, Meaning::Number(self.graph.operands.len(), u32::MAX));
+                self.note_digits(self.scanner.position, Meaning::Number(position, u32::MAX));
                 Ok(number)
             }
         }

@@ -53,7 +53,7 @@ impl Lowerer<'_> {
         let callee = self.address(statement, 1)?;
         self.scratch.values.push(callee);
         let mut has_structs = false;
-        for position in FIRST_ARGUMENT..statement.operands.len as usize {
+        for position in FIRST_ARGUMENT..statement.operand_count as usize {
             let argument = self.graph.input(statement, position);
             let value = if matches!(argument.opcode, Opcode::ArgVal | Opcode::ArgRet) {
                 has_structs = true;
@@ -118,7 +118,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn inline_code(&mut self, statement: &Statement) -> Result<Value> {
-        for position in 1..statement.operands.len as usize {
+        for position in 1..statement.operand_count as usize {
             let (value, _) = self.any_operand(statement, position)?;
             self.scratch.values.push(value);
         }

@@ -58,7 +58,7 @@ impl Lowerer<'_> {
         id = first;
         while id != Id::NULL {
             let phi = self.graph[id];
-            for position in 1..phi.operands.len as usize {
+            for position in 1..phi.operand_count as usize {
                 if self.graph.input(&phi, position).opcode.role() == Role::Constant {
                     self.operand(&phi, position, phi.ty.ty)?;
                 }
@@ -71,7 +71,7 @@ impl Lowerer<'_> {
     pub(super) fn set_phi_inputs(&mut self) -> Result<()> {
         for index in 0..self.graph.phis.len() {
             let phi = self.graph[self.graph.phis[index]];
-            for position in 1..phi.operands.len as usize {
+            for position in 1..phi.operand_count as usize {
                 let value = self.operand(&phi, position, phi.ty.ty)?;
                 self.scratch.values.push(value);
             }
@@ -142,7 +142,7 @@ impl Lowerer<'_> {
             Opcode::Return | Opcode::ReturnAll => {
                 let written = match end.opcode {
                     Opcode::Return => usize::from(self.graph.operand(end, 1) != Id::NULL),
-                    _ => end.operands.len as usize - 1,
+                    _ => end.operand_count as usize - 1,
                 };
                 let expected = self.module[self.sig].results.len();
                 if written != expected {

@@ -200,7 +200,7 @@ impl Lowerer<'_> {
     /// Appends the values of the `SNAPSHOT` that an exit follows, if any, to the scratch values. A null becomes zero.
     pub(super) fn add_snapshot(&mut self, exit: &Statement) -> Result<()> {
         let snapshot = *self.graph.input(exit, 0);
-        for position in 1..if snapshot.opcode == Opcode::Snapshot { snapshot.operands.len as usize } else { 0 } {
+        for position in 1..if snapshot.opcode == Opcode::Snapshot { snapshot.operand_count as usize } else { 0 } {
             let value = match self.graph.operand(&snapshot, position) {
                 Id::NULL => self.emitter.constant(self.pointer, 0),
                 _ => self.any_operand(&snapshot, position)?.0,

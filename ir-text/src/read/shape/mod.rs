@@ -2,24 +2,22 @@
 //!
 //! A printed file has one or two thousand *shapes* of statement, such as `int32_t d_## = ADD(d_##, c_#);`. The parser
 //! notes the *holes* in each statement that it takes: the digits that could have been others. [`pattern`] finds the
-//! shape of a later statement with a few vector compares, [`digits`] reads its holes four at a time, and the statement
-//! is a copy of the first with those filled in. So nothing here decides what is valid, or reports an error.
+//! shape of a later statement with a few vector compares, [`digits`] reads its holes four at a time, and [`copy`]
+//! fills them in. So nothing here decides what is valid, or reports an error.
 
+mod copy;
 mod digits;
 mod pattern;
 
 use std::ops::Range;
 
-use ir_core::{AliasClass, Span};
+use ir_core::Span;
 use wide::i32x4;
 
 use self::digits::Digits;
 use self::pattern::{Pattern, Window};
-use super::Reader;
 use super::graph::{Graph, Statement};
-use super::names::{Name, Names, PREFIX_BITS};
-use super::statement::ForwardReference;
-use crate::syntax::continues_name;
+use super::names::Name;
 
 const BUCKETS: usize = 1 << 13;
 /// These bound the memory and the time of a look-up, whatever a file holds.
@@ -37,7 +35,7 @@ pub(super) struct Hole {
 pub(super) enum Meaning {
     /// They end a name that the statement gets.
     Name(Name),
-    /// They end the name that is the operand at a position of the graph's.
+    /// They end the name that is the operand at a position.
     Reference(Name, usize),
     /// They are the operand at a position, as far as they fit a mask.
     Number(usize, u32),
@@ -116,24 +114,6 @@ impl Shapes {
         Some(())
     }
 
-    /// The buckets of the next statements, as far as they have any. Looking ahead like this lets the loads of many
-    /// shapes overlap.
-    #[inline(never)]
-    fn guess<'g>(&self, text: &[u8], mut start: usize, guesses: &'g mut [u16]) -> &'g [u16] {
-        let Some(buckets) = self.buckets.first_chunk::<BUCKETS>() else { return &[] };
-        let (mut count, mut touched) = (0, 0);
-        while let (Some(window), Some(guess)) = (Window::at(text, start), guesses.get_mut(count)) {
-            let (hash, length) = window.hash();
-            *guess = buckets[hash % BUCKETS];
-            let Some(shape) = self.shapes.get(usize::from(*guess)) else { break };
-            (count, touched) = (count + 1, touched ^ shape.pattern.touch());
-            let Some(length) = length else { break };
-            start += length;
-        }
-        std::hint::black_box(touched);
-        &guesses[..count]
-    }
-
     #[inline(always)]
     fn bucket(&self, mut next: u16) -> impl Iterator<Item = (u16, &Shape)> {
         std::iter::from_fn(move || {
@@ -145,12 +125,12 @@ impl Shapes {
     fn describe(&mut self, window: Window<'_>, place: Range<usize>, graph: &Graph) -> Option<Shape> {
         let mut statement = *graph.statements.last()?.1;
         statement.offset -= place.start as u32;
-        let mut pattern = Pattern::new(window, place.len()).filter(|_| statement.operands.len <= MAX_OPERANDS)?;
+        let mut pattern = Pattern::new(window, place.len()).filter(|_| statement.operand_count <= MAX_OPERANDS)?;
         let (mut head, mut stems, mut names) = (Digits::default(), [0; 2], 0);
         let groups = &mut self.groups;
         groups.clear();
-        groups.resize((statement.operands.len as usize).div_ceil(4).max(1), Operands::default());
-        for (position, &operand) in graph.operands[statement.operands.range()].iter().enumerate() {
+        groups.resize((statement.operand_count as usize).div_ceil(4).max(1), Operands::default());
+        for (position, operand) in graph.numbers(&statement).enumerate() {
             groups[position / 4].fixed.as_mut_array()[position % 4] = operand as i32;
         }
         for &Hole { ref digits, meaning } in &self.holes {
@@ -172,7 +152,6 @@ impl Shapes {
                 Meaning::Reference(name, position) => (position, Some(name), 0),
                 Meaning::Number(position, mask) => (position, None, mask),
             };
-            let position = position - statement.operands.start as usize;
             let (group, lane) = (&mut groups[position / 4], position % 4);
             group.digits.set(lane, digits)?;
             group.is_name.as_mut_array()[lane] = -i32::from(name.is_some());
@@ -189,105 +168,5 @@ impl Shapes {
             statement,
             next: NO_SHAPE,
         })
-    }
-}
-
-impl Reader<'_> {
-    /// Takes statements for as long as their shapes are known and their names are new.
-    pub(super) fn familiar_statements(&mut self) {
-        let Reader { scanner, shapes, names, graph, forward_references, symbols, .. } = self;
-        let mut guesses = [NO_SHAPE; 32];
-        loop {
-            let start = scanner.position;
-            let guessed = shapes.guess(scanner.text, start, &mut guesses);
-            let mut taker = Taker { shapes, names, classes: &symbols.classes, graph, forward_references };
-            if taker.take(scanner.text, &mut scanner.position, guessed).is_none() || scanner.position == start {
-                return;
-            }
-        }
-    }
-}
-
-/// The parts of the reader that a copied statement needs.
-struct Taker<'a, 't> {
-    shapes: &'a Shapes,
-    names: &'a mut Names<'t>,
-    classes: &'a [AliasClass; AliasClass::LIMIT],
-    graph: &'a mut Graph,
-    forward_references: &'a mut Vec<ForwardReference>,
-}
-
-impl Taker<'_, '_> {
-    /// Takes a statement for each guess, or fails at the first that is not in the bucket that was guessed.
-    #[inline(never)]
-    fn take(&mut self, text: &[u8], position: &mut usize, guesses: &[u16]) -> Option<()> {
-        let Taker { shapes, names, classes, graph, forward_references } = self;
-        // The length is a power of two, so masking an index that is known to be within it spares the bounds check.
-        let last_name = names.statements.len().min(names.numbered_limit).checked_sub(1)? as u32 as usize;
-        let (base, named) = (names.base, &mut names.statements[..=last_name]);
-        for &guess in guesses {
-            let (start, window) = (*position, Window::at(text, *position)?);
-            let (_, shape) = shapes.bucket(guess).find(|(_, shape)| shape.pattern.matches(window))?;
-
-            let [first, last, class, _] = shape.head.read(window).to_array().map(|number| number as u32);
-            let [first, last] = [(first, shape.stems[0]), (last, shape.stems[1])]
-                .map(|(number, stem)| (number << PREFIX_BITS | stem) as usize);
-            let is_free = |name: usize| named.get(name).is_some_and(|&statement| statement <= base);
-            let class = *classes.get(class as usize).filter(|_| is_free(first) && is_free(last))?;
-            let number = base + graph.statements.len() as u32;
-            (named[first], named[last]) = (number, number);
-
-            let first_operand = graph.operands.len();
-            let mut add_operands = |operands: &Operands| {
-                let numbers = operands.digits.read(window);
-                let names = numbers << PREFIX_BITS & operands.is_name | operands.stems;
-                let statements = names.to_array().map(|name| named[(name as u32 & last_name as u32) as usize] as i32);
-                let ids = i32x4::from_array(statements) - base as i32;
-                let unknown = ((i32x4::ONE.simd_gt(ids) | names.simd_gt(i32x4::splat(last_name as i32)))
-                    & operands.is_name)
-                    .to_bitmask();
-                if unknown != 0 {
-                    note_forward_references(
-                        forward_references,
-                        &operands.digits,
-                        unknown,
-                        text,
-                        start,
-                        graph.operands.len(),
-                    );
-                }
-                let operands = ids & operands.is_name | numbers & operands.masks | operands.fixed;
-                graph.operands.extend_from_slice(&operands.to_array().map(|operand| operand as u32));
-            };
-            let (mut operands, mut more) = (&shape.operands, shape.more_operands.range());
-            loop {
-                add_operands(operands);
-                let Some(next) = more.next() else { break };
-                operands = &shapes.more_operands[next];
-            }
-
-            let (like, statement) = (&shape.statement, graph.add(&shape.statement));
-            statement.memory = like.memory.in_class(class);
-            statement.offset = like.offset + start as u32;
-            statement.operands.start = first_operand as u32;
-            *position = start + shape.pattern.length();
-        }
-        Some(())
-    }
-}
-
-/// Notes the operands that have a bit in `lanes`, in a statement that begins at `start`.
-#[cold]
-fn note_forward_references(
-    to: &mut Vec<ForwardReference>,
-    digits: &Digits,
-    lanes: u32,
-    text: &[u8],
-    start: usize,
-    first: usize,
-) {
-    for lane in (0..4).filter(|lane| lanes >> lane & 1 != 0) {
-        let before = text[..start + digits.end(lane)].iter().rposition(|&byte| !continues_name(byte));
-        to.push(ForwardReference { operand: first + lane, offset: before.map_or(0, |before| before as u32 + 1) });
     }
 }
