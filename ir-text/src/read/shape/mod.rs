@@ -100,7 +100,10 @@ impl Shapes {
     pub fn learn(&mut self, text: &[u8], place: Range<usize>, graph: &Graph) -> Option<()> {
         let window = Window::at(text, place.start)
             .filter(|_| !self.is_unique && place.len() <= pattern::MAX_LENGTH && self.shapes.len() < MAX_SHAPES)?;
-        self.buckets.resize(BUCKETS, NO_SHAPE);
+        if self.buckets.is_empty() {
+            self.buckets.resize(BUCKETS, NO_SHAPE);
+            self.shapes.reserve(MAX_SHAPES.min(text.len() / 1024));
+        }
         let bucket = window.hash().0 % BUCKETS;
         let mut last = None;
         for (count, (number, shape)) in (1..).zip(self.bucket(self.buckets[bucket])) {
