@@ -257,6 +257,13 @@ impl Memory {
         Ok(Scalar { certainty, ..Scalar::exact(bits) })
     }
 
+    /// Notes that an atomic store has given these bytes a value.
+    pub fn mark_written(&mut self, address: usize, size: usize) {
+        if self.arena.contains(&address) {
+            self.shadow_mut(address..address + size).fill(shadow_of(Certainty::Exact));
+        }
+    }
+
     /// Checks that every byte has at least the shadow `needed`, and returns the shadows, if the bytes have any.
     fn check(&self, address: usize, size: usize, needed: u8) -> Result<Option<&[u8]>, Undefined> {
         let out_of_bounds = Undefined::OutOfBounds { address, size };

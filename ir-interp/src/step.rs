@@ -262,7 +262,11 @@ impl Interpreter<'_> {
         }
         let (ty, b) = (self.frame().body.ty(node.b()), self.observe(node.b())?.bits);
         match node.op {
-            Op::AtomicStore => self.memory.atomic(ty, address, Some(&|_| Some(b))),
+            Op::AtomicStore => {
+                let old = self.memory.atomic(ty, address, Some(&|_| Some(b)))?;
+                self.memory.mark_written(address, ty.bytes() as usize);
+                Ok(old)
+            }
             Op::AtomicRmw => {
                 self.memory.atomic(ty, address, Some(&|old| Some(read_modify_write(node.rmw_op(), ty, old, b))))
             }
