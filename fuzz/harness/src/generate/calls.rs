@@ -187,7 +187,7 @@ impl Function<'_, '_> {
             return true;
         }
         // Some conventions pass these as the address of a copy, which would not outlive this frame.
-        let is_plain = |param: &Param| !matches!(param.passing, Passing::Struct(_)) && param.ty != Type::I128;
+        let is_plain = |param: &Param| !matches!(param.passing, Passing::Struct(_)) && param.ty.bits() < 128;
         let can_be_guaranteed =
             callee.signature == own && own.params.iter().all(is_plain) && own.variadic_from.is_none();
         let flags = if can_be_guaranteed { CallFlags::empty() } else { CallFlags::MAY_CALL };

@@ -62,8 +62,9 @@ impl<'a> Choices<'a> {
         self.bytes.int_in_range(0..=ty.mask()).unwrap_or(0)
     }
 
-    /// The bits of a constant, most often near a boundary.
+    /// The bits of a constant, most often near a boundary. For a vector they are those of a lane.
     pub fn constant(&mut self, ty: Type) -> u128 {
+        let ty = ty.lane();
         if ty.is_float() {
             return self.float(ty);
         }

@@ -103,11 +103,11 @@ impl Function<'_, '_> {
     }
 
     fn register_for(&mut self, ty: Type) -> Reg {
-        if ty.is_float() { FLOAT_REGISTER } else { self.pick(&INT_REGISTERS) }
+        if ty.is_float_or_vector() { FLOAT_REGISTER } else { self.pick(&INT_REGISTERS) }
     }
 
     fn register_type(&mut self) -> Type {
-        self.program.ty_where(|ty| ty.is_float() || ty.bits() <= Type::POINTER.bits())
+        self.program.ty_where(|ty| ty.bits() <= if ty.is_float_or_vector() { 128 } else { Type::POINTER.bits() })
     }
 
     fn use_registers(&mut self) {

@@ -55,7 +55,12 @@ impl Function<'_, '_> {
         if depth == 0 || self.program.choices.remaining() == 0 {
             return self.leaf(ty);
         }
-        let value = if self.one_in(8) {
+        let has_vectors = self.program.style.all_types.last().is_some_and(|last| last.is_vector());
+        let value = if ty.is_vector() {
+            self.vector_expression(ty, depth - 1)
+        } else if has_vectors && self.one_in(4) {
+            self.scalar_of_vector(ty, depth - 1)
+        } else if self.one_in(8) {
             self.idiom(ty)
         } else {
             let fit = |ops: &[Op]| ops.iter().copied().filter(|&op| yields(op, ty)).collect::<Vec<_>>();
@@ -73,6 +78,9 @@ impl Function<'_, '_> {
     }
 
     pub fn constant(&mut self, ty: Type) -> Value {
+        if ty.is_vector() {
+            return self.vector_constant(ty);
+        }
         let bits = self.program.choices.constant(ty);
         self.out.constant(ty, bits)
     }
@@ -94,8 +102,13 @@ impl Function<'_, '_> {
             _ => Some(self.constant(ty)),
         };
         found.unwrap_or_else(|| {
-            let bits = self.program.choices.constant(ty);
-            let fresh = self.hidden(ty, bits);
+            let fresh = if ty.is_vector() {
+                let lanes = self.vector_constant(ty);
+                self.unary(Op::Opaque, lanes)
+            } else {
+                let bits = self.program.choices.constant(ty);
+                self.hidden(ty, bits)
+            };
             self.scope.push(Item::Value(fresh));
             fresh
         })

@@ -143,7 +143,7 @@ impl Function<'_, '_> {
     }
 
     pub fn test_idiom(&mut self) -> Value {
-        let ty = self.program.ty_where(|ty| ty != Type::Bool);
+        let ty = self.program.ty_where(|ty| ty.is_int() || ty.is_float());
         let template = if ty.is_float() { &[X, Y, Compare] } else { self.pick(TESTS) };
         self.expand(template, ty)
     }

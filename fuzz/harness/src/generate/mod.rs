@@ -24,6 +24,7 @@ mod loops;
 mod memory;
 mod signatures;
 mod statement;
+mod vector;
 
 use ir_core::{AliasClass, Data, Definition, Linkage, Module, Op, Symbol, Type};
 
@@ -35,7 +36,7 @@ use self::statement::Statement;
 /// The name of the function that runs a program. It takes nothing and returns an `I32`.
 pub const MAIN: &str = "main";
 
-/// Every type that a value can have, the most ordinary first.
+/// Every type of scalar, the most ordinary first.
 const TYPES: [Type; 8] = [Type::I32, Type::I64, Type::I8, Type::I16, Type::Bool, Type::F64, Type::F32, Type::I128];
 
 /// The size of each data object that the functions share.
@@ -55,6 +56,8 @@ pub fn program(bytes: &[u8]) -> Module {
 
 /// What one program is mostly made of.
 struct Style {
+    /// The types that it can use. Most programs have no vectors.
+    all_types: Vec<Type>,
     types: Vec<Type>,
     ops: Vec<Op>,
     statements: Vec<Statement>,
@@ -87,8 +90,10 @@ struct Program<'a> {
 impl<'a> Program<'a> {
     fn new(bytes: &'a [u8]) -> Program<'a> {
         let mut choices = Choices::new(bytes);
+        let all_types = [&TYPES[..], if choices.one_in(4) { Type::VECTORS } else { &[] }].concat();
         let style = Style {
-            types: choices.subset(&TYPES, 4),
+            types: choices.subset(&all_types, 4),
+            all_types,
             ops: choices.subset(&expression::operations(), 8),
             statements: choices.subset(Statement::ALL, 6),
             variety: choices.pick(&[3, 1, 2, 6, 30]),
@@ -100,7 +105,7 @@ impl<'a> Program<'a> {
         let mut special = Vec::new();
         for _ in 0..4 {
             let ty = choices.pick(&style.types);
-            special.extend(&choices.constant(ty).to_le_bytes()[..ty.bytes() as usize]);
+            special.extend(&choices.constant(ty).to_le_bytes()[..ty.lane().bytes() as usize]);
         }
         let mut contents = |salt: u64| -> Vec<u8> {
             let noise = crate::seed::bytes(salt + choices.below(256) as u64, SHARED_SIZE);
@@ -118,14 +123,14 @@ impl<'a> Program<'a> {
 
     fn ty(&mut self) -> Type {
         let is_unusual = self.choices.one_in(self.style.variety);
-        self.choices.pick(if is_unusual { &TYPES } else { &self.style.types })
+        self.choices.pick(if is_unusual { &self.style.all_types } else { &self.style.types })
     }
 
     /// A type of some kind, a favourite if one is.
     fn ty_where(&mut self, is_fit: impl Fn(Type) -> bool) -> Type {
-        Some(self.ty())
-            .filter(|&ty| is_fit(ty))
-            .unwrap_or_else(|| self.choices.pick(&TYPES.into_iter().filter(|&ty| is_fit(ty)).collect::<Vec<_>>()))
+        Some(self.ty()).filter(|&ty| is_fit(ty)).unwrap_or_else(|| {
+            self.choices.pick(&self.style.all_types.iter().copied().filter(|&ty| is_fit(ty)).collect::<Vec<_>>())
+        })
     }
 }
 

@@ -73,7 +73,7 @@ impl Program<'_> {
                 let param = if is_struct {
                     self.struct_param()
                 } else {
-                    self.ty_where(|ty| ty.bits() >= 32 && ty != Type::F32).into()
+                    self.ty_where(|ty| ty.bits() >= 32 && ty != Type::F32 && !ty.is_vector()).into()
                 };
                 signature.params.push(param);
             }
@@ -102,7 +102,7 @@ impl Program<'_> {
     /// A struct that fits behind a plain pointer.
     fn layout(&mut self) -> Arc<Layout> {
         let mut members: Vec<Type> =
-            (0..=self.choices.below(5)).map(|_| self.ty_where(|ty| ty != Type::Bool)).collect();
+            (0..=self.choices.below(5)).map(|_| self.ty_where(|ty| ty.is_int() || ty.is_float())).collect();
         while Layout::of(&members).size as usize > Pointer::PLAIN_ROOM {
             members.pop();
         }

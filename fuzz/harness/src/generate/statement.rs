@@ -119,6 +119,10 @@ impl Function<'_, '_> {
                 let high = self.binary_const(Op::Rotl, high, 3);
                 self.binary(Op::Sub, low, high)
             }
+            ty if ty.is_vector() => {
+                let digest = self.digest(value);
+                self.as_word(digest)
+            }
             ty if ty.is_float() => {
                 let bits = self.node(Op::Bitcast, Type::int(ty.bits()).expect("a float is 32 or 64 bits"), &[value]);
                 self.as_word(bits)
@@ -152,13 +156,14 @@ impl Function<'_, '_> {
         let ty = self.type_of(old);
         let depth = self.below(3);
         let other = self.second_operand(ty, depth);
-        let op = match ty {
+        let op = match ty.lane() {
             _ if self.one_in(3) => return other,
             Type::Bool => self.pick(&[Op::Xor, Op::And, Op::Or]),
             Type::F32 | Type::F64 => self.pick(&[Op::FAdd, Op::FMul, Op::FSub, Op::FMax]),
             _ => self.pick(&[Op::Add, Op::Add, Op::Xor, Op::Sub, Op::Mul, Op::And, Op::Or, Op::SMax, Op::UMin]),
         };
-        self.binary(op, old, other)
+        let new = self.binary(op, old, other);
+        if ty.is_vector() && ty.lane().is_float() { self.with_known_lanes(new) } else { new }
     }
 
     /// Exchanges or copies carried values, which makes the cycles and lost copies of phi resolution.
