@@ -1,4 +1,4 @@
-//! Compiles a query into one loop over the rows.
+//! Compiles a query into a loop over batches of rows, and within it one over the rows that pass the first filters.
 //!
 //! A null is never a value: where one turns up, control goes to whatever comes next. Each number carries a bound on
 //! its width, so only an operation that could overflow is checked, and only one that needs 128 bits gets them.
@@ -7,6 +7,7 @@ use std::mem::offset_of;
 
 use ir_jit::{BlockRef, Builder, Error, IntCond, Jit, Op, Probability, Signature, Type, Typed, Value};
 
+use crate::batch;
 use crate::plan::{Expr, Operator, Overflow, Query, Table, Total};
 
 /// Fills in the totals, and says whether all has fitted.
@@ -43,20 +44,37 @@ struct Compiler<'a> {
 
 pub fn compile<'a>(jit: &Jit, query: &Query, table: &'a Table) -> Result<Compiled<'a>, Error> {
     let mut f = Builder::new("scan", Signature::of::<Scan>());
-    let [test, body, next_row, done, on_overflow] = [(); 5].map(|()| f.block());
-    let cursor = f.variable(Type::POINTER);
+    let [test, new_batch, next_row, body, next_batch, done, on_overflow] = [(); 7].map(|()| f.block());
+    let (cursor, pending) = (f.variable(Type::POINTER), f.variable(Type::I32));
+    let is_batched = |filter: &&[Expr; 2]| table.rows >= batch::ROWS && batch::is_simple(filter, table);
+    let (batched, others) = query.filters.split_at(query.filters.iter().take_while(is_batched).count());
     let totals: Vec<_> = query.sums.iter().map(|_| [f.variable(Type::I128), f.variable(Type::I64)]).collect();
     totals.iter().flatten().chain([&cursor]).for_each(|&variable| f.set(variable, 0));
     f.jump(test);
 
     f.switch_to(test);
-    let row = f.get(cursor);
-    let has_more = f.icmp(IntCond::Ult, row, table.rows);
-    f.branch(has_more, body, done);
+    let start = f.get(cursor);
+    let has_more = f.icmp(IntCond::Ult, start, table.rows);
+    f.branch(has_more, new_batch, done);
+
+    f.switch_to(new_batch);
+    let passing = batch::passing_rows(&mut f, batched, table, start);
+    f.set(pending, passing);
+    f.jump(next_row);
+
+    f.switch_to(next_row);
+    let rows = f.get(pending);
+    let has_row = f.icmp(IntCond::Ne, rows, 0);
+    f.branch(has_row, body, next_batch);
 
     f.switch_to(body);
+    let (position, below) = (f.ctz(rows), f.sub(rows, 1));
+    let later_rows = f.and(rows, below);
+    f.set(pending, later_rows);
+    let position = if Type::POINTER == Type::I32 { position } else { f.zext(Type::POINTER, position) };
+    let row = f.add(start, position);
     let mut compiler = Compiler { f, table, row, on_overflow };
-    for operands in &query.filters {
+    for operands in others {
         let operands = operands.each_ref().map(|operand| compiler.expr(operand, next_row));
         let [a, b] = compiler.widen(operands, operands[0].bits.max(operands[1].bits));
         let fails = compiler.f.icmp(IntCond::Sge, a, b);
@@ -79,8 +97,8 @@ pub fn compile<'a>(jit: &Jit, query: &Query, table: &'a Table) -> Result<Compile
     let mut f = compiler.f;
     f.jump(next_row);
 
-    f.switch_to(next_row);
-    let following = f.add(row, 1);
+    f.switch_to(next_batch);
+    let following = f.add(start, batch::ROWS);
     f.set(cursor, following);
     f.jump(test);
 

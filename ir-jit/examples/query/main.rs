@@ -1,5 +1,6 @@
-//! A query engine: filters and sums over columns with nulls, with checked 128-bit decimals and calls into Rust.
+//! A query engine: filters and sums over columns with nulls, with vectors, checked 128-bit decimals and calls into Rust.
 
+mod batch;
 mod compile;
 mod plan;
 #[path = "../shared/timing.rs"]
@@ -97,5 +98,5 @@ fn main() -> Result<(), Error> {
 
 #[test]
 fn the_compiled_query_agrees_with_the_interpreter() -> Result<(), Error> {
-    run(10_000)
+    [10_000, 64, 37, 20].into_iter().try_for_each(run)
 }
