@@ -13,6 +13,7 @@ mod scaling;
 mod setup;
 mod shapes;
 mod table;
+mod vectors;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -73,6 +74,10 @@ enum Part {
     Phases,
     /// The speed of the code beside gcc's
     Run,
+    /// Vector kernels from the builder beside C intrinsics
+    Vectors,
+    /// The speed of the code from clang -O2's output beside clang's own
+    Vectorized,
     /// The register allocators side by side
     Allocators,
     /// Compile time and code speed beside Cranelift's
@@ -144,6 +149,8 @@ fn report(arguments: &Arguments) -> Result<()> {
             Part::Clang => beside_clang::report(&setup),
             Part::Phases => phases::report_times(&setup),
             Part::Run => run_time::report(&setup, &arguments.run_with),
+            Part::Vectors => vectors::report_kernels(),
+            Part::Vectorized => vectors::report_corpus(&setup),
             Part::Allocators => allocators::report(&setup),
             #[cfg(feature = "cranelift")]
             Part::Cranelift => cranelift::corpus::report(&setup),
