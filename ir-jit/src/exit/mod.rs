@@ -132,6 +132,10 @@ impl Site {
             let expected = "a function in the C convention with a result of at most 64 bits, as an exit handler needs";
             return Err(Error::WrongKind { name: module[function].name().into(), expected });
         }
+        if exit.state.iter().any(|(ty, _)| ty.is_vector()) {
+            let expected = "a function whose exits carry no vectors, as an exit handler needs";
+            return Err(Error::WrongKind { name: module[function].name().into(), expected });
+        }
         let frame = FrameShape::before(&artifact.unwind, exit.offset);
         Ok(Site { exit: exit.clone(), frame, signature, handler: Arc::clone(handler), side_trace: OnceLock::new() })
     }

@@ -95,7 +95,7 @@ impl<'a> File<'a> {
         // At most, since a struct may take any of them, and a 128-bit integer may skip one.
         let registers_of = |param: &Param| match param.passing {
             Passing::Struct(_) => REGISTERS,
-            _ if param.ty.is_float() != member.is_float() => 0,
+            _ if param.ty.is_float_or_vector() != member.is_float() => 0,
             _ if param.ty == Type::I128 => 3,
             _ => 1,
         };

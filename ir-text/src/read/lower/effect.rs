@@ -181,7 +181,7 @@ impl Lowerer<'_> {
     /// The register that holds a `ty` under a number. Float registers start at 8 on x86, at 16 on x86-64 and at 32 on
     /// AArch64, so the type and the number together tell which one is meant.
     fn register(&self, statement: &Statement, position: usize, ty: Type) -> Result<Reg> {
-        match (self.graph.number(statement, position), ty.is_float()) {
+        match (self.graph.number(statement, position), ty.is_float_or_vector()) {
             (number @ 0..32, false) => Ok(Reg::int(number as u8)),
             (number @ 8..64, true) => Ok(Reg::float((number - (1 << number.ilog2())) as u8)),
             (number, _) => Err(statement.fault(format!("there is no register {number} for a value of this type"))),
