@@ -201,3 +201,13 @@ fn a_handler_cannot_be_called_or_be_the_target_of_a_stub() {
     assert!(matches!(jit.compile_with(doubler("exit"), &[("exit", handler.clone())]), Err(Error::MisusedHandler)));
     assert!(matches!(jit.stub(handler), Err(Error::MisusedHandler)));
 }
+
+#[test]
+fn an_exit_with_a_handler_cannot_carry_a_vector() {
+    let mut f = Builder::new("guarded", Signature::of::<Unary>());
+    let (handler, lanes) = (f.module().declare("exit"), f.splat(Type::I64X2, f.param(0)));
+    let target = f.address_of(handler);
+    f.leave(target, &[lanes]);
+    let refusal = Jit::new().unwrap().compile_with(f, &[("exit", Import::exit_handler(|_| 0))]).err().unwrap();
+    assert!(refusal.to_string().contains("carry no vectors"), "{refusal}");
+}

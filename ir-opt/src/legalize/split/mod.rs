@@ -129,7 +129,11 @@ impl Split<'_> {
     fn node(&mut self, value: Value, node: Node) -> Result<Halves, CodegenError> {
         let (body, wide) = (self.body, self.wide);
         if let Some(bits) = body.constant(value) {
-            return Ok(if node.ty == wide { self.constant(bits) } else { Halves::whole(self.out.constant(node.ty, bits)) });
+            return Ok(if node.ty == wide {
+                self.constant(bits)
+            } else {
+                Halves::whole(self.out.constant(node.ty, bits))
+            });
         }
         let involves_wide =
             self.is_wide(node.ty) || body.operands(&node).iter().any(|&operand| self.is_wide(body.ty(operand)));
