@@ -5,8 +5,10 @@ use ir_jit::{Builder, IntCond, Op, Pattern, Signature, Type, Value};
 /// Works on two buffers of a size in bytes, which is a multiple of 128.
 pub type Kernel = extern "C" fn(*mut u8, *mut u8, usize) -> u32;
 
-/// Each kernel's name, and what writes it and returns its result.
-pub const KERNELS: [(&str, fn(&mut Writer) -> Value); 8] = [
+/// Writes a kernel, and returns its result.
+type Write = fn(&mut Writer) -> Value;
+
+pub const KERNELS: [(&str, Write); 8] = [
     ("dot_product", dot_product),
     ("saxpy", saxpy),
     ("byte_search", byte_search),
