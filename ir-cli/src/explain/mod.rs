@@ -167,7 +167,11 @@ impl Observer for Columns {
             (Pass::Allocate, _, Some((code, allocation))) => {
                 self.naming += 1;
                 let listing = ir_regalloc::Listing(code, allocation).to_string();
-                self.add(pass.name(), &listing.lines().map(|text| row(text, None)).collect::<String>());
+                let line = |text: &str| {
+                    let inst: usize = text.trim_start().strip_prefix("inst")?.split_once(':')?.0.parse().ok()?;
+                    line_of(body, *code.origins.get(inst)?)
+                };
+                self.add(pass.name(), &listing.lines().map(|text| row(text, line(text))).collect::<String>());
                 self.add("live ranges", &registers::chart(code, allocation));
             }
             (_, None, _) => {

@@ -25,9 +25,10 @@ function show() {
   [...main.children].forEach((section, index) => markUp(section, index === 0));
 }
 
-// Whether an element is the name that its line defines.
+// Whether an element is a name that its line defines. An instruction's results have an equals sign just before them.
 function isDefinition(name) {
   const row = name.closest("p");
+  if (row?.textContent.includes(" =vreg")) return /^ *$| =$/.test(name.previousSibling.textContent);
   if (!row?.textContent.includes("=")) return false;
   const before = document.createRange();
   before.setStart(row, 0);
@@ -35,18 +36,19 @@ function isDefinition(name) {
   return !before.toString().includes("=");
 }
 
+// The elements that have the same name, in the columns where it means the same.
+function namesakes(name) {
+  const scope = `[data-naming="${name.closest("section").dataset.naming}"]`;
+  return [...main.querySelectorAll(`${scope} [data-name="${CSS.escape(name.dataset.name)}"]`)];
+}
+
 // Marks a name wherever it means the same, and everything that comes from the source line of its definition.
 function follow(target) {
   const name = target.closest("[data-name]");
-  const naming = target.closest("section")?.dataset.naming;
-  const scope = `[data-naming="${naming}"]`;
-  const same = name ? [...main.querySelectorAll(`${scope} [data-name="${CSS.escape(name.dataset.name)}"]`)] : [];
+  const same = name ? namesakes(name) : [];
   const line = (name ? same.find(isDefinition) : target)?.closest("p")?.dataset.line;
   const rows = line ? [...main.querySelectorAll(`[data-line="${line}"]`)] : [];
-  const heirs = rows.flatMap((row) => {
-    const heir = [...row.querySelectorAll("[data-name]")].find(isDefinition);
-    return heir ? [...row.closest("section").querySelectorAll(`[data-name="${CSS.escape(heir.dataset.name)}"]`)] : [];
-  });
+  const heirs = rows.flatMap((row) => [...row.querySelectorAll("[data-name]")].filter(isDefinition).flatMap(namesakes));
 
   main.querySelectorAll(".marked").forEach((element) => element.classList.remove("marked"));
   [...same, ...rows, ...heirs].forEach((element) => element.classList.add("marked"));

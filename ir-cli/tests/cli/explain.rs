@@ -48,14 +48,15 @@ fn a_click_follows_a_value_from_the_source_to_the_assembly() {
         const row = [...document.querySelectorAll('section:first-child p')].find((p) => p.textContent.includes('MUL(re, im)'));
         row.querySelector('[data-name]').click();
         return [...document.querySelectorAll('section')].map((section) => section.querySelector('h2').textContent
-            + (section.querySelector('svg rect') ? ': drawn' : ': ' + (section.querySelector('p.marked')?.textContent ?? '')));";
+            + ': ' + (section.querySelector('p.marked, g.marked') ?? section.querySelector('svg'))?.textContent);";
     let columns = in_browser(&in_workspace("examples/mandelbrot.ir"), script);
     let expected = [
         ("source:", "MUL(re, im)"),
         ("ssa:", "MUL("),
         ("schedule:", "fmul"),
-        ("blocks:", "drawn"),
-        ("live ranges:", "drawn"),
+        ("blocks:", "block1"),
+        ("allocate:", "=vreg"),
+        ("live ranges: vreg", ""),
         ("assembly:", "mulsd"),
     ];
     for (heading, marked) in expected {

@@ -69,11 +69,6 @@ impl Emitter {
         entry
     }
 
-    /// Changes the function's signature.
-    pub fn set_sig(&mut self, sig: SigRef) {
-        self.body.sig = sig;
-    }
-
     /// The nodes and slots so far. Its edges mean nothing before [`finish`](Self::finish).
     #[inline]
     pub fn body(&self) -> &Body {

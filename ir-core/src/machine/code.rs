@@ -18,7 +18,7 @@ use alloc::vec::Vec;
 use cranelift_entity::PrimaryMap;
 
 use super::{Home, Reg, RegSet, SpillSlot};
-use crate::{Block, Span, Type};
+use crate::{Block, Span, Type, Value};
 
 entities! {
     /// A virtual register. It has one definition, which dominates its uses, unless it is a constant.
@@ -131,6 +131,8 @@ pub struct MachineCode {
     pub edge_values: Vec<VReg>,
     /// The virtual registers. Some may be mentioned nowhere.
     pub vregs: PrimaryMap<VReg, VRegData>,
+    /// The node that each instruction was selected for, if the body has source locations. Allocators ignore it.
+    pub origins: Vec<Value>,
     /// The registers that the allocator may hand out.
     pub allocatable: RegSet,
     /// The registers that the prologue must save if they are used.

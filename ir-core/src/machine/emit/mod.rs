@@ -177,7 +177,7 @@ impl<'a, I, B: Branch> Emission<'a, I, B> {
 
     #[inline(never)]
     fn note_location(&mut self, inst: Inst) {
-        let Some(&origin) = self.selected.origins.get(inst.index()) else { return };
+        let Some(&origin) = self.code.origins.get(inst.index()) else { return };
         let location = self.unit.body.location(origin);
         let offset = self.buffer.offset();
         let locations = &mut self.buffer.notes.locations;
@@ -193,7 +193,7 @@ pub fn emit_function<'a, E: Encoder<'a>>(encoder: &mut E) -> Result<Artifact, Co
     let (unit, selected) = (encoder.unit, encoder.selected);
     let may_delay_prologue = unit.options.optimize && !unit.options.skip_prologue && encoder.may_delay_prologue();
     let placed = encoder.plan(may_delay_prologue);
-    if selected.origins.is_empty() && selected.safepoints.is_empty() {
+    if encoder.code.origins.is_empty() && selected.safepoints.is_empty() {
         emit_blocks::<E, false>(encoder, placed);
     } else {
         emit_blocks::<E, true>(encoder, placed);

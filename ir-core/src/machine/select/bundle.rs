@@ -94,13 +94,13 @@ impl<'a, I: Instruction> Selection<'a, I> {
         code.edges.clear();
         code.edge_values.clear();
         code.vregs.clear();
+        code.origins.clear();
         code.returns_twice = false;
         code.homes.clear();
         code.bound.clear();
         out.bound.clear();
         out.insns.clear();
         out.bundles.clear();
-        out.origins.clear();
         out.safepoints.clear();
         out.cold_insns.clear();
         out.cold_code.clear();

@@ -128,8 +128,6 @@ pub struct Selected<I> {
     pub(super) insns: Vec<I>,
     /// The instructions of each [`Inst`].
     pub(super) bundles: Vec<Bundle>,
-    /// The node of each [`Inst`], if the body has source locations.
-    pub(super) origins: Vec<Value>,
     /// In ascending order of `from_end`.
     pub(super) safepoints: Vec<Safepoint>,
     /// The register and the home of each bound value.
@@ -170,7 +168,6 @@ impl<I> Default for Selected<I> {
         Selected {
             insns: Vec::new(),
             bundles: Vec::new(),
-            origins: Vec::new(),
             safepoints: Vec::new(),
             bound: Vec::new(),
             cold_insns: Vec::new(),
@@ -363,7 +360,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
     #[inline(always)]
     fn note_origin(&mut self, value: Value) {
         if self.has_locations {
-            self.out.origins.resize(self.code.insts.len(), value);
+            self.code.origins.resize(self.code.insts.len(), value);
         }
     }
 
@@ -374,7 +371,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
 
     fn finish(&mut self, allocatable: RegSet) -> Result<(), CodegenError> {
         self.reverse_from(0);
-        self.out.origins.reverse();
+        self.code.origins.reverse();
         let count = self.code.insts.len() as u32;
         for block in self.code.blocks.values_mut() {
             block.insts.start = count - block.insts.start - block.insts.len;
