@@ -119,8 +119,13 @@ pub fn compile<'a>(jit: &Jit, query: &Query, table: &'a Table) -> Result<Compile
 impl Compiler<'_> {
     fn expr(&mut self, expr: &Expr, on_null: BlockRef) -> Number {
         match *expr {
-            Expr::Column(column) => Number { value: self.column(column, on_null), bits: 64 },
-            Expr::Literal(number) => Number { value: self.f.constant(Type::I64, number), bits: 64 },
+            Expr::Column(column) => {
+                Number { value: self.column(column, on_null), bits: self.table.columns[column].bits }
+            }
+            Expr::Literal(number) => {
+                let bits = (65 - number.unsigned_abs().leading_zeros()).min(64);
+                Number { value: self.f.constant(Type::I64, number), bits }
+            }
             Expr::Call(function, column) => {
                 let argument = self.column(column, on_null);
                 Number { value: self.f.call_host(function, &[argument])[0], bits: 64 }

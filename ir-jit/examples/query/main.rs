@@ -12,22 +12,23 @@ use crate::compile::compile;
 use crate::plan::{Column, Expr, Operator, Overflow, Query, Table, Total};
 use crate::timing::{compare, timed};
 
-/// The columns of a table of sales, which is in the order of its days.
+/// The columns of a table of sales, which is in the order of its days. The price has 64 bits, and the others 32.
 const DAY: usize = 0;
 const QUANTITY: usize = 1;
 const PRICE: usize = 2;
 const DISCOUNT: usize = 3;
 
 fn sales(rows: usize) -> Table {
-    let column = |value: fn(i64) -> i64, null_every: Option<usize>| Column {
+    let column = |bits, value: fn(i64) -> i64, null_every: Option<usize>| Column {
+        bits,
         values: (0..rows as i64).map(value).collect(),
         is_present: null_every.map(|period| (0..rows).map(|row| row % period != 0).collect()),
     };
     let columns = vec![
-        column(|row| row / 100, None),
-        column(|row| 1 + row / 8 % 50, None),
-        column(|row| row * 7919 % 1_000_000 * 1_000_000_007, Some(32)),
-        column(|row| row * 31 % 11, Some(12)),
+        column(32, |row| row / 100, None),
+        column(32, |row| 1 + row / 8 % 50, None),
+        column(64, |row| row * 7919 % 1_000_000 * 1_000_000_007, Some(32)),
+        column(32, |row| row * 31 % 11, Some(12)),
     ];
     Table { rows, columns }
 }
@@ -66,11 +67,11 @@ fn revenue_in_rust(table: &Table) -> Result<Vec<Total>, Overflow> {
     let mut totals = [Total::default(); 3];
     for (row, (&day, &quantity)) in table.columns[DAY].values.iter().zip(&table.columns[QUANTITY].values).enumerate() {
         if 2 < quantity && quantity < 45 && weekday(day) < 5 {
-            totals[0].add(i128::from(quantity) + 1)?;
+            totals[0].add(i128::from(quantity + 1))?;
             let Some(price) = table.columns[PRICE].get(row).map(i128::from) else { continue };
             totals[1].add(price * i128::from(quantity))?;
             let Some(discount) = table.columns[DISCOUNT].get(row) else { continue };
-            totals[2].add(price.checked_mul(100 - i128::from(discount)).ok_or(Overflow)?)?;
+            totals[2].add(price * i128::from(100 - discount))?;
         }
     }
     Ok(totals.into())
@@ -79,16 +80,21 @@ fn revenue_in_rust(table: &Table) -> Result<Vec<Total>, Overflow> {
 fn run(rows: usize) -> Result<(), Error> {
     let (jit, query, table) = (Jit::new()?, revenue(), sales(rows));
 
-    // The first query also warms the compiler.
+    // This one does not fit 128 bits.
     let square = binary(Operator::Multiply, Expr::Column(PRICE), Expr::Column(PRICE));
     let cubes = Query { filters: Vec::new(), sums: vec![binary(Operator::Multiply, square, Expr::Column(PRICE))] };
     assert_eq!((compile(&jit, &cubes, &table)?.run(), cubes.interpret(&table)), (Err(Overflow), Err(Overflow)));
 
-    let (compiled, compile_time) = timed(|| compile(&jit, &query, &table));
-    let (compiled, interpreted) = (compiled?, timed(|| query.interpret(&table)));
+    // An engine compiles query after query, and only the first few find the compiler cold.
+    let mut compile_times = [(); 9].map(|()| timed(|| compile(&jit, &query, &table)).1);
+    compile_times.sort_unstable();
+    let (compile_time, slowest) = (compile_times[4], compile_times[8]);
+    let (compiled, interpreted) = (compile(&jit, &query, &table)?, timed(|| query.interpret(&table)));
     let break_even = compile_time.div_duration_f64(interpreted.1) * rows as f64;
     compare(interpreted, timed(|| compiled.run()), timed(|| revenue_in_rust(&table)));
-    println!("compiling took {compile_time:.1?}, as long as interpreting {break_even:.0} rows");
+    println!(
+        "compiling takes {compile_time:.1?} (at worst {slowest:.1?}), as long as interpreting {break_even:.0} rows"
+    );
     Ok(())
 }
 

@@ -3,6 +3,8 @@
 /// A column of numbers. Decimals are scaled integers, and a query keeps track of the scale itself.
 pub struct Column {
     pub values: Vec<i64>,
+    /// How many bits a value takes at most, by the column's declared type.
+    pub bits: u32,
     /// Which values are not null, unless all are.
     pub is_present: Option<Vec<bool>>,
 }
