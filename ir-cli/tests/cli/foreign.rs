@@ -1,14 +1,14 @@
 //! Whole programs for other machines: through `ir -c` and gcc's linker, and then emulated where need be.
 //!
-//! `IR_FOREIGN_SEEDS` sets how many Csmith programs are run. The two largest real programs, which gcc takes minutes
-//! to compile, run only with `IR_FOREIGN_ALL` set.
+//! `IR_FOREIGN_SEEDS` sets how many Csmith programs are run. The kernels, and the two largest real programs, which
+//! gcc takes minutes to compile, run only with `IR_FOREIGN_ALL` set.
 
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use ir_core::{InlineCode, IntCond, Module, Signature, Type};
-use ir_corpus::{CLANG, Corpus, Form, PROGRAMS, Program};
+use ir_corpus::{CLANG, Corpus, Form, Program};
 use libtest_mimic::Trial;
 
 use crate::platform::{AARCH64, I686, Platform};
@@ -20,10 +20,10 @@ const PERCENT: u32 = 2;
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = vec![test("foreign::aarch64_far_branches_and_data", &AARCH64.needs(), far_branches_and_data)];
-    let is_wanted = |name| std::env::var_os("IR_FOREIGN_ALL").is_some() || !["sqlite", "pcre2"].contains(&name);
+    let is_wanted = |name| std::env::var_os("IR_FOREIGN_ALL").is_some() || ["bzip2", "lua", "zlib"].contains(&name);
     for platform in [AARCH64, I686] {
         let needs = [platform.needs(), vec![Need::Tool(CLANG)]].concat();
-        for program in PROGRAMS.iter().filter(|program| is_wanted(program.name)) {
+        for program in Program::all().filter(|program| is_wanted(program.name)) {
             trials.push(test(format!("foreign::{}_{}", platform.name, program.name), &needs, move || {
                 real(platform, program)
             }));
