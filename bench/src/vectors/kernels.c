@@ -59,11 +59,12 @@ uint32_t filtered_sum(char *keys, char *values, size_t size) {
 
 uint32_t min_and_max(char *values, char *unused, size_t size) {
     ints least = OP(set1_epi32)(INT32_MAX), most = OP(set1_epi32)(INT32_MIN);
-    for (size_t at = 0; at < size; at += 2 * STEP) {
-        ints first = INTS(values + at), second = INTS(values + at + STEP);
-        least = OP(min_epi32)(least, OP(min_epi32)(first, second));
-        most = OP(max_epi32)(most, OP(max_epi32)(first, second));
-    }
+    for (size_t at = 0; at < size; at += 4 * STEP)
+        for (int k = 0; k < 4; k += 2) {
+            ints first = INTS(values + at + k * STEP), second = INTS(values + at + (k + 1) * STEP);
+            least = OP(min_epi32)(least, OP(min_epi32)(first, second));
+            most = OP(max_epi32)(most, OP(max_epi32)(first, second));
+        }
     return (uint32_t)__builtin_reduce_max((int_lanes)most) - __builtin_reduce_min((int_lanes)least);
 }
 

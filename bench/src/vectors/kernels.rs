@@ -136,11 +136,13 @@ fn filtered_sum(w: &mut Writer) -> Value {
 
 fn min_and_max(w: &mut Writer) -> Value {
     let bounds = [i32::MAX, i32::MIN].map(|bound| w.f.constant(w.vector_of(Type::I32), bound));
-    let [least, most] = w.each(2, bounds, |w, at, [least, most]| {
-        let [first, second] = [0, 1].map(|k| w.load(Type::I32, 0, at, k));
-        [(Op::SMin, least), (Op::SMax, most)].map(|(op, so_far)| {
-            let of_pair = w.f.binary(op, first, second);
-            w.f.binary(op, so_far, of_pair)
+    let [least, most] = w.each(4, bounds, |w, at, bounds| {
+        [0, 2].into_iter().fold(bounds, |[least, most], k| {
+            let [first, second] = [k, k + 1].map(|k| w.load(Type::I32, 0, at, k));
+            [(Op::SMin, least), (Op::SMax, most)].map(|(op, so_far)| {
+                let of_pair = w.f.binary(op, first, second);
+                w.f.binary(op, so_far, of_pair)
+            })
         })
     });
     let (least, most) = (w.f.reduce(Op::SMin, least), w.f.reduce(Op::SMax, most));

@@ -82,6 +82,10 @@ impl Muncher<'_> {
                 self.updated(word | FULL, ty, lower, [upper])
             }
             _ => match (neon::lanewise(op, from), neon::conversion(op, ty, from)) {
+                (Some(word), _) if let Some([total, x, y]) = self.accumulation(node) => {
+                    let operands = [self.of_values(word, ty, [x, y]), self.vreg(total)];
+                    self.of_regs(word, ty, operands)
+                }
                 (Some(word), _) if op.arity() == Some(2) => self.of_values(word, ty, [a, b]),
                 (_, Some(word)) if ty.lanes() < from.lanes() => {
                     let (source, half) = self.half_to_widen(a);
@@ -184,10 +188,7 @@ impl Muncher<'_> {
 
     /// The vector whose half an instruction widens in place of the lower half of `value`, and the bit for that half.
     fn half_to_widen(&self, value: Value) -> (Value, u32) {
-        let (node, half) = (&self.body[value], self.ty(value).lanes() / 2);
-        let is_upper =
-            node.op == Op::Shuffle && self.body.pattern(node)[..half].iter().copied().eq(half as u8..2 * half as u8);
-        if is_upper { (node.a(), FULL) } else { (value, 0) }
+        self.upper_half_source(value).map_or((value, 0), |source| (source, FULL))
     }
 
     fn multiply_lanes(&mut self, node: &Node) -> VReg {

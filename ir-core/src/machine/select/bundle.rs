@@ -182,7 +182,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
     }
 
     /// Whether a load is a little before the current node, is not volatile, and has no effect after it.
-    fn is_undisturbed(&self, load: Value) -> bool {
+    pub fn is_undisturbed(&self, load: Value) -> bool {
         let position = (self.out.values[load].rank as usize).checked_sub(1);
         position.is_some_and(|position| {
             let since = &self.nodes[position..self.position];

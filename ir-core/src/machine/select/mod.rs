@@ -14,6 +14,7 @@ mod homes;
 mod memory;
 mod neighbours;
 mod switch;
+mod vector;
 
 use alloc::boxed::Box;
 use alloc::format;

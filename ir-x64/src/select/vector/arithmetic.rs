@@ -21,6 +21,13 @@ impl X64Selector<'_> {
                 let a = self.vreg(a);
                 self.packed_unary(opcode, ty, a, 0)
             }
+            Op::Zext
+                if from.bits() == 128
+                    && ty == from.with_lane_bits(2 * from.lane().bits())
+                    && let Some(source) = self.upper_half_source(a) =>
+            {
+                self.packed(packed::interleave(from.lanes(), true), ty, source, Vector::default())
+            }
             _ if op.arity() == Some(1) && ty.lane().bits() > from.lane().bits() => {
                 let rm = self.use_low_bytes(a, ty.lanes() as u32 * from.lane().bytes());
                 self.yield_packed(opcode, ty, None, rm, 0)
@@ -30,6 +37,10 @@ impl X64Selector<'_> {
             Op::SNarrow | Op::UNarrow if ty.bits() == 256 => {
                 let mixed = self.packed(opcode, ty, a, node.b());
                 self.packed_unary(packed::PERMUTE_QUARTERS, ty, mixed, MIDDLE_EXCHANGED)
+            }
+            _ if let Some([total, x, y]) = self.accumulation(node) => {
+                let both = self.commutative(opcode, ty, x, y);
+                self.packed(opcode, ty, total, both)
             }
             _ if op.is_commutative() => self.commutative(opcode, ty, a, node.b()),
             _ => self.packed(opcode, ty, a, node.b()),

@@ -96,6 +96,13 @@ impl X64Selector<'_> {
 
     /// A vector for an instruction that reads only its first `bytes`, at any alignment.
     pub(super) fn use_low_bytes(&mut self, vector: Value, bytes: u32) -> Rm {
+        // Reading the upper half again is cheaper than extracting it.
+        if let Some(whole) = self.sole(vector, Op::HighHalf).map(Node::a)
+            && let load @ Node { op: Op::Load, .. } = self.body[whole]
+            && let Some(offset) = load.offset().checked_add(16).filter(|_| self.is_undisturbed(whole))
+        {
+            return self.use_address(load.a(), offset);
+        }
         let vector = self.uncast(self.sole(vector, Op::LowHalf).map_or(vector, Node::a));
         let first = self.sole(vector, Op::InsertLane).filter(|insertion| insertion.lane() == 0).map(Node::b);
         self.use_rm(first.filter(|&it| self.body.ty(it).bytes() >= bytes && self.can_fold_load(it)).unwrap_or(vector))
