@@ -38,8 +38,9 @@ pub(super) fn address(routine: Routine) -> usize {
         Routine::Memmove => memmove as *const (),
         Routine::Memset => memset as *const (),
         Routine::TlsGetAddr => thread_local::address_in_this_thread as *const (),
-        Routine::FmaF32 => address_of!(|a: f32, b: f32, c: f32| -> f32 { a.mul_add(b, c) }),
-        Routine::FmaF64 => address_of!(|a: f64, b: f64, c: f64| -> f64 { a.mul_add(b, c) }),
+        // `mul_add` would call the C library, and MinGW's rounds twice.
+        Routine::FmaF32 => address_of!(|a: f32, b: f32, c: f32| -> f32 { libm::fmaf(a, b, c) }),
+        Routine::FmaF64 => address_of!(|a: f64, b: f64, c: f64| -> f64 { libm::fma(a, b, c) }),
         Routine::SDiv128 => divide!(i128, checked_div),
         Routine::UDiv128 => divide!(u128, checked_div),
         Routine::SRem128 => divide!(i128, checked_rem),
