@@ -1,7 +1,7 @@
 //! Vectors, whose lanes each have a certainty of their own.
 
 use ir_core::eval::{self, Scalars};
-use ir_core::{Node, Type, Vector, VectorOp};
+use ir_core::{Node, Op, Type, Vector, VectorOp};
 
 use crate::Undefined;
 use crate::scalar::{self, Certainty, Scalar};
@@ -61,7 +61,14 @@ impl Scalar {
 /// Computes a pure node that takes or yields a vector.
 pub fn evaluate(operation: &VectorOp, operands: [Scalar; 3]) -> Result<Scalar, Undefined> {
     let (ty, mut lanes) = (operation.node.ty, Lanes { types: operation.operands, operands, undefined: None });
-    let results: Vec<Scalar> = (0..ty.lanes()).map(|index| eval::lane(&mut lanes, operation, index)).collect();
+    let lane = |index| match (operation.node.op == Op::BitSelect).then(|| lanes.operand(0, index)) {
+        // A whole lane is picked without a look at its bits, so a NaN stays a NaN.
+        Some(Scalar { bits, certainty: Certainty::Exact, .. }) if bits == 0 || bits == ty.mask() => {
+            lanes.operand(if bits == 0 { 2 } else { 1 }, index)
+        }
+        _ => eval::lane(&mut lanes, operation, index),
+    };
+    let results: Vec<Scalar> = (0..ty.lanes()).map(lane).collect();
     lanes.undefined.map_or(Ok(if ty.is_vector() { Scalar::of_lanes(ty, &results) } else { results[0] }), Err)
 }
 
