@@ -26,6 +26,9 @@ const DRAFTING: Passes = FOR_LOOPS.union(FOR_BRANCHES).union(Passes::SCCP).union
 /// How deep a nest of loops can be peeled from the inside out, less one.
 const MAX_REPEATS: usize = 3;
 
+/// Without [`Passes::REPEAT`], a larger function is not swept more often for its structs or counted loops.
+const MAX_THRICE_SWEPT_NODES: usize = 3000;
+
 /// Is shown the name and the result of each step.
 type Observe<'a> = dyn FnMut(&'static str, &Body) + 'a;
 
@@ -86,9 +89,10 @@ impl Optimizer {
             return;
         }
 
+        self.loops.reset();
         self.restructure(job, into);
         observe("restructure", into);
-        let mut last_passes = self.loops.take_prospects() | Passes::UNROLLING;
+        let mut last_passes = self.loops.prospects() | Passes::UNROLLING;
         if passes.contains(Passes::REPEAT) {
             for _ in 0..MAX_REPEATS {
                 let has_changed = self.optimize_counted_loops(job, into, Passes::PEELING | Passes::CARRYING, observe);
@@ -98,7 +102,9 @@ impl Optimizer {
                     break;
                 }
             }
-            last_passes = self.loops.take_prospects() | FOR_COUNTED_LOOPS;
+            last_passes = FOR_COUNTED_LOOPS;
+        } else if into.nodes().len() > MAX_THRICE_SWEPT_NODES {
+            last_passes = Passes::UNROLLING;
         }
         self.spares_divisions = false;
         self.optimize_counted_loops(job, into, last_passes, observe);
@@ -122,13 +128,16 @@ impl Optimizer {
                 }
             }
             if passes.intersects(FOR_BRANCHES) {
-                self.branches.run(module, draft, passes);
+                let is_thrifty = !(passes.contains(Passes::REPEAT) || self.needs_sweep || self.loops.has_found_loop());
+                self.branches.run(module, draft, passes, is_thrifty);
             }
             if passes.intersects(FOR_CALLS) {
                 self.tail_calls.run(job, draft);
             }
         }
-        self.spares_divisions &= passes.contains(Passes::REPEAT) || self.loops.expects_peeling();
+        self.spares_divisions &= passes.contains(Passes::REPEAT)
+            || (self.loops.prospects().contains(Passes::PEELING)
+                && self.draft.body().nodes().len() <= MAX_THRICE_SWEPT_NODES);
         self.end_round(job, body, self.needs_sweep);
     }
 
@@ -147,6 +156,9 @@ impl Optimizer {
         self.begin_round(body);
         let changes = self.loops.run_on_counted(job, &mut self.draft, &self.headers, passes);
         self.end_round(job, body, false);
+        if self.loops.has_grown_enough() {
+            self.exhausted |= passes;
+        }
         if !changes.is_empty() {
             observe("counted", body);
         }
@@ -179,6 +191,11 @@ impl Optimizer {
         match self.slots.survey(body) {
             Outlook::Hopeless => return,
             Outlook::NeedsSweep => {}
+            Outlook::NeedsSplit
+                if body.nodes().len() > MAX_THRICE_SWEPT_NODES && !job.passes.contains(Passes::REPEAT) =>
+            {
+                return;
+            }
             Outlook::NeedsSplit => {
                 self.sweep.run(body, &mut self.spare, &mut self.slots);
                 core::mem::swap(body, &mut self.spare);

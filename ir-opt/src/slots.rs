@@ -12,6 +12,7 @@ use ir_core::{Body, Copier, Emitter, EntityRef, EntityVec, MemFlags, Node, Op, R
 
 /// Larger slots are taken for arrays.
 const MAX_BYTES: u32 = Cuts::BITS;
+const MAX_TINY_BYTES: u32 = 4;
 const MAX_PIECE_BYTES: u32 = 8;
 /// How often cuts are handed on over all copies, there and back.
 const MAX_ROUNDS: usize = 4;
@@ -37,6 +38,8 @@ struct Usage {
     has_block_operation: bool,
     /// It is accessed as a `Bool` or a vector, which is not made of pieces.
     is_rigid: bool,
+    /// It is so small that it does little harm in memory, and is split only along with others.
+    is_tiny: bool,
 }
 
 /// Some bytes within a slot.
@@ -106,7 +109,7 @@ fn accessed_type(body: &Body, access: &Node) -> Type {
 impl Slots {
     /// Looks at how a canonical body uses its slots.
     pub fn survey(&mut self, body: &Body) -> Outlook {
-        let usage = |size| Usage { escapes: size > MAX_BYTES, ..Usage::default() };
+        let usage = |size| Usage { escapes: size > MAX_BYTES, is_tiny: size <= MAX_TINY_BYTES, ..Usage::default() };
         self.usages.fill_from(body.slots().values().map(|data| usage(data.size)));
         self.private = self.usages.as_slice().iter().filter(|usage| !usage.escapes).count();
         self.copies.clear();
@@ -120,7 +123,7 @@ impl Slots {
         let outlook = |usage: &Usage| match usage.has_block_operation || usage.cuts & usage.spanned != 0 {
             _ if usage.escapes => Outlook::Hopeless,
             false => Outlook::NeedsSweep,
-            true if usage.is_rigid => Outlook::Hopeless,
+            true if usage.is_rigid || usage.is_tiny => Outlook::Hopeless,
             true => Outlook::NeedsSplit,
         };
         self.usages.as_slice().iter().map(outlook).max().unwrap_or(Outlook::Hopeless)

@@ -41,6 +41,9 @@ pub struct Draft {
     /// The first of the new nodes that are in no block yet.
     run_start: usize,
     is_changed: bool,
+    /// How many nodes the body had, and what was in each place of its lists that has been overwritten.
+    old_nodes: usize,
+    old_operands: Vec<(usize, Value)>,
     is_named: EntityVec<Block, bool>,
     /// For each edge that is left in the end, its block and its position.
     sources: Vec<Block>,
@@ -52,6 +55,20 @@ impl Draft {
     pub fn begin(&mut self, body: &mut Body) {
         debug_assert!(body.is_canonical());
         core::mem::swap(&mut self.body, body);
+        self.old_nodes = self.body.nodes.len();
+        self.old_operands.clear();
+        self.copy_graph();
+    }
+
+    /// Takes back all changes, which must not have [replaced](Self::replace) a node or made a variable.
+    pub fn revert(&mut self) {
+        self.body.nodes.truncate(self.old_nodes);
+        self.old_operands.drain(..).rev().for_each(|(place, operand)| self.body.lists[place] = operand);
+        self.copy_graph();
+    }
+
+    #[inline]
+    fn copy_graph(&mut self) {
         self.blocks.clear();
         self.blocks.extend(self.body.blocks.values().copied());
         self.targets.clone_from(&self.body.successors);
@@ -281,8 +298,8 @@ impl Draft {
 
     /// Replaces the operand of a phi at a position.
     pub fn set_phi_operand(&mut self, phi: Value, position: u32, operand: Value) {
-        let start = self.body[phi].span().start;
-        self.body.lists[(start + position) as usize] = operand;
+        let place = (self.body[phi].span().start + position) as usize;
+        self.old_operands.push((place, core::mem::replace(&mut self.body.lists[place], operand)));
         self.is_changed = true;
     }
 

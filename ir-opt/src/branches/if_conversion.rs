@@ -26,19 +26,23 @@ struct Region {
     is_predictable: bool,
 }
 
-/// Converts the region that starts with the branch of `head`, if that pays. It marks the blocks that it takes.
+/// Converts the region that starts with the branch of `head`, if that pays, and says whether it has. It marks the
+/// blocks that it takes.
 #[inline]
-pub fn convert(draft: &mut Draft, head: Block, is_taken: &mut EntityVec<Block, bool>) {
+pub fn convert(draft: &mut Draft, head: Block, is_taken: &mut EntityVec<Block, bool>) -> bool {
     let body = draft.body();
     let is_cheap = |&side: &Block| speculation_cost(body, side).is_some();
-    if body.successors(head).iter().all(is_cheap)
+    if body[body.terminator(head)].op == Op::Branch
+        && body.successors(head).iter().all(is_cheap)
         && let Some(region) = Region::find(body, head)
         && region.blocks.iter().chain([&region.join]).all(|&block| !is_taken[block])
         && region.pays(draft)
     {
         region.blocks.iter().for_each(|&block| is_taken[block] = true);
         region.straighten(draft);
+        return true;
     }
+    false
 }
 
 impl Region {

@@ -11,6 +11,9 @@ pub use self::tail_calls::TailCalls;
 use self::threading::Threader;
 use crate::Passes;
 
+/// How many nodes one branch less is worth sweeping, outside the loops that are optimized.
+const NODES_PER_CHANGE: usize = 80;
+
 /// Threads, converts or merges the branches around each join.
 #[derive(Debug, Default)]
 pub struct Branches {
@@ -19,25 +22,28 @@ pub struct Branches {
 }
 
 impl Branches {
-    pub fn run(&mut self, module: &Module, draft: &mut Draft, passes: Passes) {
+    /// If `is_thrifty`, it takes its changes back when they are the draft's only ones and too few to pay for a sweep.
+    pub fn run(&mut self, module: &Module, draft: &mut Draft, passes: Passes, is_thrifty: bool) {
+        let (was_changed, nodes) = (draft.is_changed(), draft.body().nodes().len());
         self.is_taken.reset(draft.body().block_count(), false);
         for block in draft.body().blocks() {
             if is_plain_join(draft.body(), block) && passes.contains(Passes::THREADING) {
                 Threader { module, draft, is_threaded: &mut self.is_taken }.thread(block);
             }
         }
-        // Merging saves too little to be worth a sweep of its own.
-        let merges = passes.contains(Passes::MERGING) && (draft.is_changed() || passes.contains(Passes::REPEAT));
-        for block in draft.body().blocks() {
-            if draft.body()[draft.body().terminator(block)].op != Op::Branch {
-                continue;
+        let mut changes = self.is_taken.as_slice().iter().filter(|&&is_taken| is_taken).count();
+        for block in draft.body().blocks().filter(|_| passes.contains(Passes::IF_CONVERSION)) {
+            changes += usize::from(if_conversion::convert(draft, block, &mut self.is_taken));
+        }
+        if is_thrifty && !was_changed && changes * NODES_PER_CHANGE < nodes {
+            if draft.is_changed() {
+                draft.revert();
             }
-            if passes.contains(Passes::IF_CONVERSION) {
-                if_conversion::convert(draft, block, &mut self.is_taken);
-            }
-            if merges {
-                merging::merge(draft, block, &mut self.is_taken);
-            }
+            return;
+        }
+        // Merging saves too little to count.
+        for block in draft.body().blocks().filter(|_| passes.contains(Passes::MERGING)) {
+            merging::merge(draft, block, &mut self.is_taken);
         }
     }
 }

@@ -25,6 +25,12 @@ use self::unrolling::Unroller;
 use self::vectorizing::Vectorizer;
 use crate::{Job, Passes};
 
+/// How many loops of one function are peeled, vectorized or unrolled, each of which makes it several times as large.
+const MAX_GROWN_LOOPS: usize = 64;
+
+/// A loop that is in no other must count to a constant of this size, for it to seem hot.
+const MIN_HOT_BOUND: u128 = 256;
+
 #[derive(Debug, Default)]
 pub struct LoopOptimizer {
     scan: Scan,
@@ -32,41 +38,58 @@ pub struct LoopOptimizer {
     unroller: Unroller,
     strides: Strides,
     vectorizer: Vectorizer,
+    has_found_loop: bool,
     prospects: Passes,
+    grown_loops: usize,
 }
 
 impl LoopOptimizer {
+    /// Goes on to the next function.
+    pub fn reset(&mut self) {
+        (self.has_found_loop, self.prospects, self.grown_loops) = (false, Passes::empty(), 0);
+    }
+
     /// Returns false if the budget ran out before every loop was seen.
     pub fn run(&mut self, module: &Module, draft: &mut Draft, headers: &[Block], passes: Passes) -> bool {
         self.scan.reset(draft.body(), passes.contains(Passes::CALLING_LOOPS));
         self.invariants.reset();
+        let mut last_latch = Block::ENTRY;
         for &header in headers {
+            let is_nested = header < last_latch;
+            last_latch = draft.body().predecessors(header).iter().copied().fold(last_latch, Block::max);
             if self.scan.run(module, draft.body(), header) {
-                self.prospects |= prospects(draft.body(), &self.scan);
+                self.has_found_loop = true;
+                self.prospects |= prospects(draft.body(), &self.scan, is_nested);
                 optimize(module, draft, &self.scan, &mut self.invariants, passes);
             }
         }
         !self.scan.ran_out_of_budget()
     }
 
-    pub fn expects_peeling(&self) -> bool {
-        self.prospects.contains(Passes::PEELING)
+    /// Whether [`run`](Self::run) has found a loop to optimize.
+    pub fn has_found_loop(&self) -> bool {
+        self.has_found_loop
     }
 
-    /// The passes that the loops which [`run`](Self::run) has seen since this was last asked could gain from.
-    pub fn take_prospects(&mut self) -> Passes {
-        core::mem::take(&mut self.prospects)
+    /// The passes for counted loops that the loops which [`run`](Self::run) has seen could gain from.
+    pub fn prospects(&self) -> Passes {
+        self.prospects
+    }
+
+    /// Whether the passes for counted loops have changed as many as one function may have.
+    pub fn has_grown_enough(&self) -> bool {
+        self.grown_loops == MAX_GROWN_LOOPS
     }
 
     /// Runs on each innermost loop the first of the passes for counted loops that applies to it, and returns those
     /// that did. Nothing else may be changed in the same draft.
     pub fn run_on_counted(&mut self, job: Job<'_>, draft: &mut Draft, headers: &[Block], passes: Passes) -> Passes {
         let mut changes = Passes::empty();
-        let LoopOptimizer { scan, strides, unroller, vectorizer, .. } = self;
+        let LoopOptimizer { scan, strides, unroller, vectorizer, grown_loops, .. } = self;
         scan.reset(draft.body(), false);
         vectorizer.reset();
         for &header in headers {
-            if !scan.run(job.module, draft.body(), header) || scan.has_inner_loop {
+            if *grown_loops == MAX_GROWN_LOOPS || !scan.run(job.module, draft.body(), header) || scan.has_inner_loop {
                 continue;
             }
             let target = job.expansions.filter(|_| passes.contains(Passes::VECTORIZING));
@@ -81,19 +104,20 @@ impl LoopOptimizer {
             } else {
                 continue;
             };
+            *grown_loops += 1;
         }
         changes
     }
 }
 
 /// The passes for counted loops that are worth trying on a loop, which may still test at its top.
-fn prospects(body: &Body, scan: &Scan) -> Passes {
-    if scan.has_inner_loop || scan.has_readers || unrolling::count(body, scan).is_none() {
-        Passes::empty()
-    } else if unrolling::is_short(body, scan) {
-        Passes::PEELING
-    } else {
-        Passes::CARRYING | Passes::VECTORIZING
+fn prospects(body: &Body, scan: &Scan, is_nested: bool) -> Passes {
+    match unrolling::count(body, scan).filter(|_| !scan.has_inner_loop && !scan.has_readers) {
+        Some(_) if unrolling::is_short(body, scan) => Passes::PEELING,
+        Some(count) if is_nested || body.constant(count.bound) >= Some(MIN_HOT_BOUND) => {
+            Passes::CARRYING | Passes::VECTORIZING
+        }
+        _ => Passes::empty(),
     }
 }
 
