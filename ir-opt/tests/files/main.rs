@@ -43,13 +43,13 @@ fn check(path: &Path) -> Result<()> {
     let directives =
         |name: &'static str| input.lines().filter_map(move |line| line.strip_prefix("// ")?.strip_prefix(name));
     let module = ir_text::parse(input)?;
-    let passes = Passes::for_level(directives("level: ").next().map_or(Ok(2), str::parse)?);
     let (name, must_matter) = match (directives("pass: ").next(), directives("spared by: ").next()) {
         (Some(name), None) => (name, true),
         (None, Some(name)) => (name, false),
         _ => return Err("the file must name one pass".into()),
     };
     let pass = Passes::named(name).ok_or("no pass has that name")?;
+    let passes = Passes::for_level(directives("level: ").next().map_or(Ok(2), str::parse)?) | pass;
 
     let bodies = optimize(&module, passes, pass)?;
     let mut output = describe(&module, &bodies, passes, pass);
