@@ -3,6 +3,7 @@
 //! A bridge is compiled like any function, but into the frame that the exit leaves behind. It picks the state up
 //! where it lies and tail-calls the side trace, which pops the frame.
 
+use ir_compile::{Compiler, Level, Observer, Options, Pass, Stage};
 use ir_core::machine::{CodeOptions, ExitValue, FixedFrame, Reg, RegClass};
 use ir_core::{Builder, InlineCode, Signature, Type, Value};
 
@@ -28,7 +29,25 @@ pub(super) fn compile(jit: &Jit, site: &Site, signature: Signature, side_trace: 
     let fixed_frame = Some(as_found).filter(|_| site.frame != FrameShape::at_entry());
     let options =
         CodeOptions { fixed_frame, skip_prologue: fixed_frame.is_some(), frame_pointer, ..jit.options().code };
-    jit.compile_with_options(f, &[("side trace", side_trace)], options)
+
+    // The JIT's own options could ask for fewer registers, or for an allocator that spills everything.
+    let options = Options { code: options, verify: jit.options().verify, ..Options::at(Level::O1) };
+    let (module, mut spills) = (f.finish()?.module, Spills(false));
+    let artifacts = Compiler::new(jit.target().clone(), options).compile_module_observed(&module, &mut spills)?;
+    if spills.0 {
+        let expected = "an exit whose state fits the registers that are not pinned";
+        return Err(Error::WrongKind { name: "side trace".into(), expected });
+    }
+    jit.link(&module, artifacts, &[("side trace", side_trace)])?.function("bridge")
+}
+
+/// Whether the bridge has a spill slot, which could lie on state that it has not read yet.
+struct Spills(bool);
+
+impl Observer for Spills {
+    fn after(&mut self, _: Pass, stage: &Stage<'_>) {
+        self.0 |= stage.allocation.is_some_and(|allocation| allocation.spill_bytes > 0);
+    }
 }
 
 fn pick_up(f: &mut Builder, state: &[(Type, ExitValue)]) -> Vec<Value> {
