@@ -1,8 +1,8 @@
 //! The passes, in the order in which they run.
 
 use ir_core::machine::{
-    Allocation, Artifact, CodeOptions, CodegenError, Constraint, MachineCode, Operand, RegClass, RegSet,
-    RegisterAllocator, Schedule, Target, Unit,
+    Allocation, Artifact, CodeOptions, CodegenError, Constraint, MachineCode, RegClass, RegSet, RegisterAllocator,
+    Schedule, Target, Unit,
 };
 use ir_core::{Body, Module, Sweep, Symbol, Verifier};
 use ir_opt::{InlinePlan, Inliner, Job, Legalized, Legalizer, Optimizer, Passes, Scheduler};
@@ -128,17 +128,8 @@ fn restrict(code: &mut MachineCode, allowed: RegSet) {
         _ => None,
     });
     let mut kept: RegSet = fixed.collect();
-    for class in [RegClass::Int, RegClass::Float] {
-        // The operands of a call are fixed, and those of a guard can stay in their slots.
-        let needs_register = |operand: &&Operand| {
-            operand.constraint != Constraint::RegOrSpill && RegClass::of(code.vregs[operand.vreg].ty) == class
-        };
-        let plain =
-            code.insts.keys().filter(|&inst| code.insts[inst].clobbers.is_empty()).map(|inst| code.operands(inst));
-        let choosy = plain.filter(|operands| operands.iter().any(|operand| operand.constraint == Constraint::Reg));
-        let needed = choosy.map(|operands| operands.iter().filter(needs_register).count()).fold(FEWEST, usize::max);
-        let file = class.regs() & code.allocatable;
-        let missing = needed.saturating_sub((file & allowed).len() as usize);
+    for file in [RegClass::Int, RegClass::Float].map(|class| class.regs() & code.allocatable) {
+        let missing = FEWEST.saturating_sub((file & allowed).len() as usize);
         kept |= (file & allowed) | (file - allowed).iter().take(missing).collect();
     }
     code.allocatable = kept;

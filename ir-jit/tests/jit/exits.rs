@@ -211,3 +211,24 @@ fn an_exit_with_a_handler_cannot_carry_a_vector() {
     let refusal = Jit::new().unwrap().compile_with(f, &[("exit", Import::exit_handler(|_| 0))]).err().unwrap();
     assert!(refusal.to_string().contains("carry no vectors"), "{refusal}");
 }
+
+#[test]
+fn a_state_can_have_more_addresses_than_there_are_registers() {
+    const COUNT: usize = 40;
+    for level in [Level::O0, Level::O2] {
+        let jit = Jit::with(Config { options: Options::at(level), ..Config::default() }).unwrap();
+        let mut f = Builder::new("guarded", Signature::of::<Unary>());
+        let state: Vec<_> = (0..COUNT).map(|_| f.data(Data::constant([1; 8], 8))).collect();
+        let handler = f.module().declare("exit");
+        let (is_positive, target) = (f.icmp(IntCond::Sgt, f.param(0), 0), f.address_of(handler));
+        f.guard(is_positive, target, GuardExit::Jump, &state);
+        f.ret(&[f.param(0)]);
+        let (code, taken) = compile_recording(&jit, f.finish().unwrap());
+        // SAFETY: the function only computes.
+        assert_eq!(unsafe { code.typed::<Unary>().unwrap().call(0) }, 99);
+        let addresses: std::collections::BTreeSet<u64> = taken.lock().unwrap()[0].values().iter().copied().collect();
+        assert_eq!(addresses.len(), COUNT);
+        // SAFETY: each is the address of eight bytes of the code's data.
+        assert!(addresses.iter().all(|&address| unsafe { *(address as usize as *const [u8; 8]) } == [1; 8]));
+    }
+}

@@ -430,10 +430,14 @@ impl<'a, I: Instruction> Selection<'a, I> {
         if state.len() > MAX_EXIT_STATE {
             return Err(CodegenError::TooLarge("an exit carries more than 60,000 values"));
         }
-        for &value in state {
-            if self.body[value].op != Op::Const {
-                self.use_any(value);
-            }
+        let body = self.body;
+        self.out.piece_vregs.clear();
+        for &value in state.iter().filter(|&&value| body[value].op != Op::Const) {
+            let vreg = self.spillable(value);
+            self.out.piece_vregs.push(vreg.into());
+        }
+        for position in 0..self.out.piece_vregs.len() {
+            self.operand(self.out.piece_vregs[position].unwrap(), OperandRole::Use, Constraint::RegOrSpill);
         }
         // An exit has one address, so its block must not be duplicated.
         self.is_unique = true;
@@ -451,6 +455,16 @@ impl<'a, I: Instruction> Selection<'a, I> {
                 self.end();
             }
         }
+    }
+
+    /// A register for a value that can be left in a spill slot. An address has no slot, so a bundle makes a copy.
+    fn spillable(&mut self, value: Value) -> VReg {
+        let vreg = self.vreg(value);
+        let VRegData { ty, is_constant: true, .. } = self.code.vregs[vreg] else { return vreg };
+        let (copy, original) = (self.temporary(ty), self.read(vreg));
+        self.overwrite(copy, original);
+        self.end();
+        copy
     }
 
     /// Takes back the operands of the open bundle.

@@ -157,7 +157,7 @@ pub struct Selected<I> {
     result_area: Option<VReg>,
     /// Boxed, so that it is cheap to borrow beside the rest.
     callee_abi: Option<Box<Assignment>>,
-    /// The register of each piece of the call or return that is being selected.
+    /// The register of each piece of the call, the return or the exit that is being selected.
     piece_vregs: Vec<PackedOption<VReg>>,
     values: EntityVec<Value, ValueState>,
     slot_offsets: EntityVec<Slot, Option<i32>>,
