@@ -58,11 +58,13 @@ pub fn report_instructions(setup: &Setup, records_baseline: bool) -> Result<()> 
         .lines()
         .filter_map(|line| line.rsplit_once('\t').and_then(|(key, figure)| Some((key, figure.parse().ok()?))))
         .collect();
+    // Callgrind writes a profile after each pass of each function, which takes minutes for the larger programs.
+    let programs = || setup.programs().filter(|program| program.nodes < 100_000);
     let mut record = String::new();
     for level in ["2", "0"] {
-        let nodes: usize = setup.programs().map(|program| program.nodes).sum();
+        let nodes: usize = programs().map(|program| program.nodes).sum();
         let mut tally = Tally::default();
-        for program in setup.programs() {
+        for program in programs() {
             let (names, counts) = count_instructions(&["counted-passes", level, &program.ir_file.to_string_lossy()])?;
             ensure!(names.lines().count() == counts.len(), "callgrind did not see every pass end");
             names.lines().zip(counts).skip(1).for_each(|(phase, count)| tally.add(phase, count as f64 / nodes as f64));

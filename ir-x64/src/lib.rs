@@ -126,6 +126,7 @@ pub struct State {
     va_abi: Assignment,
     /// Whether an exit may leave for code that writes below the stack pointer.
     has_exits: bool,
+    upper_halves: select::vector::UpperHalves,
     scratch: EmitScratch<insn::Cc>,
 }
 

@@ -12,13 +12,14 @@ const MAX_COST: usize = 7;
 /// What each further branch of a region adds to that.
 const NESTED_BRANCH_COST: usize = 2;
 const MAX_BRANCHES: usize = 3;
+const MAX_BLOCKS: usize = 3 * MAX_BRANCHES + 1;
 const SELECT_COST: usize = 2;
 /// A branch that the input calls this lopsided, in percent, is predicted well enough.
 const PREDICTABLE: u32 = 85;
 
 /// The blocks from a branch up to the first at which all its paths meet. Only the first is entered from outside.
 struct Region {
-    blocks: SmallVec<[Block; 3 * MAX_BRANCHES + 1]>,
+    blocks: SmallVec<[Block; MAX_BLOCKS + 1]>,
     join: Block,
     branches: usize,
     /// What it costs to run all the blocks.
@@ -50,7 +51,7 @@ impl Region {
     #[inline(never)]
     fn find(body: &Body, head: Block) -> Option<Region> {
         let mut region = Region { blocks: SmallVec::new(), join: head, branches: 0, cost: 0, is_predictable: false };
-        let mut targets = SmallVec::<[Block; MAX_BRANCHES + 2]>::new();
+        let mut targets = SmallVec::<[Block; MAX_BRANCHES + 3]>::new();
         let mut block = head;
         loop {
             let terminator = &body[body.terminator(block)];
@@ -61,7 +62,7 @@ impl Region {
             }
             region.blocks.push(block);
             targets.extend_from_slice(body.successors(block));
-            let is_small = region.branches <= MAX_BRANCHES && region.blocks.len() <= region.blocks.inline_size();
+            let is_small = region.branches <= MAX_BRANCHES && region.blocks.len() <= MAX_BLOCKS;
             block = targets.iter().copied().min().filter(|&next| next > block && is_small)?;
 
             let edges = targets.len();

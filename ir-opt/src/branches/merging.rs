@@ -16,7 +16,7 @@ const MIN_SWITCH_CASES: usize = 3;
 const MAX_SWITCH_SPAN: u64 = 64;
 
 /// Ranges of unsigned integers, each from its first to its last, in ascending order and apart from one another.
-type Set = SmallVec<[(u64, u64); MAX_TESTS]>;
+type Set = SmallVec<[(u64, u64); 2 * MAX_TESTS]>;
 
 /// A branch that goes to an empty block if an integer is within a range.
 #[derive(Clone, Copy)]

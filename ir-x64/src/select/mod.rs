@@ -14,7 +14,7 @@ mod integer;
 mod memory;
 mod stack;
 mod varargs;
-mod vector;
+pub(crate) mod vector;
 
 use alloc::format;
 use core::ops::{Deref, DerefMut};
@@ -49,7 +49,7 @@ pub(crate) fn select(
     state.has_exits = selector.has_exits;
     // Clearing would destroy what a pinned register holds.
     if state.selected.vector_bits == 256 && (state.selected.frame.pinned & RegClass::Float.regs()).is_empty() {
-        vector::clear_upper_halves(code, &mut state.selected);
+        vector::clear_upper_halves(code, &mut state.selected, &mut state.upper_halves);
     }
     Ok(())
 }

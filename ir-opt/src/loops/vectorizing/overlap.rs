@@ -13,7 +13,7 @@ use crate::alias::Location;
 use crate::loops::strides::Strides;
 
 const MAX_ACCESSES: usize = 48;
-const MAX_TESTS: usize = 16;
+pub(super) const MAX_TESTS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 struct Access {

@@ -7,6 +7,7 @@ use ir_core::{Block, Destination, Draft, Edge, EntityVec, IntCond, Node, Op, Pro
 use smallvec::SmallVec;
 
 use super::lanes::Lanes;
+use super::overlap::MAX_TESTS;
 use super::overlap::Overlaps;
 use super::plan::{Plan, Reduction};
 use crate::loops::counting::Count;
@@ -19,7 +20,7 @@ const MAX_VECTORS: usize = 4;
 /// How likely control is to go on towards the vector code, in percent.
 const ONWARD: u32 = 85;
 
-type Edges = SmallVec<[Edge; 4]>;
+type Edges = SmallVec<[Edge; 2 * MAX_TESTS]>;
 
 pub struct Stages<'a> {
     draft: &'a mut Draft,
@@ -28,9 +29,9 @@ pub struct Stages<'a> {
     plan: &'a Plan,
     word: Type,
     /// The variable of each phi of the header, in their order.
-    variables: SmallVec<[Value; 8]>,
+    variables: SmallVec<[Value; 32]>,
     /// For each reduction, a variable for each vector of a round, so that they need not wait for one another.
-    partials: SmallVec<[[Value; MAX_VECTORS]; 2]>,
+    partials: SmallVec<[[Value; MAX_VECTORS]; 8]>,
     /// The edges that lead to the next block to be made.
     open: Edges,
 }

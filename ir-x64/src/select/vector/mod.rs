@@ -12,7 +12,7 @@ use core::cmp::Ordering;
 use ir_core::machine::{Constant, Constraint, Literal, OperandRole, RegRef, VReg};
 use ir_core::{IntCond, Node, Op, Type, Value, Vector, VectorOp};
 
-pub(super) use self::upper_halves::clear_upper_halves;
+pub(crate) use self::upper_halves::{UpperHalves, clear_upper_halves};
 use super::X64Selector;
 use crate::Features;
 use crate::insn::{Insn, Rm, UNUSED};

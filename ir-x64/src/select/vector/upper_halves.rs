@@ -10,22 +10,29 @@ use ir_core::{Block, EntityVec};
 use crate::insn::Insn;
 use crate::opcode::{self, packed};
 
+/// The scratch memory of placing them.
+#[derive(Default)]
+pub struct UpperHalves {
+    starts_dirty: EntityVec<Block, bool>,
+    pending: Vec<Block>,
+    places: Vec<Inst>,
+}
+
 #[cold]
-pub fn clear_upper_halves(code: &MachineCode, selected: &mut Selected<Insn>) {
-    let mut starts_dirty = EntityVec::<Block, bool>::default();
+pub fn clear_upper_halves(code: &MachineCode, selected: &mut Selected<Insn>, scratch: &mut UpperHalves) {
+    let UpperHalves { starts_dirty, pending, places } = scratch;
     starts_dirty.reset(code.blocks.len(), false);
-    let mut pending: Vec<Block> = code.blocks.keys().collect();
+    pending.extend(code.blocks.keys());
     while let Some(block) = pending.pop() {
         if walk(code, selected, block, starts_dirty[block], |_| {}) {
             let successors = code.successors(block).iter().copied();
             pending.extend(successors.filter(|&successor| !core::mem::replace(&mut starts_dirty[successor], true)));
         }
     }
-    let mut places = Vec::new();
     for block in code.blocks.keys() {
         walk(code, selected, block, starts_dirty[block], |inst| places.push(inst));
     }
-    places.into_iter().for_each(|inst| selected.prepend(inst, Insn::bare(packed::CLEAR_UPPER_HALVES)));
+    places.drain(..).for_each(|inst| selected.prepend(inst, Insn::bare(packed::CLEAR_UPPER_HALVES)));
 }
 
 /// Calls `clear` for each instruction of a block that needs it, and says whether upper halves are in use at the end.
