@@ -11,7 +11,7 @@ mod vector;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use ir_core::{Block, Data, Definition, EntityVec, Initializer, Linkage, Module, Symbol, Type};
+use ir_core::{Block, Data, Definition, EntityVec, Initializer, Linkage, Module, Signature, Symbol, Type};
 use ir_text::{Piece, Unsupported, pieces};
 
 /// The text of a module for LLVM 19 on a target. Operations that only machine code can have are refused.
@@ -106,7 +106,9 @@ impl File<'_> {
         let target = &self.module[self.module.resolve(symbol)];
         match (data.definition(), data.sig) {
             (Definition::External, Some(sig)) => {
-                format!("declare {external} {}\n", self.header(&self.module[sig], &name, false))
+                // Each call makes its own promises. Here they would hold for all.
+                let signature = Signature { flags: Default::default(), ..self.module[sig].clone() };
+                format!("declare {external} {}\n", self.header(&signature, &name, false))
             }
             (Definition::External, None) => format!("{name} = {external} {thread}global [0 x i8]\n"),
             (Definition::Data(object), _) => {
