@@ -29,6 +29,9 @@ const MAX_REPEATS: usize = 3;
 /// Without [`Passes::REPEAT`], a larger function is not swept more often for its structs or counted loops.
 const MAX_THRICE_SWEPT_NODES: usize = 3000;
 
+/// Nor is a larger one vectorized: its loops then seldom are what it spends its time in.
+const MAX_VECTORIZED_NODES: usize = 600;
+
 /// Is shown the name and the result of each step.
 type Observe<'a> = dyn FnMut(&'static str, &Body) + 'a;
 
@@ -105,6 +108,13 @@ impl Optimizer {
             last_passes = FOR_COUNTED_LOOPS;
         } else if into.nodes().len() > MAX_THRICE_SWEPT_NODES {
             last_passes = Passes::UNROLLING;
+        } else {
+            if into.nodes().len() > MAX_VECTORIZED_NODES {
+                last_passes -= Passes::VECTORIZING;
+            }
+            if self.loops.has_short_nest() && last_passes.contains(Passes::PEELING) {
+                self.optimize_counted_loops(job, into, Passes::PEELING, observe);
+            }
         }
         self.spares_divisions = false;
         self.optimize_counted_loops(job, into, last_passes, observe);

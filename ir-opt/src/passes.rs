@@ -63,7 +63,7 @@ passes! {
     /// A load of what the trip before has stored takes it from a register.
     CARRYING 23 "carrying" 2;
     /// Counted loops over arrays make several trips at once, in the lanes of vectors.
-    VECTORIZING 24 "vectorizing" 3;
+    VECTORIZING 24 "vectorizing" 2;
 }
 
 impl Passes {

@@ -89,6 +89,13 @@ impl Emitter {
             (Op::AShr, Some((y, inner))) => self.binary_const(op, y, (inner + count).min(last_bit)),
             // (x << c1) << c2  =>  x << (c1 + c2)
             (_, Some((y, inner))) => self.binary_const(op, y, inner + count),
+            // (x >> c) << c  =>  x & (-1 << c)
+            (Op::Shl, _)
+                if let Some((y, inner)) = self.with_constant(Op::AShr, x).or(self.with_constant(Op::LShr, x))
+                    && inner == count =>
+            {
+                self.binary_const(Op::And, y, ty.mask() << count)
+            }
             // (x << c) >> c  =>  x, if no bit was lost
             (Op::AShr, _)
                 if self.with_constant(Op::Shl, x).is_some_and(|(_, c)| c == count)

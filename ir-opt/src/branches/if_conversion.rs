@@ -13,7 +13,7 @@ const MAX_COST: usize = 7;
 const NESTED_BRANCH_COST: usize = 2;
 const MAX_BRANCHES: usize = 3;
 const MAX_BLOCKS: usize = 3 * MAX_BRANCHES + 1;
-const SELECT_COST: usize = 2;
+pub const SELECT_COST: usize = 2;
 /// A branch that the input calls this lopsided, in percent, is predicted well enough.
 const PREDICTABLE: u32 = 85;
 
@@ -56,8 +56,7 @@ impl Region {
         loop {
             let terminator = &body[body.terminator(block)];
             if terminator.op == Op::Branch {
-                let percent = terminator.probability().percent().unwrap_or(50);
-                region.is_predictable |= percent.max(100 - percent) >= PREDICTABLE;
+                region.is_predictable |= is_predictable(terminator);
                 region.branches += 1;
             }
             region.blocks.push(block);
@@ -137,16 +136,7 @@ impl Region {
 pub fn speculation_cost(body: &Body, block: Block) -> Option<usize> {
     let mut cost = 0;
     for node in &body.nodes()[body.node_span(block).range()] {
-        cost += match (node.op, node.op.class()) {
-            (_, OpClass::Leaf) | (Op::Jump | Op::Branch | Op::Trunc, _) => 0,
-            (Op::FNeg | Op::FAbs, _) => 1,
-            (_, OpClass::Pure | OpClass::Partial) if !fits_a_register(node.ty) => return None,
-            (Op::Mul, _) if matches!(body.constant(node.b()), Some(3 | 5 | 9)) => 1,
-            (Op::Mul | Op::Select, _) => 2,
-            (Op::SDiv, _) if body.constant(node.b()).is_some_and(|divisor| divisor.is_power_of_two()) => 3,
-            (_, OpClass::Pure) if node.op.arity() > Some(0) => 1,
-            _ => return None,
-        };
+        cost += computing_cost(body, node)?;
         if cost > MAX_COST {
             return None;
         }
@@ -154,8 +144,27 @@ pub fn speculation_cost(body: &Body, block: Block) -> Option<usize> {
     body.label(block).is_none().then_some(cost)
 }
 
+/// What a node costs, if it can run whichever way the branches before it go.
+#[inline]
+pub fn computing_cost(body: &Body, node: &Node) -> Option<usize> {
+    Some(match (node.op, node.op.class()) {
+        (_, OpClass::Leaf) | (Op::Jump | Op::Branch | Op::Trunc, _) => 0,
+        (Op::FNeg | Op::FAbs, _) => 1,
+        (_, OpClass::Pure | OpClass::Partial) if !fits_a_register(node.ty) => return None,
+        (Op::Mul, _) if matches!(body.constant(node.b()), Some(3 | 5 | 9)) => 1,
+        (Op::Mul | Op::Select, _) => 2,
+        (Op::SDiv, _) if body.constant(node.b()).is_some_and(|divisor| divisor.is_power_of_two()) => 3,
+        (_, OpClass::Pure) if node.op.arity() > Some(0) => 1,
+        _ => return None,
+    })
+}
+
+pub fn is_predictable(branch: &Node) -> bool {
+    branch.probability().percent().is_some_and(|percent| percent.max(100 - percent) >= PREDICTABLE)
+}
+
 /// A float is selected without a branch only by a mask, which a comparison of the same type gives.
-fn selection_cost(body: &Body, select: &Node) -> usize {
+pub fn selection_cost(body: &Body, select: &Node) -> usize {
     let condition = &body[select.a()];
     let has_mask = condition.op == Op::FCmp && body.ty(condition.a()) == select.ty;
     if has_mask || fits_a_register(select.ty) { SELECT_COST } else { MAX_COST * MAX_BRANCHES }

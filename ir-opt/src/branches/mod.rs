@@ -4,6 +4,7 @@ mod if_conversion;
 mod merging;
 mod tail_calls;
 mod threading;
+mod zipping;
 
 use ir_core::{Block, Body, Draft, EntityVec, Module, Op, OpClass};
 
@@ -17,7 +18,7 @@ const NODES_PER_CHANGE: usize = 80;
 /// Threads, converts or merges the branches around each join.
 #[derive(Debug, Default)]
 pub struct Branches {
-    /// The blocks that one of the three has changed or duplicated, which the others then leave alone.
+    /// The blocks that one of the passes has changed or duplicated, which the others then leave alone.
     is_taken: EntityVec<Block, bool>,
 }
 
@@ -33,7 +34,9 @@ impl Branches {
         }
         let mut changes = self.is_taken.as_slice().iter().filter(|&&is_taken| is_taken).count();
         for block in draft.body().blocks().filter(|_| passes.contains(Passes::IF_CONVERSION)) {
-            changes += usize::from(if_conversion::convert(draft, block, &mut self.is_taken));
+            let is_taken = &mut self.is_taken;
+            changes +=
+                usize::from(if_conversion::convert(draft, block, is_taken) || zipping::zip(draft, block, is_taken));
         }
         if is_thrifty && !was_changed && changes * NODES_PER_CHANGE < nodes {
             if draft.is_changed() {

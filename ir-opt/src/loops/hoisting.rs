@@ -1,7 +1,8 @@
-//! Hoists the loads that give the same value on every trip.
+//! Hoists the loads and the divisions that give the same value on every trip.
 //!
 //! Such a load has an invariant address that no store of the loop can touch. It moves if the first trip is sure to
 //! make it, or if it cannot fault. The pure nodes that its address needs go with it; code motion moves the others.
+//! An invariant division moves if the first trip is sure to make it.
 
 use alloc::vec::Vec;
 
@@ -82,6 +83,10 @@ impl Invariants {
                 OpClass::Pure => {
                     Some(tallest()).filter(|&height| height < MAX_HEIGHT).map_or(VARIANT, |height| height + 1)
                 }
+                OpClass::Partial if self.room > 0 && self.is_certain && is_on_every_trip && tallest() != VARIANT => {
+                    self.move_out(draft, value);
+                    continue;
+                }
                 _ if !matches!(node.op, Op::Load | Op::Store) => {
                     self.is_certain &= Reach::of(module, node) == Reach::None;
                     VARIANT
@@ -92,9 +97,7 @@ impl Invariants {
                     VARIANT
                 }
                 _ if self.can_hoist(module, body, scan, value, self.is_certain && is_on_every_trip) => {
-                    self.room -= 1;
-                    self.set_height(value, 1);
-                    self.hoist(draft, value);
+                    self.move_out(draft, value);
                     continue;
                 }
                 _ => VARIANT,
@@ -104,6 +107,22 @@ impl Invariants {
         for &to in draft.body().successors(block) {
             self.is_certain &= scan.contains(to) && to != scan.header;
             self.horizon = if scan.contains(to) { self.horizon.max(to) } else { self.horizon };
+        }
+    }
+
+    fn move_out(&mut self, draft: &mut Draft, value: Value) {
+        self.room -= 1;
+        self.set_height(value, 1);
+        self.hoist(draft, value);
+    }
+
+    /// Computes what is invariant in the header before the loop. A copy of the header would give each of these values
+    /// a phi, which hides that it does not change.
+    pub fn hoist_from_header(&mut self, draft: &mut Draft, header: Block) {
+        for value in draft.body().values(header) {
+            if self.height(value) != VARIANT {
+                self.hoist(draft, value);
+            }
         }
     }
 
@@ -130,12 +149,7 @@ impl Invariants {
     }
 
     /// Takes note that a copy of the header now comes before the place to which nodes move.
-    pub fn pass_header(&mut self, body: &Body, header: Block) {
-        for value in body.values(header) {
-            if self.height(value) != VARIANT {
-                self.set_height(value, 0);
-            }
-        }
+    pub fn pass_header(&mut self) {
         self.certain_stores.clear();
         self.is_certain = true;
     }

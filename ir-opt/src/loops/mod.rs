@@ -39,6 +39,7 @@ pub struct LoopOptimizer {
     strides: Strides,
     vectorizer: Vectorizer,
     has_found_loop: bool,
+    has_short_nest: bool,
     prospects: Passes,
     grown_loops: usize,
 }
@@ -46,7 +47,8 @@ pub struct LoopOptimizer {
 impl LoopOptimizer {
     /// Goes on to the next function.
     pub fn reset(&mut self) {
-        (self.has_found_loop, self.prospects, self.grown_loops) = (false, Passes::empty(), 0);
+        (self.has_found_loop, self.has_short_nest) = (false, false);
+        (self.prospects, self.grown_loops) = (Passes::empty(), 0);
     }
 
     /// Returns false if the budget ran out before every loop was seen.
@@ -60,6 +62,8 @@ impl LoopOptimizer {
             if self.scan.run(module, draft.body(), header) {
                 self.has_found_loop = true;
                 self.prospects |= prospects(draft.body(), &self.scan, is_nested);
+                self.has_short_nest |=
+                    self.scan.has_inner_loop && unrolling::few_trips(draft.body(), &self.scan).is_some();
                 optimize(module, draft, &self.scan, &mut self.invariants, passes);
             }
         }
@@ -74,6 +78,11 @@ impl LoopOptimizer {
     /// The passes for counted loops that the loops which [`run`](Self::run) has seen could gain from.
     pub fn prospects(&self) -> Passes {
         self.prospects
+    }
+
+    /// Whether [`run`](Self::run) has seen a loop with few trips around another.
+    pub fn has_short_nest(&self) -> bool {
+        self.has_short_nest
     }
 
     /// Whether the passes for counted loops have changed as many as one function may have.
@@ -92,12 +101,11 @@ impl LoopOptimizer {
             if *grown_loops == MAX_GROWN_LOOPS || !scan.run(job.module, draft.body(), header) || scan.has_inner_loop {
                 continue;
             }
-            let target = job.expansions.filter(|_| passes.contains(Passes::VECTORIZING));
             changes |= if passes.contains(Passes::PEELING) && unroller.peel(draft, scan) {
                 Passes::PEELING
             } else if passes.contains(Passes::CARRYING) && carrying::carry(job.module, draft, scan, strides) {
                 Passes::CARRYING
-            } else if target.is_some_and(|target| vectorizer.run(job.module, target, draft, scan, strides)) {
+            } else if passes.contains(Passes::VECTORIZING) && vectorizer.run(job, draft, scan, strides) {
                 Passes::VECTORIZING
             } else if passes.contains(Passes::UNROLLING) && unroller.unroll(draft, scan) {
                 Passes::UNROLLING
@@ -127,13 +135,16 @@ fn optimize(module: &Module, draft: &mut Draft, scan: &Scan, invariants: &mut In
 
     // What the header computes must be there before its copy, and the rest only once the copy has let control in.
     invariants.visit(module, draft, scan, 0);
+    if way_in.is_some() {
+        invariants.hoist_from_header(draft, scan.header);
+    }
     let mut entry = draft.insert_on(draft.edge(scan.preheader, 0));
     if passes.contains(Passes::WIDENING) {
         entry = widening::widen(draft, scan, entry, module.pointer());
     }
     if let Some(way_in) = way_in {
         entry = inversion::invert(draft, scan.header, entry, way_in);
-        invariants.pass_header(draft.body(), scan.header);
+        invariants.pass_header();
     }
     for position in 1..scan.blocks.len() {
         invariants.visit(module, draft, scan, position);

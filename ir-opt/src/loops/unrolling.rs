@@ -26,10 +26,14 @@ pub struct Unroller {
 
 /// Whether a loop, which may still test at its top, is so short that peeling it is worth another sweep.
 pub fn is_short(body: &Body, scan: &Scan) -> bool {
-    let trips = |count: Count| Some(count.tests(body, MAX_PEELED_TRIPS / 2)? - u32::from(!count.tests_next));
-    count(body, scan)
-        .and_then(trips)
-        .is_some_and(|trips| cost(body, scan).is_some_and(|it| trips as usize * it <= MAX_SHORT_COST))
+    let is_cheap = |trips| cost(body, scan).is_some_and(|cost| trips as usize * cost <= MAX_SHORT_COST);
+    few_trips(body, scan).is_some_and(is_cheap)
+}
+
+/// How many trips a loop makes, which may still test at its top, if that is a small constant.
+pub fn few_trips(body: &Body, scan: &Scan) -> Option<u32> {
+    let count = count(body, scan)?;
+    Some(count.tests(body, MAX_PEELED_TRIPS / 2)? - u32::from(!count.tests_next))
 }
 
 /// How a loop counts, at its top or at its bottom.

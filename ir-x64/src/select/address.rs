@@ -21,7 +21,7 @@ pub(super) struct Sum {
 /// Which nodes a [`Sum`] takes apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Folding {
-    /// Any in this block, since an address mode is free.
+    /// Any in this block or just before it, since an address mode is free.
     Local,
     /// Only those that need not be computed anyway.
     SoleUse,
@@ -30,7 +30,10 @@ pub(super) enum Folding {
 impl X64Selector<'_> {
     #[inline]
     fn folds(&self, value: Value, folding: Folding) -> bool {
-        self.is_local(value) && (folding == Folding::Local || self.has_one_use(value))
+        match folding {
+            Folding::Local => self.is_local(value) || self.is_just_before(value),
+            Folding::SoleUse => self.is_sole_use(value),
+        }
     }
 
     /// Moves the constant of `x + c`, times `1 << shift`, into `disp`, and gives `x`.
@@ -162,10 +165,11 @@ impl X64Selector<'_> {
         self.use_rm_if(self.body.ty(value) >= Type::I32, value)
     }
 
-    /// A float for a scalar instruction. A constant other than 0 is read from the pool.
+    /// A float for a scalar instruction. A constant other than 0 is read from the pool, unless a loop can keep it in
+    /// a register.
     pub(super) fn use_float_rm(&mut self, may_fold: bool, value: Value) -> Rm {
         match self.bits_of(value) {
-            Some(bits @ 1..) => {
+            Some(bits @ 1..) if !self.is_in_loop() => {
                 let size = self.body.ty(value).bytes();
                 Rm::Literal(self.literal(Literal::new(bits.into(), size)))
             }

@@ -104,7 +104,9 @@ impl X64Selector<'_> {
 
     /// The operations that need the product in `rdx:rax`.
     pub(super) fn multiply_wide(&mut self, value: Value, node: &Node) {
-        let (a, b) = if self.body[node.b()].op == Op::Const { (node.b(), node.a()) } else { self.commuted(node) };
+        // A constant is best made in `rax`, unless a loop can keep it elsewhere.
+        let makes_constant = self.body[node.b()].op == Op::Const && !self.is_in_loop();
+        let (a, b) = if makes_constant { (node.b(), node.a()) } else { self.commuted(node) };
         self.use_fixed(a, RAX);
         let factor = self.use_rm(b);
         self.def_fixed(value, RDX);

@@ -222,6 +222,35 @@ impl Function<'_, '_> {
         }
     }
 
+    /// A branch whose sides both load or both store, through one pointer.
+    pub fn twin_accesses(&mut self) {
+        let position = self.free_position();
+        let (old, ty) = (self.carried[position], self.type_of(self.carried[position]));
+        let (size, condition) = (ty.bytes() as usize, self.condition());
+        let Some(base) = self.pointer(size, |pointer| pointer.is_writable && ty != Type::Bool) else { return };
+        let index = self.index((base.room - size) / size);
+        let stores = self.pick(&[&[true][..], &[false], &[false, true], &[true, false]]);
+        let (sides, after) = ([self.label(), self.label()], self.label());
+        self.branch(condition, sides[0], sides[1]);
+        for side in sides {
+            self.start(side);
+            let pointer = if index.1 % 2 == 0 { base } else { self.element(base, index, size) };
+            for &is_store in stores {
+                let offset = if is_store && !self.one_in(6) { 0 } else { self.small_offset(pointer.room - size, size) };
+                let (flags, offset) = (self.flags(pointer), offset as i32);
+                if is_store {
+                    let value = if self.one_in(2) { self.changed(old) } else { self.carried[position] };
+                    let value = self.with_known_bits(value);
+                    self.push(Node::store(pointer.value, offset, value, flags));
+                } else {
+                    self.carried[position] = self.push(Node::load(ty, pointer.value, offset, flags));
+                }
+            }
+            self.jump(after);
+        }
+        self.start(after);
+    }
+
     pub fn slot(&mut self, size: usize, align: usize) -> Value {
         let slot = self.out.slot(SlotData { size: size as u32, align: align as u32 });
         self.out.leaf(Node::new(Op::SlotAddr, Type::POINTER, &[]).with_slot(slot))

@@ -51,6 +51,7 @@ statements! {
     Alloca 1 alloca,
     NullCheck 1 null_check,
     If 5 if_else,
+    Twins 2 twin_accesses,
     Exit 2 early_exit,
     Switch 2 switch,
     Tangle 1 tangle,
@@ -140,7 +141,7 @@ impl Function<'_, '_> {
         self.observe(value);
     }
 
-    fn free_position(&mut self) -> usize {
+    pub fn free_position(&mut self) -> usize {
         FIRST_FREE + self.below(self.free_count)
     }
 

@@ -55,6 +55,8 @@ const MAX_EXIT_STATE: usize = 60_000;
 
 /// How many nodes a load may move past, which bounds the search for an effect.
 const MAX_FOLDING_DISTANCE: usize = 24;
+/// How many nodes at the end of a block count as right before its branch.
+const MAX_LOOK_BACK: usize = 10;
 
 /// A function in the middle of selection. The methods that add an operand or an instruction add it to the open
 /// bundle, uses before definitions, and [`end`](Self::end) closes that.
@@ -166,6 +168,21 @@ impl<'a, I: Instruction> Selection<'a, I> {
     pub fn is_local(&self, value: Value) -> bool {
         // Any other operand is in a block that comes earlier, which has not been reached.
         self.out.values[value].rank != 0
+    }
+
+    /// Whether the current block is in a loop.
+    #[inline]
+    pub fn is_in_loop(&self) -> bool {
+        self.unit.schedule.blocks[self.block].loop_depth > 0
+    }
+
+    /// Whether, in a loop, an operand is computed right before the branch that leads to the current block. Its own
+    /// operands are then still at hand.
+    #[inline]
+    pub fn is_just_before(&self, value: Value) -> bool {
+        let is_last_in =
+            |block| self.unit.schedule.nodes(block).iter().rev().take(MAX_LOOK_BACK).any(|&it| it == value);
+        self.is_in_loop() && matches!(*self.body.predecessors(self.block), [only] if is_last_in(only))
     }
 
     /// Whether an operand is computed in this block for this use alone, so that folding it saves an instruction.

@@ -11,7 +11,7 @@ mod overlap;
 mod plan;
 mod stages;
 
-use ir_core::{Block, Body, Draft, EntityVec, Module, Op, Type, Value};
+use ir_core::{Block, Body, Draft, EntityVec, Op, Type, Value};
 
 use self::overlap::Overlaps;
 use self::plan::Plan;
@@ -19,7 +19,7 @@ use self::stages::Stages;
 use super::counting::Count;
 use super::scan::Scan;
 use super::strides::Strides;
-use crate::Expansions;
+use crate::{Job, Passes};
 
 const MAX_NODES: u32 = 400;
 
@@ -38,14 +38,8 @@ impl Vectorizer {
     }
 
     /// Returns whether it has vectorized the loop.
-    pub fn run(
-        &mut self,
-        module: &Module,
-        target: Expansions<'_>,
-        draft: &mut Draft,
-        scan: &Scan,
-        strides: &mut Strides,
-    ) -> bool {
+    pub fn run(&mut self, job: Job<'_>, draft: &mut Draft, scan: &Scan, strides: &mut Strides) -> bool {
+        let Job { module, passes, expansions: Some(target), .. } = job else { return false };
         let body = draft.body();
         let &[header, latch] = &*scan.blocks else { return false };
         let is_plain = |value| body[value].op.is_pure() || matches!(body[value].op, Op::Phi | Op::Load | Op::Store);
@@ -64,7 +58,8 @@ impl Vectorizer {
         if is_possible {
             let can_skip_loop = !self.is_used_outside(body, header);
             let Vectorizer { plan, overlaps, vectors, .. } = self;
-            Stages::new(draft, scan, strides, plan, module.pointer()).write(count, overlaps, vectors, can_skip_loop);
+            let stages = Stages::new(draft, scan, strides, plan, module.pointer());
+            stages.write(count, overlaps, vectors, can_skip_loop, passes.contains(Passes::UNROLLING));
         }
         is_possible
     }

@@ -1,7 +1,7 @@
 //! The control flow of a vectorized loop.
 //!
-//! Once the tests are passed, a first *stage* makes several vectors of trips in each round, and a second one vector.
-//! Each goes on while that many trips are left. All state is in variables, for which the sweep then makes the phis.
+//! Once the tests are passed, a *stage* makes a vector of trips in each round. With unrolling, one that makes several
+//! comes before it. Each goes on while that many trips are left. All state is in variables, for which the sweep then makes the phis.
 
 use ir_core::{Block, Destination, Draft, Edge, EntityVec, IntCond, Node, Op, Probability, Type, Value, Vector};
 use smallvec::SmallVec;
@@ -49,6 +49,7 @@ impl<'a> Stages<'a> {
         overlaps: &Overlaps,
         vectors: &mut EntityVec<Value, Value>,
         can_skip_loop: bool,
+        unrolls: bool,
     ) {
         vectors.grow(self.draft.body().node_span(self.scan.header).range().end, Value::NONE);
         let left = self.draft.variable(self.word, self.word);
@@ -61,7 +62,8 @@ impl<'a> Stages<'a> {
             refusals.push(self.branch(is_safe).1);
         }
 
-        let most = [MAX_VECTORS, 2].into_iter().find(|&count| count as u32 * self.plan.cost <= MAX_ROUND_COST);
+        let most =
+            [MAX_VECTORS, 2].into_iter().find(|&count| unrolls && count as u32 * self.plan.cost <= MAX_ROUND_COST);
         self.start_reductions();
         for count in most.into_iter().chain([1]) {
             self.stage(left, count, vectors);
