@@ -1,7 +1,7 @@
 //! Alias analysis: whether two memory accesses can touch the same byte.
 //!
 //! They cannot if they lie apart from one base, if their alias classes say so, or if they are in different objects.
-//! An address that is computed by adding to that of a slot or a symbol is taken to stay within it. Constant time.
+//! An address that is computed by adding to that of an object is taken to stay within it. Constant time.
 
 use ir_core::{AliasClass, Body, CalleeFlags, Definition, Linkage, Module, Node, Op, OpClass, Type, Value};
 
@@ -67,31 +67,40 @@ impl Location {
 }
 
 fn may_be_one_object(module: &Module, body: &Body, a: Value, b: Value) -> bool {
-    let [a, b] = [a, b].map(|address| &body[object(body, address)]);
+    let objects = [a, b].map(|address| object(module, body, address));
+    let [a, b] = objects.map(|object| &body[object]);
+    let is_given = |node: &Node| matches!(node.op, Op::Param | Op::SymbolAddr);
     match (a.op, b.op) {
         (Op::SlotAddr, Op::SlotAddr) => a.slot() == b.slot(),
         (Op::SymbolAddr, Op::SymbolAddr) => module.resolve(a.symbol()) == module.resolve(b.symbol()),
-        // The frame did not exist when the caller computed its arguments.
-        (Op::SlotAddr, Op::SymbolAddr | Op::Param) | (Op::SymbolAddr | Op::Param, Op::SlotAddr) => false,
         (Op::Param, Op::Param) => a.index() == b.index() || !(a.is_unaliased() || b.is_unaliased()),
         (Op::Param, Op::SymbolAddr) => !a.is_unaliased(),
         (Op::SymbolAddr, Op::Param) => !b.is_unaliased(),
-        _ => true,
+        // What the function makes did not exist when the caller computed its arguments.
+        _ if is_new(module, a) => objects[0] == objects[1] || !(is_given(b) || is_new(module, b)),
+        _ => !(is_given(a) && is_new(module, b)),
     }
 }
 
-/// The address of the slot, symbol or unaliased parameter that `address` is derived from, or else `address` itself.
-pub fn object(body: &Body, address: Value) -> Value {
-    fn search(body: &Body, value: Value, depth: u32) -> Option<Value> {
+/// Whether a node gives the address of an object that the function makes.
+#[inline]
+fn is_new(module: &Module, node: &Node) -> bool {
+    matches!(node.op, Op::SlotAddr | Op::Alloca)
+        || (node.op == Op::Call && module[node.sig()].flags.contains(CalleeFlags::ALLOCATES))
+}
+
+/// The address of the new object, symbol or unaliased parameter that `address` is derived from, or else `address`.
+pub fn object(module: &Module, body: &Body, address: Value) -> Value {
+    fn search(module: &Module, body: &Body, value: Value, depth: u32) -> Option<Value> {
         let node = &body[value];
         match node.op {
-            Op::SlotAddr | Op::SymbolAddr => Some(value),
-            Op::Param if node.is_unaliased() => Some(value),
-            Op::Add if depth > 0 => search(body, node.a(), depth - 1).or_else(|| search(body, node.b(), depth - 1)),
-            _ => None,
+            Op::Add if depth > 0 => [node.a(), node.b()].into_iter().find_map(|it| search(module, body, it, depth - 1)),
+            Op::SymbolAddr => Some(value),
+            Op::Param => node.is_unaliased().then_some(value),
+            _ => is_new(module, node).then_some(value),
         }
     }
-    search(body, address, MAX_DEPTH).unwrap_or(address)
+    search(module, body, address, MAX_DEPTH).unwrap_or(address)
 }
 
 /// What a node that is neither a `Load` nor a `Store` may do to memory.

@@ -43,6 +43,8 @@ bitflags::bitflags! {
         const RETURNS_TWICE = 16;
         /// It is the C library's function of its name, so the compiler may do the work itself.
         const BUILTIN = 32;
+        /// Its result is the address of a new object, as `malloc`'s is: no older address leads there.
+        const ALLOCATES = 64;
     }
 }
 

@@ -187,6 +187,11 @@ impl<'a> FunctionReader<'a> {
     /// A value that broke a promise may differ from one use to the next, but not once it is hidden from the optimizer.
     pub(super) fn freeze(&mut self, text: &mut Cursor<'a>) -> Result<Operand> {
         let a = self.typed_whole_operand(text)?;
+        self.hide(a)
+    }
+
+    /// The same value, of whose origin the optimizer knows nothing.
+    pub(super) fn hide(&mut self, a: Operand) -> Result<Operand> {
         if a.is_packed
             && let Some(result) = self.packed_operation(Op::Opaque, &[a])
         {

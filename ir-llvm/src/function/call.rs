@@ -18,7 +18,7 @@ pub type Arguments = SmallVec<[Operand; 4]>;
 impl<'a> FunctionReader<'a> {
     pub(super) fn call(&mut self, text: &mut Cursor<'a>, is_tail_call: bool) -> Result<Operand> {
         skip_float_flags(text);
-        let (mut signature, (ty, _)) = self.file.start_signature(text)?;
+        let (mut signature, (ty, of_result)) = self.file.start_signature(text)?;
         let named_arguments = self.function_type(text)?;
         if text.eat_word("asm") {
             return self.assembly(text, ty);
@@ -46,6 +46,7 @@ impl<'a> FunctionReader<'a> {
         let of_callee = global.map_or(FunctionAttributes::default(), |global| self.file.globals[global].attributes);
         let attributes = at_call.and(of_callee);
         let mut callee_flags = attributes.callee_flags();
+        callee_flags.set(CalleeFlags::ALLOCATES, of_result.is_unaliased);
         let maybe_builtin = global.filter(|_| !attributes.is_no_builtin);
         match maybe_builtin.and_then(|global| self.file.globals[global].external_name()) {
             Some(b"sqrt" | b"sqrtf") if !is_tail_call && is_float_function(&signature) => {

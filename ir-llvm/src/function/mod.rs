@@ -272,7 +272,9 @@ impl<'a> FunctionReader<'a> {
             b"select" => self.select(text),
             b"freeze" => self.freeze(text),
 
-            b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => self.resize(text, false),
+            b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" => self.resize(text, false),
+            // Integer arithmetic may lead from one object into another, which that on addresses may not.
+            b"inttoptr" => self.resize(text, false).and_then(|address| self.hide(address)),
             b"sext" => self.resize(text, true),
             b"fptrunc" | b"fpext" => self.convert(text, Op::FloatConvert),
             b"fptosi" => self.convert(text, Op::FloatToSInt),

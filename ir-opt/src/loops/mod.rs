@@ -152,5 +152,5 @@ fn optimize(module: &Module, draft: &mut Draft, scan: &Scan, invariants: &mut In
     let promotes = passes.contains(Passes::PROMOTION);
     let promoted = promotes.then(|| promotion::promote(module, draft, scan, invariants, way_in.is_some()));
     draft.insert_on(entry);
-    promotion::store_at_exits(draft, scan, promoted.as_deref().unwrap_or_default());
+    promotion::update_on_edges(draft, scan, promoted.as_deref().unwrap_or_default());
 }

@@ -1,7 +1,8 @@
 //! Promotion: a location that a loop keeps writing lives in a register, and is stored once on the way out.
 //!
 //! Its address must be invariant, and nothing else in the loop may touch it. The first trip must be sure to write it,
-//! so that no store appears where the program had none.
+//! so that no store appears where the program had none. If other loads may read it, its store stays, and only its own
+//! loads go, so that a trip need not wait for the last one's store.
 
 use ir_core::{Body, Draft, MemFlags, Module, Node, Op, Type, Value};
 use smallvec::SmallVec;
@@ -16,6 +17,8 @@ const MAX_PROMOTED: usize = 6;
 pub struct Promoted {
     location: Location,
     variable: Value,
+    /// What each trip stores there, if it still does.
+    written_through: Option<Value>,
 }
 
 /// Redirects the loop's accesses to variables, and pushes the nodes that give those their first values.
@@ -30,32 +33,40 @@ pub fn promote(
     let accesses = || scan.loads.iter().copied().chain(scan.stores.iter().map(|&(store, _)| store));
     for position in 0..invariants.certain_stores.len() {
         let body = draft.body();
-        let mut location = Location::of(body, &body[invariants.certain_stores[position]]);
-        // The copy of an inverted loop's header runs before the variable has a value.
-        let is_in_the_way = |access: Value| {
-            touched(body, access).is_some_and(|other| match other.is_same(&location) {
-                true => other.class != location.class || (is_inverted && body.holds(scan.header, access)),
-                false => other.may_overlap(&location, module, body),
-            })
-        };
-        let is_variable = promoted.iter().any(|earlier| earlier.variable == location.base);
+        let store = invariants.certain_stores[position];
+        let mut location = Location::of(body, &body[store]);
+        let is_variable = |location: &Location| promoted.iter().any(|earlier| earlier.variable == location.base);
         // Before the first store, the byte need not hold a valid `Bool`.
-        let is_eligible = !scan.has_readers && !is_variable && location.ty != Type::Bool;
-        if !is_eligible || promoted.len() == MAX_PROMOTED || accesses().any(is_in_the_way) {
+        if is_variable(&location) || location.ty == Type::Bool || promoted.len() == MAX_PROMOTED {
+            continue;
+        }
+        // The copy of an inverted loop's header runs before the variable has a value.
+        let is_own = |body: &Body, access: Value| {
+            touched(body, access) == Some(location) && !(is_inverted && body.holds(scan.header, access))
+        };
+        let overlaps = |access| {
+            touched(body, access)
+                .is_some_and(|other| !is_variable(&other) && other.may_overlap(&location, module, body))
+        };
+        let is_alone = !scan.has_readers && accesses().all(|access| is_own(body, access) || !overlaps(access));
+        let is_redirected = |body: &Body, access: Value| is_own(body, access) && (is_alone || access < store);
+        let is_only_writer = || !scan.has_writers && scan.stores.iter().all(|&(it, _)| it == store || !overlaps(it));
+        if !(is_alone || scan.loads.iter().any(|&load| is_redirected(body, load)) && is_only_writer()) {
             continue;
         }
 
+        let written_through = (!is_alone).then(|| body[store].b());
         let variable = draft.variable(location.ty, module.pointer());
         for access in accesses() {
             let node = draft.body()[access];
-            if touched(draft.body(), access).is_some_and(|other| other.is_same(&location)) {
+            if is_redirected(draft.body(), access) {
                 draft.replace(access, Node::new(node.op, node.ty, &[variable, node.b()]));
             }
         }
         location.base = invariants.hoist(draft, location.base);
         let first = draft.push(Node::load(location.ty, location.base, location.offset, flags(&location)));
         draft.assign(variable, first);
-        promoted.push(Promoted { location, variable });
+        promoted.push(Promoted { location, variable, written_through });
     }
     promoted
 }
@@ -69,16 +80,21 @@ fn flags(location: &Location) -> MemFlags {
     MemFlags::default().in_class(location.class)
 }
 
-/// Writes the variables back on every edge that leaves the loop.
-pub fn store_at_exits(draft: &mut Draft, scan: &Scan, promoted: &[Promoted]) {
+/// Writes the variables back on every edge that leaves the loop. Those that are written through get their next value
+/// on every edge that goes around it.
+pub fn update_on_edges(draft: &mut Draft, scan: &Scan, promoted: &[Promoted]) {
     for &block in scan.blocks.iter().filter(|_| !promoted.is_empty()) {
         for (position, edge) in draft.edges(block).enumerate() {
-            if scan.contains(draft.body().successors(block)[position]) {
-                continue;
-            }
-            for Promoted { location, variable } in promoted {
-                let last = draft.read(*variable, location.ty);
-                draft.push(Node::store(location.base, location.offset, last, flags(location)));
+            let to = draft.body().successors(block)[position];
+            for &Promoted { location, variable, written_through } in promoted {
+                match written_through {
+                    Some(stored) if to == scan.header => draft.assign(variable, stored),
+                    None if !scan.contains(to) => {
+                        let last = draft.read(variable, location.ty);
+                        draft.push(Node::store(location.base, location.offset, last, flags(&location)));
+                    }
+                    _ => {}
+                }
             }
             draft.insert_on(edge);
         }

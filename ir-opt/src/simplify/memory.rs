@@ -99,11 +99,11 @@ impl Memory {
     }
 
     #[inline]
-    pub fn end_block(&mut self, out: &mut Emitter, block: Block, terminator: Op) {
+    pub fn end_block(&mut self, module: &Module, out: &mut Emitter, block: Block, terminator: Op) {
         self.states[block] = self.state;
         if terminator == Op::Return {
             for &(location, store) in &self.unread {
-                if out.body()[alias::object(out.body(), location.base)].op == Op::SlotAddr {
+                if out.body()[alias::object(module, out.body(), location.base)].op == Op::SlotAddr {
                     out.cancel(store);
                 }
             }

@@ -116,7 +116,7 @@ impl Rewrite for Simplify<'_> {
 
     #[inline]
     fn terminator(&mut self, copy: &mut Copier<'_>, block: Block, node: Node) -> Node {
-        self.state.memory.end_block(copy.out, block, node.op);
+        self.state.memory.end_block(self.module, copy.out, block, node.op);
         if node.op != Op::Branch || !self.passes.contains(Passes::FACTS) {
             return node;
         }

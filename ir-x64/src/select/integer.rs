@@ -7,13 +7,19 @@ use super::X64Selector;
 use super::address::{Folding, Sum};
 use super::condition::Sharing;
 use crate::insn::{Cc, Insn, Rm};
-use crate::opcode::{self, Alu, Opcode};
+use crate::opcode::{self, Alu, Opcode, Shift};
 use crate::regs::{RAX, RDX};
 
 /// The size in which an integer is computed.
 #[inline]
 pub(super) fn computed(ty: Type) -> Type {
     ty.max(Type::I32)
+}
+
+/// A positive factor as `(1 << count) + 1` or `(1 << count) - 1`.
+fn near_power(factor: i32) -> Option<(u32, Alu)> {
+    let powers = [(factor as u32 - 1, Alu::Add), (factor as u32 + 1, Alu::Sub)];
+    powers.into_iter().find(|(power, _)| power.is_power_of_two()).map(|(power, op)| (power.ilog2(), op))
 }
 
 impl X64Selector<'_> {
@@ -93,6 +99,18 @@ impl X64Selector<'_> {
             // x * (1 + (1 << n))  =>  x + (x << n)
             Some(factor @ (3 | 5 | 9)) => {
                 self.lea(value, node.ty, Sum { base: a, index: a, shift: factor.ilog2() as u8, disp: 0 })
+            }
+            // The next trip of a loop may wait for this, as for a hash, and two quick steps take less time than one slow.
+            Some(factor @ 7..)
+                if self.body[node.a()].op == Op::Phi
+                    && let Some((count, op)) = near_power(factor) =>
+            {
+                let (x, shifted) = (self.use_reg(node.a()), self.temporary(node.ty));
+                let to = self.overwrite(shifted, x);
+                self.single(Insn::shift(Shift::Shl, computed(node.ty), to, count as i32));
+                let (shifted, x) = (self.read(shifted), self.use_reg(node.a()));
+                let result = self.def_reusing(value, shifted);
+                self.single(Insn::op(op.to_reg().wide(node.ty), result, x));
             }
             Some(immediate) => {
                 let (rm, reg) = (self.use_wide_rm(node.a()), self.def(value));

@@ -3,6 +3,8 @@
 use ir_core::{CalleeFlags, Node, Op, Signature, Type, Value};
 
 use super::function::Function;
+use super::memory::{Lifetime, Pointer};
+use super::signatures::Effects;
 use super::{add_data, data};
 
 /// Functions without effects whose results are exact, each with the type of all its values and its arity.
@@ -44,6 +46,26 @@ impl Function<'_, '_> {
             if name == "fmod" || self.one_in(2) { CalleeFlags::PURE } else { CalleeFlags::PURE | CalleeFlags::BUILTIN };
         let result = self.call_by_name(name, ty, &arguments, flags);
         self.observe(result);
+    }
+
+    /// Uses a new object for some statements. Its allocator has only that one to give, and no other caller.
+    pub fn allocation(&mut self) {
+        if self.effects != Effects::Any {
+            return;
+        }
+        let module = &mut self.program.module;
+        let object = add_data(module, "heap", data(vec![0; Pointer::PLAIN_ROOM], true));
+        let name = format!("allocate_{}", module.symbols().len());
+        let mut allocator = module.build(&name, Signature::new([], [Type::POINTER]));
+        let address = allocator.address_of(object);
+        allocator.ret(&[address]);
+        allocator.finish().expect("it only returns an address");
+
+        let address = self.call_by_name(&name, Type::POINTER, &[], CalleeFlags::ALLOCATES);
+        let outer = self.scope.len();
+        self.initialize(Pointer::plain(address, Lifetime::Statement));
+        self.statements();
+        self.scope.truncate(outer);
     }
 
     /// Ends the block with a call that is said not to return. It must never be reached.

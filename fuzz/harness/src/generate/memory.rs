@@ -295,7 +295,7 @@ impl Function<'_, '_> {
     }
 
     /// Gives every byte a value, and brings the pointer into scope.
-    fn initialize(&mut self, pointer: Pointer) {
+    pub fn initialize(&mut self, pointer: Pointer) {
         let size = self.word(pointer.room);
         let word = self.program.ty_where(|ty| ty.is_int() && pointer.room.is_multiple_of(ty.bytes() as usize));
         if pointer.room <= 8 * word.bytes() as usize && self.one_in(2) {

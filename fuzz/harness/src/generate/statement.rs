@@ -49,6 +49,7 @@ statements! {
     Block 1 block_operation,
     Atomic 1 atomic,
     Alloca 1 alloca,
+    Allocation 1 allocation,
     NullCheck 1 null_check,
     If 5 if_else,
     Twins 2 twin_accesses,
