@@ -104,7 +104,7 @@ impl Target for Aarch64 {
     fn supports(&self, op: Op, ty: Type, operand: Type) -> bool {
         use Op::*;
         match op {
-            SRem | URem | CarryOut | BorrowOut | SMulOverflow | UMulOverflow | Copysign => false,
+            SRem | URem | CarryOut | BorrowOut | SMulOverflow | UMulOverflow => false,
             SMulHigh | UMulHigh => ty == Type::I64,
             Bswap => ty != Type::I8,
             // The low bits of these results depend only on the low bits of the operands.

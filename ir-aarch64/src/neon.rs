@@ -6,6 +6,8 @@ use ir_core::{FloatCond, IntCond, Op, Type};
 pub const FULL: u32 = 1 << 30;
 /// Turns a signed instruction into its unsigned twin.
 pub const UNSIGNED: u32 = 1 << 29;
+/// Turns a shift to the left into `sli`, which leaves the bits that it would clear as they are in its destination.
+pub const KEEPS_LOW_BITS: u32 = UNSIGNED;
 /// Tells apart two float instructions that share an opcode.
 const SECOND: u32 = 1 << 23;
 

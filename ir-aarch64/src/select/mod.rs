@@ -107,7 +107,7 @@ impl<'a> Selector<'a> for Muncher<'a> {
         use Op::*;
         match node.op {
             op if node.ty.is_vector() && op.is_pure() => self.vector(value, node),
-            ExtractLane | Reduce => self.vector(value, node),
+            ExtractLane | Reduce | Copysign => self.vector(value, node),
             Add | Sub => self.add_or_subtract(value, node),
             Mul => self.multiply(value, node),
             And | Or | Xor => self.logic(value, node),

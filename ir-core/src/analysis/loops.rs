@@ -1,6 +1,6 @@
 //! The loop forest.
 //!
-//! Needs dominators. Every target of a retreating edge heads one loop, made of the later blocks that reach that
+//! Needs a canonical body. Every target of a backward edge heads one loop, made of the later blocks that reach that
 //! edge, so every cycle lies within a loop. Inner loops are found first and then skipped through a union-find.
 //! An edge into the side of a loop waits at its source until the search gets there, rather than being handed from
 //! each loop to the one around it. Almost linear. Havlak, "Nesting of Reducible and Irreducible Loops", 1997.
@@ -10,7 +10,6 @@ use alloc::vec::Vec;
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use super::Dominators;
 use crate::{Block, BlockLists, Body, EntityVec, Span};
 
 entities! {
@@ -21,7 +20,7 @@ entities! {
 /// One loop.
 #[derive(Clone, Copy, Debug)]
 pub struct LoopData {
-    /// Its first block in the dominator tree's preorder.
+    /// Its first block.
     pub header: Block,
     /// The loop directly around it.
     pub parent: PackedOption<Loop>,
@@ -33,8 +32,8 @@ pub struct LoopData {
     subtree: Span,
     /// A loop around it, or itself if none is known yet.
     outer: Loop,
-    /// The lowest number of a block that goes to a block in it other than its header, or else the header's.
-    earliest_entry: usize,
+    /// The first block that goes to a block in it other than its header, or else the header.
+    earliest_entry: Block,
     /// How many positions of `subtree` have been handed out.
     numbered: u32,
 }
@@ -54,19 +53,20 @@ pub struct Loops {
 }
 
 impl Loops {
-    /// Analyses a body, forgetting the one before.
-    pub fn compute(&mut self, body: &Body, dominators: &Dominators) {
+    /// Analyses a canonical body, forgetting the one before.
+    pub fn compute(&mut self, body: &Body) {
+        debug_assert!(body.is_canonical());
         self.loops.clear();
         self.has_side_entries = false;
         self.innermost.reset(body.block_count(), None.into());
-        for &header in dominators.preorder().iter().rev() {
+        for header in body.blocks().rev() {
             if self.has_side_entries {
                 self.release_side_entries(header);
             }
-            let latches = body.predecessors(header).iter().filter(|&&from| dominators.is_retreating(from, header));
-            self.worklist.extend(latches);
-            if !self.worklist.is_empty() {
-                self.gather(body, dominators, header);
+            let predecessors = body.predecessors(header);
+            if predecessors.last() >= Some(&header) {
+                self.worklist.extend(predecessors.iter().filter(|&&from| from >= header));
+                self.gather(body, header);
             }
         }
         self.number_forest();
@@ -92,9 +92,9 @@ impl Loops {
     }
 
     /// Makes a loop of the blocks between `header` and the latches on the worklist.
-    fn gather(&mut self, body: &Body, dominators: &Dominators, header: Block) {
+    fn gather(&mut self, body: &Body, header: Block) {
         let this = self.loops.next_key();
-        let (mut size, mut earliest_entry) = (1, dominators.number(header));
+        let (mut size, mut earliest_entry) = (1, header);
         let (parent, subtree) = Default::default();
         self.loops.push(LoopData {
             header,
@@ -108,11 +108,8 @@ impl Loops {
         });
         self.innermost[header] = this.into();
         while let Some(block) = self.worklist.pop() {
-            if !dominators.is_reachable(block) {
-                continue;
-            }
-            if dominators.number(block) < dominators.number(header) {
-                earliest_entry = earliest_entry.min(dominators.number(block));
+            if block < header {
+                earliest_entry = earliest_entry.min(block);
                 self.defer_side_entry(body, block, this);
                 continue;
             }
@@ -135,7 +132,7 @@ impl Loops {
         let data = &mut self.loops[this];
         data.subtree.len = size;
         data.earliest_entry = earliest_entry;
-        data.is_irreducible = earliest_entry < dominators.number(header);
+        data.is_irreducible = earliest_entry < header;
     }
 
     fn outermost(&mut self, mut inner: Loop) -> Loop {

@@ -134,8 +134,8 @@ impl Body {
     }
 
     /// Whether the body came out of a [`Sweep`](crate::Sweep). If so, every block is reachable and comes after one
-    /// of its predecessors, only edges that close a cycle go to an earlier block, no edge is critical, and only a
-    /// phi has operands that are stored after it.
+    /// of its predecessors, no edge is critical, and only a phi has operands that are stored after it. An edge to an
+    /// earlier block closes a cycle, or is what a folded branch has left of an irreducible one.
     #[inline]
     pub fn is_canonical(&self) -> bool {
         self.is_canonical

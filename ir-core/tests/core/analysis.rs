@@ -1,7 +1,7 @@
 //! Dominators and loops against their definitions.
 
 use ir_core::analysis::{Dominators, Loops};
-use ir_core::{Block, Body, Builder, Signature, Type};
+use ir_core::{Block, Body, Builder, Copier, Node, Op, Rewrite, Signature, Sweep, Type};
 
 use crate::random_flow::{build, for_seeds, graph};
 
@@ -58,22 +58,42 @@ fn a_dominator_is_on_every_path() {
     assert!(irreducible > 100, "only {irreducible} graphs were irreducible");
 }
 
+/// The sweep folds some branches, so that a backward edge may be left that closes no cycle.
 #[test]
-fn a_loop_holds_every_cycle_through_its_header() {
-    let mut loops = Loops::default();
-    for_random_bodies(|body, dominators| {
-        loops.compute(body, dominators);
-        for &header in dominators.preorder() {
-            let is_later = |block| dominators.number(block) >= dominators.number(header);
-            let returns = |block| reached(body, body.successors(block), is_later).contains(&header);
+fn a_loop_holds_the_later_blocks_that_reach_a_backward_edge() {
+    let (mut sweep, mut body, mut dominators, mut loops) = <(Sweep, Body, Dominators, Loops)>::default();
+    let mut open_loops = 0;
+    for_random_bodies(|source, _| {
+        sweep.run(source, &mut body, &mut FoldsSomeBranches);
+        dominators.compute(&body);
+        loops.compute(&body);
+        for header in body.blocks() {
+            let is_later = |block| block >= header;
+            let returns = |block| reached(&body, body.successors(block), is_later).contains(&header);
             let Some(this) = loops.headed_by(header) else {
-                assert!(!returns(header));
+                assert!(!body.predecessors(header).iter().any(|&from| is_later(from)));
                 continue;
             };
-            let members = || dominators.preorder().iter().copied().filter(|&block| is_later(block) && returns(block));
-            assert!(dominators.preorder().iter().copied().filter(|&block| loops.contains(this, block)).eq(members()));
-            assert_eq!(loops[this].is_irreducible, members().any(|block| !dominators.dominates(header, block)));
+            open_loops += u32::from(!returns(header));
+            // An irreducible loop inside it is taken whole, though some of that may not lead back.
+            let has_extras = loops.all().values().any(|it| it.is_irreducible && it.header > header);
+            for block in body.blocks() {
+                let is_member = block == header || (is_later(block) && returns(block));
+                assert!(loops.contains(this, block) == is_member || (has_extras && !is_member));
+            }
+            let is_side = |block| loops.contains(this, block) && !dominators.dominates(header, block);
+            assert_eq!(loops[this].is_irreducible, body.blocks().any(is_side));
             assert_eq!(loops.depth(header) as usize, loops.all().keys().filter(|&l| loops.contains(l, header)).count());
         }
     });
+    assert!(open_loops > 0, "every backward edge closed a cycle");
+}
+
+struct FoldsSomeBranches;
+
+impl Rewrite for FoldsSomeBranches {
+    fn terminator(&mut self, copy: &mut Copier<'_>, block: Block, node: Node) -> Node {
+        let is_folded = matches!(node.op, Op::Branch | Op::Switch) && block.as_u32().is_multiple_of(3);
+        node.map_operands(|old| if is_folded { copy.out.constant(copy.out.body().ty(old), 0) } else { old })
+    }
 }

@@ -155,7 +155,8 @@ impl Abi {
             let is_packed =
                 self == Abi::Apple64 && !is_variadic && (shape.layout.is_none() || float_members(&shape).is_some());
             let unit = if is_packed { shape.align } else { WORD };
-            let align = if self == Abi::Cdecl && shape.ty != Type::I128 { WORD } else { shape.align.max(unit) };
+            let is_word_aligned = self == Abi::Cdecl && (shape.ty != Type::I128 || is_variadic);
+            let align = if is_word_aligned { WORD } else { shape.align.max(unit) };
             let (start, size) = (cursor.stack.next_multiple_of(align), shape.size.next_multiple_of(unit));
             cursor.stack = start + size;
             smallvec![Piece { offset: 0, size, location: Location::Stack(start) }]

@@ -3,7 +3,9 @@
 //! A struct by value becomes `byval` or `sret`, so it always goes through memory. That is the C convention only for
 //! large structs, so one with fields cannot be passed to a function outside the module.
 
-use ir_core::{CallFlags, CalleeFlags, Convention, Definition, Node, Op, Param, Passing, Signature, Type, Value};
+use ir_core::{
+    CallFlags, CalleeFlags, Convention, Definition, Layout, Node, Op, Param, Passing, Signature, Type, Value,
+};
 
 use super::function::FunctionWriter;
 use super::{File, type_name};
@@ -16,10 +18,15 @@ fn param_type(param: &Param) -> &'static str {
     if is_struct(param) { "ptr" } else { type_name(param.ty) }
 }
 
+/// The alignment of a struct among the arguments. 32-bit x86 aligns none beyond a word.
+fn stack_align(layout: &Layout, pointer: Type) -> u32 {
+    if pointer == Type::I32 { layout.align.min(pointer.bytes()) } else { layout.align }
+}
+
 /// The attributes of a parameter or a result, each with a space after it.
-fn attributes(param: &Param) -> String {
+fn attributes(param: &Param, pointer: Type) -> String {
     match &param.passing {
-        Passing::Struct(layout) => format!("byval([{} x i8]) align {} ", layout.size, layout.align),
+        Passing::Struct(layout) => format!("byval([{} x i8]) align {} ", layout.size, stack_align(layout, pointer)),
         Passing::StructResult(layout) => format!("sret([{} x i8]) align {} ", layout.size, layout.align),
         Passing::Signed if param.ty.is_int() => "signext ".into(),
         _ if param.passing == Passing::Unsigned || param.ty == Type::Bool => "zeroext ".into(),
@@ -74,7 +81,11 @@ impl File<'_> {
             Convention::SystemV => "x86_64_sysvcc ",
             Convention::Win64 => "win64cc ",
         };
-        let extension = if let [result] = &signature.results[..] { attributes(result) } else { String::new() };
+        let extension = if let [result] = &signature.results[..] {
+            attributes(result, self.module.pointer())
+        } else {
+            String::new()
+        };
         format!("{convention}{extension}{}", result_type(signature))
     }
 
@@ -84,7 +95,12 @@ impl File<'_> {
         let (param, earlier) = (&signature.params[index], &signature.params[..index]);
         let is_fastcall = signature.convention == Convention::Fastcall && self.module.pointer() == Type::I32;
         let is_in_register = is_fastcall && fits(param) && earlier.iter().filter(|param| fits(param)).count() < 2;
-        format!("{} {}{}", param_type(param), if is_in_register { "inreg " } else { "" }, attributes(param))
+        format!(
+            "{} {}{}",
+            param_type(param),
+            if is_in_register { "inreg " } else { "" },
+            attributes(param, self.module.pointer())
+        )
     }
 
     /// What follows `declare` or `define` and the linkage.
@@ -205,7 +221,8 @@ impl FunctionWriter<'_, '_> {
             self.temporary(format!("getelementptr i8, ptr {list}, i32 {}", if is_x86_64 { 8 } else { 0 }));
         if node.op == Op::VaArgStruct {
             let Passing::Struct(layout) = &self.file.module[node.sig()].params[0].passing else { return None };
-            let (address, _, next) = self.stack_argument(&stack_field, layout.size, layout.align);
+            let align = stack_align(layout, self.file.module.pointer());
+            let (address, _, next) = self.stack_argument(&stack_field, layout.size, align);
             self.line(format!("store {} {next}, ptr {stack_field}", self.word));
             return Some(format!("freeze {} {address}", self.word));
         }

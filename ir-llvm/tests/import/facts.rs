@@ -152,3 +152,21 @@ fn the_data_layout_decides_where_members_are() {
     let Definition::Data(data) = module[module.find("x").unwrap()].definition() else { panic!("not data") };
     assert_eq!((data.size, data.align, &data.bytes[..5], data.addresses[0].offset), (36, 4, &[1, 0, 0, 0, 2][..], 12));
 }
+
+#[test]
+fn a_new_object_is_known_but_not_through_an_integer() {
+    let module = import(&["
+        define i32 @f(i64 %distance) {
+          %new = call noalias ptr @malloc(i64 4)
+          %start = ptrtoint ptr %new to i64
+          %sum = add i64 %start, %distance
+          %anywhere = inttoptr i64 %sum to ptr
+          %found = load i32, ptr %anywhere
+          ret i32 %found
+        }
+        declare ptr @malloc(i64)
+    "]);
+    assert_eq!(module[nodes(&module, "f", Op::Call)[0].sig()].flags, CalleeFlags::ALLOCATES);
+    let body = module.body(module.find("f").unwrap()).unwrap();
+    assert_eq!(body[nodes(&module, "f", Op::Load)[0].a()].op, Op::Opaque);
+}

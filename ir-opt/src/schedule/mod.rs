@@ -11,7 +11,7 @@ mod motion;
 mod order;
 mod prediction;
 
-use ir_core::analysis::{Dominators, Loops};
+use ir_core::analysis::Loops;
 use ir_core::machine::{Schedule, ScheduledBlock};
 use ir_core::{Block, Body, EntityRef, EntityVec, Module, Span, Value};
 
@@ -29,7 +29,6 @@ const TRIPS_PER_LOOP: f32 = 8.0;
 #[derive(Debug, Default)]
 pub struct Scheduler {
     liveness: Liveness,
-    dominators: Dominators,
     loops: Loops,
     prediction: Prediction,
     order: BlockOrder,
@@ -54,8 +53,7 @@ impl Scheduler {
         }
         self.liveness.count_uses::<true>(body, &mut schedule.use_counts);
         let loops = crate::headers(body).next().map(|_| {
-            self.dominators.compute(body);
-            self.loops.compute(body, &self.dominators);
+            self.loops.compute(body);
             &self.loops
         });
         self.prediction.run(module, body, loops, &self.liveness.calls);

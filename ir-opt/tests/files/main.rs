@@ -30,7 +30,9 @@ fn main() -> Result<()> {
     for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files").read_dir()? {
         let path = entry?.path();
         if let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".ir")) {
-            trials.push(Trial::test(name.to_owned(), move || Ok(check(&path)?)));
+            // The files have 64-bit pointers, and the interpreter takes only the host's.
+            let is_ignored = cfg!(target_pointer_width = "32");
+            trials.push(Trial::test(name.to_owned(), move || Ok(check(&path)?)).with_ignored_flag(is_ignored));
         }
     }
     trials.sort_by(|a, b| a.name().cmp(b.name()));

@@ -2,13 +2,13 @@
 
 use ir_core::Module;
 
-use crate::{EXTENSIONS, expression};
+use crate::{EXTENSIONS, expression, parse_for_64_bits};
 
 /// Checks that a text is refused at its `^`, with a message that contains `cause`.
 #[track_caller]
 fn check(marked: &str, cause: &str) {
     let (before, after) = marked.split_once('^').unwrap();
-    let error = ir_text::parse(&format!("{before}{after}")).err().unwrap_or_else(|| panic!("accepted: {marked}"));
+    let error = parse_for_64_bits(&format!("{before}{after}")).err().unwrap_or_else(|| panic!("accepted: {marked}"));
     let place = (before.split('\n').count(), before.rsplit('\n').next().unwrap().chars().count() + 1);
     assert!(error.message().contains(cause), "{marked}\n{error}");
     assert_eq!((error.line(), error.column()), place, "{marked}\n{error}");

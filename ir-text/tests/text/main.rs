@@ -7,7 +7,8 @@ mod scale;
 mod shapes;
 mod vectors;
 
-use ir_core::Module;
+use ir_core::{Module, Type};
+use ir_text::{ReadOptions, SourceError};
 
 /// A module that uses every extension of the format, as the printer writes it.
 const EXTENSIONS: &str = include_str!("extensions.ir");
@@ -16,6 +17,12 @@ const EXTENSIONS: &str = include_str!("extensions.ir");
 #[track_caller]
 fn parse(text: &str) -> Module {
     ir_text::parse(text).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// Reads a text with 64-bit pointers, whatever the host's are.
+fn parse_for_64_bits(text: &str) -> Result<Module, SourceError> {
+    let mut module = Module::new(Type::I64);
+    ir_text::read(&mut module, "<text>", text.as_bytes(), &ReadOptions::default()).map(|()| module)
 }
 
 /// What the function `test` returns in the interpreter.

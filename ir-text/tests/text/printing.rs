@@ -2,18 +2,18 @@
 
 use ir_core::{Op, Symbol};
 
-use crate::{EXTENSIONS, call, expression, parse};
+use crate::{EXTENSIONS, call, expression, parse, parse_for_64_bits};
 
 /// Stored files must stay readable, so `printed.ir` may grow, but what is in it must not change its meaning.
 #[test]
 fn every_extension_prints_as_it_always_has() {
     let expected = include_str!("printed.ir").replace("\r\n", "\n");
-    let printed = ir_text::print(&parse(EXTENSIONS));
+    let printed = ir_text::print(&parse_for_64_bits(EXTENSIONS).unwrap());
     if std::env::var_os("BLESS").is_some() {
         return std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/text/printed.ir"), printed).unwrap();
     }
     assert_eq!(printed, expected, "run with BLESS=1 to accept the new text");
-    assert_eq!(ir_text::print(&parse(&expected)), expected);
+    assert_eq!(ir_text::print(&parse_for_64_bits(&expected).unwrap()), expected);
 }
 
 #[test]

@@ -35,13 +35,15 @@ impl<'a> Expectation<'a> {
         Expectation { line, arguments, is_equal, results }
     }
 
-    /// Where a function computes floats, any NaN is as good as another.
+    /// Where a function computes floats, any NaN is as good as another. So it is on 32-bit x86, where the convention
+    /// returns a float through the x87 stack, which quiets it.
     fn holds(&self, translation: &Translation, found: &[u128]) -> bool {
+        let changes_nans = translation.computes_floats || cfg!(target_arch = "x86");
         let agrees = |((&(expected, bits), &found), result): ((&(u128, u32), &u128), &Param)| {
             let lane = result.ty.lane();
             let comparable = |value: u128, index: u32| {
                 let bits = value >> (index * lane.bits()) & lane.mask();
-                (!(translation.computes_floats && lane.is_float() && to_f64(lane, bits).is_nan())).then_some(bits)
+                (!(changes_nans && lane.is_float() && to_f64(lane, bits).is_nan())).then_some(bits)
             };
             (0..bits / lane.bits()).all(|index| comparable(found, index) == comparable(expected, index))
         };

@@ -18,7 +18,7 @@ pub(crate) fn takes(operation: &VectorOp) -> bool {
     let (node, from) = (operation.node, operation.operands[0]);
     match node.op {
         Splat | ExtractLane | InsertLane | BitSelect | Shl | LShr | AShr | Mul | Fma | MulAdd => true,
-        SNarrow | UNarrow | DotPairs => true,
+        SNarrow | UNarrow | DotPairs | Copysign => true,
         SMulHigh | UMulHigh => from.lane() != Type::I64,
         Shuffle => shuffle::plan(operation.pattern()).is_some(),
         Reduce => neon::reduction(node.reduction(), from).is_some(),
@@ -42,7 +42,7 @@ fn comparison(node: &Node) -> Option<(u32, [Value; 2])> {
 }
 
 impl Muncher<'_> {
-    /// Selects a pure node that takes or yields a vector.
+    /// Selects a pure node that takes or yields a vector, or that only the vector unit can do.
     #[inline(never)]
     pub(super) fn vector(&mut self, value: Value, node: &Node) {
         use Op::*;
@@ -65,6 +65,11 @@ impl Muncher<'_> {
                 self.extract(from, reduced, 0)
             }
             Shuffle => self.shuffle(node),
+            Copysign => {
+                let top = ty.lane().bits() - 1;
+                let (sign, magnitude) = (self.of_values(neon::shift(LShr, ty, top), ty, [b]), self.vreg(a));
+                self.updated(neon::shift(Shl, ty, top) | neon::KEEPS_LOW_BITS, ty, magnitude, [sign])
+            }
             BitSelect => self.bit_select(ty, a, b, node.c()),
             MaskICmp | MaskFCmp => self.compare_lanes(node),
             And if let Some(not) = self.foldable(a, Not) => self.of_values(neon::AND_NOT, ty, [b, not.a()]),
