@@ -53,16 +53,20 @@ impl Location {
 
     /// Whether the bytes lie within a slot or a data object, so that they can be read at any time.
     pub fn is_always_readable(&self, module: &Module, body: &Body) -> bool {
-        let base = &body[self.base];
-        let size = match base.op {
-            Op::SlotAddr => body.slots()[base.slot()].size.into(),
-            Op::SymbolAddr => match module[base.symbol()].definition() {
-                Definition::Data(data) if module[base.symbol()].linkage != Linkage::Weak => data.size,
-                _ => 0,
-            },
-            _ => 0,
-        };
-        self.offset >= 0 && self.end() as u64 <= size
+        self.offset >= 0 && object_size(module, body, self.base).is_some_and(|size| self.end() as u64 <= size)
+    }
+}
+
+/// The size of the slot or the data object that starts at an address.
+pub fn object_size(module: &Module, body: &Body, address: Value) -> Option<u64> {
+    let node = &body[address];
+    match node.op {
+        Op::SlotAddr => Some(body.slots()[node.slot()].size.into()),
+        Op::SymbolAddr => match module[node.symbol()].definition() {
+            Definition::Data(data) if module[node.symbol()].linkage != Linkage::Weak => Some(data.size),
+            _ => None,
+        },
+        _ => None,
     }
 }
 

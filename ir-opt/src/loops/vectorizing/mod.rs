@@ -11,7 +11,7 @@ mod overlap;
 mod plan;
 mod stages;
 
-use ir_core::{Block, Body, Draft, EntityVec, Op, Type, Value};
+use ir_core::{Block, Body, Draft, EntityVec, Module, Op, Type, Value};
 
 use self::overlap::Overlaps;
 use self::plan::Plan;
@@ -19,9 +19,11 @@ use self::stages::Stages;
 use super::counting::Count;
 use super::scan::Scan;
 use super::strides::Strides;
-use crate::{Job, Passes};
+use crate::{Job, Passes, alias};
 
 const MAX_NODES: u32 = 400;
+/// The fewest vectors in an array that is worth loading them from.
+const MIN_ARRAY_VECTORS: u64 = 3;
 
 #[derive(Debug, Default)]
 pub struct Vectorizer {
@@ -54,6 +56,7 @@ impl Vectorizer {
             && strides.of(body, count.bound) == Some(0)
             && self.plan.make(body, header, strides, target).is_some()
             && count.tests(body, self.plan.lanes).is_none()
+            && !scan.loads.iter().any(|&load| reads_short_array(module, body, strides, load, self.plan.lanes))
             && self.overlaps.find(module, body, header, strides, &self.plan).is_some();
         if is_possible {
             let can_skip_loop = !self.is_used_outside(body, header);
@@ -74,4 +77,12 @@ impl Vectorizer {
         let inside = body.values(block).flat_map(|user| body.operands(&body[user])).copied().filter(is_own).count();
         body.values(block).filter(is_own).map(|value| self.uses[value] as usize).sum::<usize>() > inside
     }
+}
+
+/// Whether a load steps through an array that is known to be short. Its elements have then often just been stored one
+/// by one, and a vector load would wait for all of those.
+fn reads_short_array(module: &Module, body: &Body, strides: &Strides, load: Value, lanes: u32) -> bool {
+    let (address, vector_bytes) = (body[load].a(), u64::from(lanes * body.ty(load).bytes()));
+    let size = alias::object_size(module, body, alias::object(module, body, address));
+    strides.of(body, address) != Some(0) && size.is_some_and(|size| size < MIN_ARRAY_VECTORS * vector_bytes)
 }
