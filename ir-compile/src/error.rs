@@ -1,13 +1,14 @@
 //! Why a function did not compile.
 
+use std::fmt;
+
 use ir_core::machine::CodegenError;
 use ir_core::{SourceLoc, Type, VerifyError};
 
 use crate::Pass;
 
 /// A failure, with the function that it happened in.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot compile `{function}`: {cause}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CompileError {
     /// The function's name.
     pub function: String,
@@ -17,19 +18,42 @@ pub struct CompileError {
     pub cause: Cause,
 }
 
+impl fmt::Display for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot compile `{}`: {}", self.function, self.cause)
+    }
+}
+
+impl std::error::Error for CompileError {}
+
 /// What kept a function from compiling.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// The symbol is not a function that the module defines.
-    #[error("it has no body")]
     NoBody,
     /// The module's addresses have the first type, and the target's the second.
-    #[error("its addresses are {0}, but the target's are {1}")]
     ForeignModule(Type, Type),
     /// The function is valid, but this target cannot compile it.
-    #[error(transparent)]
-    Codegen(#[from] CodegenError),
+    Codegen(CodegenError),
     /// A pass wrote an invalid body, which is a bug in the compiler.
-    #[error("the pass `{0}` broke a rule of the IR: {1}")]
     Invalid(Pass, VerifyError),
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Cause::NoBody => f.write_str("it has no body"),
+            Cause::ForeignModule(own, targets) => write!(f, "its addresses are {own}, but the target's are {targets}"),
+            Cause::Codegen(error) => error.fmt(f),
+            Cause::Invalid(pass, error) => write!(f, "the pass `{pass}` broke a rule of the IR: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for Cause {}
+
+impl From<CodegenError> for Cause {
+    fn from(error: CodegenError) -> Cause {
+        Cause::Codegen(error)
+    }
 }

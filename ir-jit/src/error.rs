@@ -1,38 +1,30 @@
 //! What can go wrong between a module and a callable function.
 
-use std::io;
+use std::{fmt, io};
 
 use ir_compile::CompileError;
 use ir_core::machine::CodegenError;
 use ir_core::{BuildError, DefineError, Signature, Type};
 
 /// Why code could not be built, compiled, linked or given a type. What was installed before keeps working.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
     /// The builder was misused.
-    #[error(transparent)]
-    Build(#[from] BuildError),
+    Build(BuildError),
     /// A module refused a definition.
-    #[error(transparent)]
-    Define(#[from] DefineError),
+    Define(DefineError),
     /// A function cannot be compiled.
-    #[error(transparent)]
-    Compile(#[from] CompileError),
+    Compile(CompileError),
     /// There is no back end for this machine, or it refuses the custom convention.
-    #[error(transparent)]
-    Target(#[from] CodegenError),
+    Target(CodegenError),
     /// The module was made for a machine with another size of address.
-    #[error("the module's addresses are {0}, but this process's are {host}", host = Type::POINTER)]
     ForeignModule(Type),
     /// Neither the module nor a resolver has the symbol.
-    #[error("undefined symbol `{0}`")]
     Undefined(String),
     /// A function of the module was not among the artifacts to link.
-    #[error("`{0}` has not been compiled")]
     NotCompiled(String),
     /// The symbol is not of the kind that its use needs.
-    #[error("`{name}` is not {expected}")]
     WrongKind {
         /// The symbol's name.
         name: String,
@@ -40,7 +32,6 @@ pub enum Error {
         expected: &'static str,
     },
     /// A function would be called by a signature that is not its own.
-    #[error("`{name}` is `{callee}`, and cannot be called as `{caller}`")]
     WrongSignature {
         /// The function's name.
         name: String,
@@ -50,14 +41,11 @@ pub enum Error {
         caller: Box<Signature>,
     },
     /// An [exit handler](crate::Import::exit_handler) is called, or its address is needed.
-    #[error("an exit handler can only be the direct target of an exit, in code that is not compiled lazily")]
     MisusedHandler,
     /// Unwind or debug information cannot be written.
     #[cfg(feature = "debug-info")]
-    #[error(transparent)]
-    DebugInfo(#[from] ir_object::ObjectError),
+    DebugInfo(ir_object::ObjectError),
     /// An instruction cannot reach its target.
-    #[error("the code at {from:#x} cannot reach {to:#x}")]
     OutOfReach {
         /// The address of the instruction's field.
         from: usize,
@@ -65,7 +53,6 @@ pub enum Error {
         to: usize,
     },
     /// The limit on code or data memory has been reached.
-    #[error("out of {what} memory: {needed} bytes are needed, and {used} of {limit} are in use")]
     OutOfMemory {
         /// `code` or `data`.
         what: &'static str,
@@ -77,7 +64,6 @@ pub enum Error {
         limit: usize,
     },
     /// A shared library cannot be loaded.
-    #[error("cannot load `{name}`: {reason}")]
     Library {
         /// The library's name or path.
         name: String,
@@ -85,6 +71,53 @@ pub enum Error {
         reason: String,
     },
     /// The system refused memory or a file.
-    #[error("the system refused a request of the loader: {0}")]
-    System(#[from] io::Error),
+    System(io::Error),
 }
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Error::Build(error) => error.fmt(f),
+            Error::Define(error) => error.fmt(f),
+            Error::Compile(error) => error.fmt(f),
+            Error::Target(error) => error.fmt(f),
+            Error::ForeignModule(ty) => {
+                write!(f, "the module's addresses are {ty}, but this process's are {}", Type::POINTER)
+            }
+            Error::Undefined(name) => write!(f, "undefined symbol `{name}`"),
+            Error::NotCompiled(name) => write!(f, "`{name}` has not been compiled"),
+            Error::WrongKind { name, expected } => write!(f, "`{name}` is not {expected}"),
+            Error::WrongSignature { name, callee, caller } => {
+                write!(f, "`{name}` is `{callee}`, and cannot be called as `{caller}`")
+            }
+            Error::MisusedHandler => f.write_str(
+                "an exit handler can only be the direct target of an exit, in code that is not compiled lazily",
+            ),
+            #[cfg(feature = "debug-info")]
+            Error::DebugInfo(error) => error.fmt(f),
+            Error::OutOfReach { from, to } => write!(f, "the code at {from:#x} cannot reach {to:#x}"),
+            Error::OutOfMemory { what, needed, used, limit } => {
+                write!(f, "out of {what} memory: {needed} bytes are needed, and {used} of {limit} are in use")
+            }
+            Error::Library { name, reason } => write!(f, "cannot load `{name}`: {reason}"),
+            Error::System(error) => write!(f, "the system refused a request of the loader: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Lets `?` turn each of these errors into its variant.
+macro_rules! wrap {
+    ($($variant:ident($error:ty)),*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Error {
+                Error::$variant(error)
+            }
+        }
+    )*};
+}
+
+wrap!(Build(BuildError), Define(DefineError), Compile(CompileError), Target(CodegenError), System(io::Error));
+#[cfg(feature = "debug-info")]
+wrap!(DebugInfo(ir_object::ObjectError));

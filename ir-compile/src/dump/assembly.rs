@@ -15,9 +15,16 @@ use ir_core::{EntityRef, Module, Symbol};
 use target_lexicon::{Architecture, Triple};
 
 /// Capstone has failed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot disassemble: {0}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DisassemblyError(String);
+
+impl fmt::Display for DisassemblyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot disassemble: {}", self.0)
+    }
+}
+
+impl std::error::Error for DisassemblyError {}
 
 /// The assembly of some functions, with symbols and labels. Where a source location is the number of a line of
 /// `source`, that line is shown.

@@ -1,22 +1,20 @@
 //! What can go wrong in a builder.
 
 use alloc::string::String;
+use core::fmt;
 use core::panic::Location;
 
 use crate::{BlockRef, DefineError, Op, Rule, Type, VerifyError};
 
 /// A wrong use of a [`Builder`](crate::Builder).
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Misuse {
     /// An operation was given operands or attributes that do not fit it.
-    #[error("{0}: {1}")]
     Operation(Op, Rule),
     /// A literal does not fit the type that it needs to have.
-    #[error("the literal is not a value of type {0}")]
     Literal(Type),
     /// A variable was given a value of another type.
-    #[error("a variable of type {expected} cannot hold a value of type {found}")]
     VariableType {
         /// The variable's type.
         expected: Type,
@@ -24,40 +22,65 @@ pub enum Misuse {
         found: Type,
     },
     /// The function has no parameter at this position.
-    #[error("there is no parameter {0}")]
     NoSuchParam(usize),
     /// A handle does not come from this builder or its module.
-    #[error("the {0} does not belong to this function")]
     Foreign(&'static str),
     /// Something was added after a block had ended and before the next was started.
-    #[error("the current block has ended: call `switch_to` first")]
     NoOpenBlock,
     /// A block was left, or the function finished, before the block had ended.
-    #[error("the current block must end in a jump, a branch or an exit first")]
     BlockNotEnded,
     /// A block was started for the second time.
-    #[error("{0} has been filled already")]
     BlockFilled(BlockRef),
     /// A symbol was called whose signature the module does not know.
-    #[error("`{0}` has no signature")]
     NoSignature(String),
     /// Guest registers were declared wrongly.
-    #[error("guest registers: {0}")]
     Guest(&'static str),
     /// A bound variable was declared or used wrongly.
-    #[error("a bound variable: {0}")]
     Bound(&'static str),
     /// The function as a whole breaks a rule of the IR.
-    #[error(transparent)]
-    Invalid(#[from] VerifyError),
+    Invalid(VerifyError),
     /// The module refused the function.
-    #[error(transparent)]
-    Define(#[from] DefineError),
+    Define(DefineError),
+}
+
+impl fmt::Display for Misuse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Misuse::Operation(op, rule) => write!(f, "{op}: {rule}"),
+            Misuse::Literal(ty) => write!(f, "the literal is not a value of type {ty}"),
+            Misuse::VariableType { expected, found } => {
+                write!(f, "a variable of type {expected} cannot hold a value of type {found}")
+            }
+            Misuse::NoSuchParam(position) => write!(f, "there is no parameter {position}"),
+            Misuse::Foreign(handle) => write!(f, "the {handle} does not belong to this function"),
+            Misuse::NoOpenBlock => f.write_str("the current block has ended: call `switch_to` first"),
+            Misuse::BlockNotEnded => f.write_str("the current block must end in a jump, a branch or an exit first"),
+            Misuse::BlockFilled(block) => write!(f, "{block} has been filled already"),
+            Misuse::NoSignature(name) => write!(f, "`{name}` has no signature"),
+            Misuse::Guest(reason) => write!(f, "guest registers: {reason}"),
+            Misuse::Bound(reason) => write!(f, "a bound variable: {reason}"),
+            Misuse::Invalid(error) => error.fmt(f),
+            Misuse::Define(error) => error.fmt(f),
+        }
+    }
+}
+
+impl core::error::Error for Misuse {}
+
+impl From<VerifyError> for Misuse {
+    fn from(error: VerifyError) -> Misuse {
+        Misuse::Invalid(error)
+    }
+}
+
+impl From<DefineError> for Misuse {
+    fn from(error: DefineError) -> Misuse {
+        Misuse::Define(error)
+    }
 }
 
 /// The first misuse of a [`Builder`](crate::Builder).
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot build `{function}`: {misuse} (at {caller})")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildError {
     /// The name of the function that was being built.
     pub function: String,
@@ -66,3 +89,11 @@ pub struct BuildError {
     /// The place in the Rust source at which the builder was called.
     pub caller: &'static Location<'static>,
 }
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot build `{}`: {} (at {})", self.function, self.misuse, self.caller)
+    }
+}
+
+impl core::error::Error for BuildError {}

@@ -5,6 +5,7 @@
 mod vector;
 
 use core::cmp::Ordering;
+use core::fmt;
 
 pub use self::vector::{Scalars, eval_vector, lane};
 use crate::{FloatCond, IntCond, NoWrap, Node, Op, RmwOp, Type, Typing};
@@ -21,15 +22,24 @@ pub enum Outcome {
 }
 
 /// The ways in which arithmetic can be undefined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Undefined {
     /// The divisor is zero.
-    #[error("division by zero")]
     ZeroDivisor,
     /// The quotient of the minimum and -1 does not fit.
-    #[error("division of the minimum by -1")]
     QuotientOverflow,
 }
+
+impl fmt::Display for Undefined {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Undefined::ZeroDivisor => "division by zero",
+            Undefined::QuotientOverflow => "division of the minimum by -1",
+        })
+    }
+}
+
+impl core::error::Error for Undefined {}
 
 /// Computes a pure node that has operands, all scalars. `operand_type` is the type of the first.
 ///

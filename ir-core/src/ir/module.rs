@@ -5,6 +5,7 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
 use alloc::{format, vec};
+use core::fmt;
 use core::hash::BuildHasher;
 use core::ops::{Index, IndexMut};
 
@@ -165,13 +166,11 @@ pub struct Initializer {
 }
 
 /// Why a module refused a definition.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DefineError {
     /// The symbol has a definition already, which is not weak.
-    #[error("`{0}` is defined twice")]
     Duplicate(String),
     /// The data object or alias is malformed.
-    #[error("`{name}`: {rule}")]
     Malformed {
         /// The symbol's name.
         name: String,
@@ -179,7 +178,6 @@ pub enum DefineError {
         rule: &'static str,
     },
     /// The body breaks a rule of the IR.
-    #[error("in `{name}`: {error}")]
     Invalid {
         /// The function's name.
         name: String,
@@ -187,6 +185,18 @@ pub enum DefineError {
         error: VerifyError,
     },
 }
+
+impl fmt::Display for DefineError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            DefineError::Duplicate(name) => write!(f, "`{name}` is defined twice"),
+            DefineError::Malformed { name, rule } => write!(f, "`{name}`: {rule}"),
+            DefineError::Invalid { name, error } => write!(f, "in `{name}`: {error}"),
+        }
+    }
+}
+
+impl core::error::Error for DefineError {}
 
 /// Functions and data that refer to one another by [`Symbol`]. Every body in a module has been verified.
 #[derive(Clone, Debug)]

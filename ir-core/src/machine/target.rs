@@ -1,6 +1,7 @@
 //! The description of an ISA that the pipeline works from.
 
 use alloc::string::String;
+use core::fmt;
 use core::ops::Range;
 
 use target_lexicon::Triple;
@@ -9,10 +10,9 @@ use super::{Allocation, Artifact, MachineCode, RegSet, Schedule, VectorUnit};
 use crate::{Body, Definition, Linkage, Module, Op, Symbol, Type, Value};
 
 /// Why a valid function cannot be compiled.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CodegenError {
     /// The target cannot do what a node asks.
-    #[error("{reason}")]
     Unsupported {
         /// The node, in the body that the failing pass was given.
         node: Option<Value>,
@@ -20,15 +20,25 @@ pub enum CodegenError {
         reason: String,
     },
     /// No back end is there for the platform, which the text names.
-    #[error("the target `{0}` is not supported")]
     UnsupportedTarget(String),
     /// The function is past a limit, which the text names.
-    #[error("the function is too large: {0}")]
     TooLarge(&'static str),
     /// The allocator failed, or the checker found its output wrong.
-    #[error("register allocation failed: {0}")]
     Allocation(String),
 }
+
+impl fmt::Display for CodegenError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            CodegenError::Unsupported { reason, .. } => f.write_str(reason),
+            CodegenError::UnsupportedTarget(triple) => write!(f, "the target `{triple}` is not supported"),
+            CodegenError::TooLarge(limit) => write!(f, "the function is too large: {limit}"),
+            CodegenError::Allocation(reason) => write!(f, "register allocation failed: {reason}"),
+        }
+    }
+}
+
+impl core::error::Error for CodegenError {}
 
 /// One frame for many functions, so that they can jump into one another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,11 +5,10 @@ use core::fmt;
 use crate::{Block, Op, Type, Value};
 
 /// A rule that a body breaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Rule {
     /// An operand has the wrong type.
-    #[error("operand {} must be {expected}, not {found}", position + 1)]
     OperandType {
         /// The operand's position, from 0.
         position: u32,
@@ -19,7 +18,6 @@ pub enum Rule {
         found: Type,
     },
     /// An operand has the wrong kind of type.
-    #[error("operand {} must be {expected}, not {found}", position + 1)]
     OperandKind {
         /// The operand's position, from 0.
         position: u32,
@@ -29,7 +27,6 @@ pub enum Rule {
         found: Type,
     },
     /// The node has the wrong type.
-    #[error("the result must be {expected}, not {found}")]
     ResultType {
         /// The types that it may have.
         expected: &'static str,
@@ -37,7 +34,6 @@ pub enum Rule {
         found: Type,
     },
     /// There are too many values or too few.
-    #[error("it takes {expected} values, not {found}")]
     Count {
         /// How many there must be.
         expected: u32,
@@ -45,27 +41,44 @@ pub enum Rule {
         found: u32,
     },
     /// An index refers to nothing in this function or module.
-    #[error("it names a {0} that does not exist here")]
     Foreign(&'static str),
     /// An operand is not computed on every path to its use.
-    #[error("its operand {0} is not computed on every path that leads here")]
     NotDominated(Value),
     /// A phi has no operand for some predecessor, or one too many.
-    #[error("a phi has one operand for each predecessor")]
     PhiArity,
     /// A block does not end in a terminator.
-    #[error("the block does not end in a jump, a branch or an exit")]
     NoTerminator,
     /// A successor was never filled.
-    #[error("it goes to a block that was never filled")]
     EmptySuccessor,
     /// The function is past a limit.
-    #[error("the function is too large: {0}")]
     TooLarge(&'static str),
     /// Another rule, in words.
-    #[error("{0}")]
     Other(&'static str),
 }
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Rule::OperandType { position, expected, found } => {
+                write!(f, "operand {} must be {expected}, not {found}", position + 1)
+            }
+            Rule::OperandKind { position, expected, found } => {
+                write!(f, "operand {} must be {expected}, not {found}", position + 1)
+            }
+            Rule::ResultType { expected, found } => write!(f, "the result must be {expected}, not {found}"),
+            Rule::Count { expected, found } => write!(f, "it takes {expected} values, not {found}"),
+            Rule::Foreign(entity) => write!(f, "it names a {entity} that does not exist here"),
+            Rule::NotDominated(value) => write!(f, "its operand {value} is not computed on every path that leads here"),
+            Rule::PhiArity => f.write_str("a phi has one operand for each predecessor"),
+            Rule::NoTerminator => f.write_str("the block does not end in a jump, a branch or an exit"),
+            Rule::EmptySuccessor => f.write_str("it goes to a block that was never filled"),
+            Rule::TooLarge(limit) => write!(f, "the function is too large: {limit}"),
+            Rule::Other(rule) => f.write_str(rule),
+        }
+    }
+}
+
+impl core::error::Error for Rule {}
 
 /// Where a rule is broken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

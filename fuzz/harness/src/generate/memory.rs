@@ -234,7 +234,7 @@ impl Function<'_, '_> {
         self.branch(condition, sides[0], sides[1]);
         for side in sides {
             self.start(side);
-            let pointer = if index.1 % 2 == 0 { base } else { self.element(base, index, size) };
+            let pointer = if index.1.is_multiple_of(2) { base } else { self.element(base, index, size) };
             for &is_store in stores {
                 let offset = if is_store && !self.one_in(6) { 0 } else { self.small_offset(pointer.room - size, size) };
                 let (flags, offset) = (self.flags(pointer), offset as i32);
