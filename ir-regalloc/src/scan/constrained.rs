@@ -100,7 +100,7 @@ impl LinearScan {
             self.place_late_defs(plan, first_def, defs);
         }
         if !self.moves.is_empty() {
-            let dead = self.cheap() - plan.initial - plan.read - self.regs.occupied;
+            let dead = self.cheap() - plan.read - self.regs.occupied;
             self.used |= self.area.resolve(code, &mut self.moves, dead, self.inst, &mut self.edits);
         }
 

@@ -168,6 +168,8 @@ impl ParallelMoves {
                 self.emit_chain(index, &mut out);
             }
         }
+        // Only cycles and constants are left, and those read no register that they do not write.
+        out.idle |= scratch.dead - self.written - self.kept;
         for index in 0..self.copies.len() {
             let Transfer { ty, from, overwriter: Some(overwriter), done: false, .. } = self.copies[index] else {
                 continue;

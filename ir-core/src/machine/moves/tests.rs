@@ -94,6 +94,17 @@ fn a_cycle_costs_one_more_edit_and_a_chain_none() {
 }
 
 #[test]
+fn a_source_that_has_been_read_can_open_a_cycle() {
+    let mut moves = ParallelMoves::default();
+    for (from, to) in [(0, 1), (1, 0), (2, 3)] {
+        moves.add(Type::I64, MoveSource::Reg(Reg::int(from)), Location::Reg(Reg::int(to)));
+    }
+    let (dead, slots) = (RegSet(0b100), [SpillSlot(0), SpillSlot(8)]);
+    let scratch = MoveScratch { dead, borrowable: dead, widest: [Type::I64; 2], slots };
+    moves.resolve(&scratch, |edit| assert!(matches!(edit, EditKind::Move { to: Location::Reg(_), .. }), "{edit:?}"));
+}
+
+#[test]
 fn a_long_rotation_of_slots_borrows_one_register_once() {
     let places = int_places(1, 500);
     let sources: Vec<_> = [None].into_iter().chain((1..=500).map(|index| Some(index % 500 + 1))).collect();
