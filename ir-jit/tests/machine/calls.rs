@@ -88,6 +88,23 @@ fn any_number_of_arguments_and_results_cross_between_any_two_conventions() {
 
 /// Each of a million calls rotates the arguments, most of which are on the stack.
 #[test]
+fn a_variadic_function_finds_its_arguments_beside_results_on_the_stack() {
+    let (jit, types) = (Jit::new().unwrap(), [Type::I64; 12]);
+    for convention in conventions(&jit).into_iter().filter(|&convention| convention != Convention::PreserveNone) {
+        let mut module = Module::default();
+        let signature = Signature { convention, variadic_from: Some(1), ..Signature::new([Type::I64], types) };
+        let mut f = module.build("echo", signature);
+        let (callee, list) = (f.symbol(), f.slot(SlotData { size: 32, align: 8 }));
+        f.va_start(list);
+        let unnamed: Vec<_> = types[1..].iter().map(|&ty| f.va_arg(ty, list)).collect();
+        f.ret(&[&[f.param(0)], &unnamed[..]].concat());
+        f.finish().unwrap();
+        define_main(&mut module, callee, &types);
+        check(&jit, &module, &types, &Vec::from_iter(0..types.len()), convention.name());
+    }
+}
+
+#[test]
 fn tail_calls_shuffle_stack_arguments_in_constant_space() {
     const COUNT: usize = 21;
     const CALLS: usize = 1_000_000;

@@ -106,6 +106,10 @@ impl Assignment {
         let is_variadic = signature.variadic_from.is_some();
         let mut assigner = Assigner { rules, out: self, value: 0, is_variadic, is_unnamed: false };
         let has_stack_results = assigner.results(&signature.results);
+        if has_stack_results && is_variadic && rules.is_positional {
+            // A `va_list` could not step from the registers' home over the results to the other arguments.
+            [RegClass::Int, RegClass::Float].into_iter().for_each(|class| assigner.exhaust(class));
+        }
         let counts_plainly = rules.counts_plainly(signature);
         for (position, param) in signature.params.iter().enumerate() {
             if counts_plainly && let Some(reg) = rules.next_plain_reg(param, &mut assigner.out.used_regs) {
