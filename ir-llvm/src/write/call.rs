@@ -214,11 +214,26 @@ impl FunctionWriter<'_, '_> {
     /// LLVM's own `va_arg` takes no structs, and does not work on every target, so this walks the list itself.
     pub(super) fn next_argument(&mut self, node: &Node) -> Option<String> {
         let (triple, list, word) = (self.file.triple, self.pointer(node.a()), self.file.module.pointer().bytes());
-        let is_plain_list = ["windows", "mingw"].iter().any(|system| triple.contains(system));
+        let is_plain_list = match self.file.module[self.body.sig()].convention {
+            Convention::SystemV => false,
+            Convention::Win64 => true,
+            _ => ["windows", "mingw"].iter().any(|system| triple.contains(system)),
+        };
         let is_x86_64 = triple.starts_with("x86_64") && !is_plain_list;
         let is_aarch64 = triple.starts_with("aarch64") && !is_plain_list && !triple.contains("apple");
         let stack_field =
             self.temporary(format!("getelementptr i8, ptr {list}, i32 {}", if is_x86_64 { 8 } else { 0 }));
+        // Win64 passes a struct or a wide integer by its address.
+        if is_plain_list && triple.starts_with("x86_64") && (node.op == Op::VaArgStruct || node.ty.bytes() > word) {
+            let (address, _, next) = self.stack_argument(&stack_field, word, word);
+            self.line(format!("store i64 {next}, ptr {stack_field}"));
+            let cell = self.temporary(format!("inttoptr i64 {address} to ptr"));
+            let pointer = self.temporary(format!("load ptr, ptr {cell}"));
+            return Some(match node.op {
+                Op::VaArgStruct => format!("ptrtoint ptr {pointer} to i64"),
+                _ => format!("load {}, ptr {pointer}, align 1", type_name(node.ty)),
+            });
+        }
         if node.op == Op::VaArgStruct {
             let Passing::Struct(layout) = &self.file.module[node.sig()].params[0].passing else { return None };
             let align = stack_align(layout, self.file.module.pointer());

@@ -1,6 +1,6 @@
 //! Calls, returns and variable arguments in C.
 
-use ir_core::{CalleeFlags, Definition, Node, Op, Passing, Signature, Type, Value};
+use ir_core::{CalleeFlags, Convention, Definition, Node, Op, Passing, Signature, Type, Value};
 
 use super::function::FunctionWriter;
 use super::types::{passed, scalar, struct_result};
@@ -105,6 +105,8 @@ impl FunctionWriter<'_, '_> {
         let list = |address| format!("*(__builtin_va_list *){}", self.operand(address));
         let (first, signature) = (list(node.a()), &self.file.module[self.body.sig()]);
         Some(match (node.op, node.ty) {
+            // These builtins walk the platform's own kind of list.
+            _ if matches!(signature.convention, Convention::SystemV | Convention::Win64) => return None,
             (Op::VaCopy, _) => format!("__builtin_va_copy({first}, {});", list(node.b())),
             (Op::VaStart, _) => {
                 // Before C23, `va_start` needs a named parameter.

@@ -284,7 +284,9 @@ impl Function<'_, '_> {
     }
 
     pub fn declare_array(&mut self) {
-        let (size, align) = (self.pick(&[16, 8, 4, 24, 64, 200, 5000]), self.pick(&[8, 16, 16, 1, 4, 64]));
+        let has_large_one = self.out.body().slots().values().any(|slot| slot.size > 1000);
+        let size = self.pick(&[16, 8, 4, 24, 64, 200, if has_large_one { 48 } else { 5000 }]);
+        let align = self.pick(&[8, 16, 16, 1, 4, 64]);
         self.array(size, align);
     }
 

@@ -77,6 +77,9 @@ impl Program<'_> {
                 };
                 signature.params.push(param);
             }
+            if cfg!(target_arch = "x86_64") && self.choices.one_in(3) {
+                signature.convention = self.choices.pick(&[Convention::Win64, Convention::SystemV]);
+            }
         } else if self.choices.one_in(5) {
             signature.convention = self.choices.pick(CONVENTIONS);
         }
