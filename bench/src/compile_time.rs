@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::measure::{interleaved, run};
+use crate::measure::{interleaved, mean_user_time, run};
 use crate::setup::{Setup, Subject, count_nodes};
 use crate::table::{Table, geometric_mean, milliseconds, ratio};
 
@@ -66,11 +66,12 @@ fn file_that_fits(setup: &Setup, program: &Subject, flags: &[&str]) -> Result<Pa
 /// Our cost, and then the reference's if there is one.
 fn measure(setup: &Setup, file: &Path, compiling: &[&str]) -> Result<Vec<Cost>> {
     let compilers: Vec<&Path> = [setup.ir.as_path()].into_iter().chain(setup.peer.as_deref()).collect();
-    let invoke = |compiler: &Path, flags: &[&str]| run(Command::new(compiler).arg(file).args(flags));
-    let time = |index: usize| Ok(invoke(compilers[index / 2], [compiling, &READING][index % 2])?.1);
-    let times = interleaved(10 * setup.rounds, 2 * compilers.len(), time)?;
+    let time = |index: usize| {
+        mean_user_time(Command::new(compilers[index / 2]).arg(file).args([compiling, &READING][index % 2]))
+    };
+    let times = interleaved(5 * setup.rounds, 2 * compilers.len(), time)?;
     let cost = |(&compiler, times): (&&Path, &[f64])| {
-        let (output, _) = invoke(compiler, compiling)?;
+        let (output, _) = run(Command::new(compiler).arg(file).args(compiling))?;
         let text = String::from_utf8([output.stdout, output.stderr].concat())?;
         let size = text.lines().rev().find_map(|line| line.strip_prefix("code size = ")).context("no code size")?;
         Ok(Cost { whole: times[0], reading: times[1], code_size: size.parse()? })

@@ -21,6 +21,17 @@ pub fn run(command: &mut Command) -> Result<(Output, f64)> {
     Ok((output, user_time_so_far(UsageWho::RUSAGE_CHILDREN) - before))
 }
 
+/// The mean user CPU time of as many runs of a command as take a tenth of a second. The kernel splits CPU time into
+/// user and system time by sampling, every few milliseconds, so one short run says little.
+pub fn mean_user_time(command: &mut Command) -> Result<f64> {
+    let (mut total, mut runs) = (0.0, 0.0);
+    while total < 0.1 {
+        total += run(command)?.1;
+        runs += 1.0;
+    }
+    Ok(total / runs)
+}
+
 /// The user CPU time of some work in this process.
 #[cfg(feature = "cranelift")]
 pub fn user_time<R>(work: impl FnOnce() -> R) -> (R, f64) {
@@ -34,8 +45,7 @@ pub fn wall_time<R>(work: impl FnOnce() -> R) -> (R, f64) {
     (work(), start.elapsed().as_secs_f64())
 }
 
-/// The mean of the middle half of some samples. The kernel splits CPU time into user and system time by sampling,
-/// so the fastest run of a short command says less than an average does.
+/// The mean of the middle half of some samples.
 pub fn typical(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     let middle = &samples[samples.len() / 4..samples.len() - samples.len() / 4];
