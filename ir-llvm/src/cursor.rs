@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use memchr::{memchr, memchr2_iter, memchr3, memrchr2};
+use memchr::{memchr, memchr2, memchr2_iter, memchr3, memrchr3};
 
 use crate::error::{Error, Result, error, quote};
 
@@ -89,7 +89,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(never)]
     fn go_to_line_end(&mut self) {
-        self.offset += memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+        self.offset += memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len());
     }
 
     pub fn skip_line(&mut self) {
@@ -101,7 +101,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn continues_line(&self) -> bool {
         let before = self.text[..self.offset].iter().rfind(|byte| !matches!(byte, b' ' | b'\t'));
-        before != Some(&b'\n') && !self.is_at_end()
+        !matches!(before, Some(b'\n' | b'\r')) && !self.is_at_end()
     }
 
     #[inline]
@@ -285,7 +285,7 @@ impl<'a> Cursor<'a> {
         while let Some(distance) = memchr3(b'{', b'}', b'"', self.rest()) {
             let skipped = &self.rest()[..distance];
             self.offset += distance;
-            if memrchr2(b'\n', b';', skipped).is_some_and(|last| skipped[last] == b';') {
+            if memrchr3(b'\n', b'\r', b';', skipped).is_some_and(|last| skipped[last] == b';') {
                 self.go_to_line_end();
             } else if self.peek() == b'"' {
                 self.string()?;

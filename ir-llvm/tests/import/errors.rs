@@ -92,6 +92,7 @@ fn deep_nesting_does_not_overflow_a_small_stack() {
 fn windows_files_read_like_clean_ones() {
     let clean = ir_text::print(&import(&[SAMPLE]));
     assert_eq!(ir_text::print(&import(&[&format!("\u{feff}{}", SAMPLE.trim_end().replace('\n', "\r\n"))])), clean);
+    assert_eq!(ir_text::print(&import(&[&format!("; a comment\n{SAMPLE}").replace('\n', "\r")])), clean);
 }
 
 /// Whatever comes of it, it must not be a panic.

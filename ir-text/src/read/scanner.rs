@@ -113,7 +113,7 @@ impl<'a> Scanner<'a> {
     pub fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match rest {
-            [b'#', ..] | [b'/', b'/', ..] => Some(memchr::memchr(b'\n', rest).unwrap_or(rest.len())),
+            [b'#', ..] | [b'/', b'/', ..] => Some(memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),
             [b'/', b'*', inside @ ..] => memchr::memmem::find(inside, b"*/").map(|end| end + 4),
             _ => None,
         };

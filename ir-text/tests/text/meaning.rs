@@ -116,6 +116,7 @@ fn layout_does_not_matter() {
     let clean = ir_text::print(&parse(EXTENSIONS));
     let variants = [
         clean.replace('\n', "\r\n"),
+        format!("# a comment\n{clean}").replace('\n', "\r"),
         format!("\u{feff}{clean}"),
         clean.trim_end().to_owned(),
         format!("/* naïve */ # 表\n{clean}// no newline"),
