@@ -105,6 +105,21 @@ fn a_variadic_function_finds_its_arguments_beside_results_on_the_stack() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_callee_is_loaded_from_a_table_with_one_register_to_spare() {
+    const R10: u8 = 10;
+    let registers = Some([R10, 1, 2, 6].map(machine::Reg::int).into_iter().collect());
+    let jit = Jit::with(Config { options: Options { registers, ..Options::default() }, ..Config::default() }).unwrap();
+    let mut f = Builder::new("dispatch", Signature::new([Type::I64; 2], []));
+    let entry = f.add(f.param(0), f.param(1));
+    let (callee, zero) = (f.load(Type::I64, entry, 0), f.constant_bits(Type::I64, 0));
+    let crowded = Signature { convention: Convention::PreserveNone, ..Signature::new([Type::I64; 12], []) };
+    f.call_indirect(&crowded, callee, &[zero; 12]);
+    f.ret(&[]);
+    jit.compile(f).unwrap();
+}
+
+#[test]
 fn tail_calls_shuffle_stack_arguments_in_constant_space() {
     const COUNT: usize = 21;
     const CALLS: usize = 1_000_000;

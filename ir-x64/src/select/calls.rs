@@ -78,7 +78,13 @@ impl X64Selector<'_> {
         }
         let call = match target {
             Ok(to) => self.transfer(to, false),
-            Err(address) => Insn::on(opcode::CALL_INDIRECT, self.use_rm(address), 0),
+            Err(address) => {
+                // The arguments may leave only one register, and a load from a sum would take two.
+                let node = &self.body[address];
+                let is_one_register = node.op != Op::Load || self.body[node.a()].op != Op::Add;
+                let may_fold = is_one_register || site.signature.params.len() <= 1;
+                Insn::on(opcode::CALL_INDIRECT, self.use_rm_if(may_fold, address), 0)
+            }
         };
         self.push(call);
         if site.abi.popped_bytes != 0 {
