@@ -97,7 +97,8 @@ impl InlinePlan {
         let uses = self.summaries.uses.as_slice().get(site.callee.index());
         let is_only_use = uses.is_some_and(|uses| uses.operands == 1 && !uses.is_named_elsewhere);
         let (callee, callee_symbol) = (&self.summaries.functions[site.callee], &module[site.callee]);
-        Candidate { site, callee, callee_symbol, is_only_use, original, grown }
+        let uses = uses.map_or(0, |uses| uses.operands);
+        Candidate { site, callee, callee_symbol, is_only_use, uses, original, grown }
     }
 
     /// Decides on the calls of one function. Those in loops have the first claim on its room to grow. Calls of itself

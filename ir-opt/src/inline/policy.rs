@@ -10,6 +10,8 @@ const ALLOWANCE: u64 = 24;
 const PREFERRED_ALLOWANCE: u64 = 80;
 /// What a known argument adds to the allowance.
 const KNOWN_ARGUMENT_BONUS: u64 = 6;
+/// How much the copies of one callee may add to a module, if each use got one. Calls in loops are exempt.
+const COPIES_ALLOWANCE: u64 = 320;
 /// The most that a local function may weigh to be moved into its only caller.
 const SINGLE_CALL_LIMIT: u64 = 1500;
 /// The most that a function may weigh with copies of itself.
@@ -42,6 +44,8 @@ pub(super) struct Candidate<'a> {
     pub callee_symbol: &'a SymbolData,
     /// Whether nothing else refers to the callee, so that it need not be compiled by itself.
     pub is_only_use: bool,
+    /// How many operands of the module name the callee.
+    pub uses: u32,
     /// The caller as it is in the module.
     pub original: Size,
     /// The caller with the calls chosen so far.
@@ -94,6 +98,10 @@ impl Candidate<'_> {
             return false;
         } else if self.is_only_use {
             return growth <= SINGLE_CALL_LIMIT;
+        }
+        let is_plain = site.heat != Heat::InLoop && self.callee_symbol.inlining != Inlining::Preferred;
+        if is_plain && policy == InlinePolicy::ByCost && growth * u64::from(self.uses) > COPIES_ALLOWANCE {
+            return false;
         }
         let base = if self.callee_symbol.inlining == Inlining::Preferred { PREFERRED_ALLOWANCE } else { ALLOWANCE };
         let doublings = u32::from(site.heat == Heat::InLoop) + u32::from(policy == InlinePolicy::Aggressive);
