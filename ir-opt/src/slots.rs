@@ -10,6 +10,8 @@ use alloc::vec::Vec;
 
 use ir_core::{Body, Copier, Emitter, EntityRef, EntityVec, MemFlags, Node, Op, Rewrite, Slot, Type, Value};
 
+use crate::alias::Location;
+
 /// Larger slots are taken for arrays.
 const MAX_BYTES: u32 = Cuts::BITS;
 const MAX_TINY_BYTES: u32 = 4;
@@ -93,17 +95,13 @@ impl Place {
         match node.op {
             Op::Load | Op::Store | Op::MemCopy | Op::MemFill if node.mem_flags().is_volatile() => [None; 2],
             Op::Load | Op::Store if body[node.a()].op == Op::SlotAddr => {
-                [Place::at(body, node.a(), node.offset(), accessed_type(body, node).bytes()), None]
+                [Place::at(body, node.a(), node.offset(), Location::of(body, node).ty.bytes()), None]
             }
             Op::MemCopy => [block(node.a()), block(node.b())],
             Op::MemFill => [block(node.a()), None],
             _ => [None; 2],
         }
     }
-}
-
-fn accessed_type(body: &Body, access: &Node) -> Type {
-    if access.op == Op::Load { access.ty } else { body.ty(access.b()) }
 }
 
 impl Slots {
@@ -151,7 +149,7 @@ impl Slots {
         };
         usage.cuts |= cut_at(place.offset) | cut_at(place.offset + place.size);
         if matches!(node.op, Op::Load | Op::Store) {
-            let ty = accessed_type(body, node);
+            let ty = Location::of(body, node).ty;
             usage.spanned |= interior(place.size) << place.offset;
             usage.is_rigid |= !ty.is_int() && !ty.is_float();
         } else {

@@ -8,6 +8,7 @@ use alloc::vec::Vec;
 use ir_core::{Block, Body, EntityVec, Node, Op, OpClass, Type, Typing, Value, VectorOp};
 
 use crate::Expansions;
+use crate::alias::Location;
 use crate::loops::strides::Strides;
 
 /// What an operation costs that the target makes from others.
@@ -120,7 +121,7 @@ impl Plan {
         for value in body.values(header).filter(|&value| self.is_in_lanes(body, strides, value)) {
             let access = &body[value];
             if matches!(access.op, Op::Load | Op::Store) {
-                let ty = if access.op == Op::Load { access.ty } else { body.ty(access.b()) };
+                let ty = Location::of(body, access).ty;
                 let stride = strides.of(body, access.a()).filter(|it| it.unsigned_abs() == ty.bytes().into())?;
                 let agrees = *direction.get_or_insert(stride < 0) == (stride < 0);
                 (agrees && ty != Type::Bool && access.offset().unsigned_abs() < MAX_OFFSET).then_some(())?;
