@@ -185,8 +185,9 @@ impl Body {
 
     /// The phis of a block.
     #[inline]
-    pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
-        self.values(block).take_while(|&value| self[value].op == Op::Phi)
+    pub fn phis(&self, block: Block) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        let values = self.values(block);
+        values.clone().take(values.take_while(|&value| self[value].op == Op::Phi).count())
     }
 
     /// The last node of a block.

@@ -76,7 +76,7 @@ impl Region {
 
     fn pays(&self, draft: &mut Draft) -> bool {
         let mut cost = self.cost;
-        for phi in self.phis(draft.body()) {
+        for phi in draft.body().phis(self.join) {
             self.merged_input(draft, self.blocks[0], phi, &mut |draft, select| {
                 cost += selection_cost(draft.body(), &select);
                 // It stands for the selection, and is no input of the phi.
@@ -84,10 +84,6 @@ impl Region {
             });
         }
         cost <= if self.is_predictable { 0 } else { MAX_COST + (self.branches - 1) * NESTED_BRANCH_COST }
-    }
-
-    fn phis(&self, body: &Body) -> impl Iterator<Item = Value> + use<> {
-        body.values(self.join).take(body.phis(self.join).count())
     }
 
     /// What a phi of the join gets when control passes `block`. `select` makes the selections.
@@ -119,7 +115,7 @@ impl Region {
     fn straighten(&self, draft: &mut Draft) {
         let (head, last) = (self.blocks[0], self.blocks[self.blocks.len() - 1]);
         let position = draft.body().edge_position(last, self.join) as u32;
-        for phi in self.phis(draft.body()) {
+        for phi in draft.body().phis(self.join) {
             let input = self.merged_input(draft, head, phi, &mut |draft, select| draft.push(select));
             draft.set_phi_operand(phi, position, input);
         }
