@@ -2,7 +2,7 @@
 
 use ir_core::Type;
 
-use super::constant_expression::is_expression_word;
+use super::constant_expression::{is_expression_word, open_operands};
 use super::{Constant, File};
 use crate::cursor::{Cursor, decimal, unescape};
 use crate::error::{Result, error, unsupported};
@@ -99,6 +99,20 @@ impl<'a> File<'a> {
         let word = text.word();
         let closing: &[u8] = match self.types[ty].shape {
             _ if is_zero_word(word) => return Ok(()),
+            Shape::Vector { lane: Ty::POINTER, len } if word == b"getelementptr" => {
+                open_operands(text, word, offset)?;
+                let addresses = self.nested(offset, |file| file.element_addresses(text, len as usize))?;
+                text.expect(b')')?;
+                let kind = Kind::of(self.module.pointer());
+                return (0..).zip(addresses).try_for_each(|(index, constant)| {
+                    sink.piece(Piece {
+                        bit_offset: bit_offset + index * u64::from(kind.bits()),
+                        kind,
+                        constant,
+                        offset,
+                    })
+                });
+            }
             _ if is_expression_word(word) => {
                 return Err(unsupported(offset, "a constant expression that is not a scalar"));
             }

@@ -2,12 +2,16 @@
 
 use cranelift_entity::entity_impl;
 use ir_core::{Op, Symbol};
+use smallvec::{SmallVec, smallvec};
 
 use super::File;
 use crate::cursor::Cursor;
 use crate::error::{Result, error, quote, unsupported};
 use crate::lower::Kind;
-use crate::types::Ty;
+use crate::types::{Shape, Ty};
+
+/// The lanes of a vector constant, or one scalar.
+type Lanes = SmallVec<[Constant; 1]>;
 
 /// The value of a scalar constant.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +44,18 @@ pub fn is_expression_word(word: &[u8]) -> bool {
         || matches!(word, b"extractelement" | b"insertelement" | b"shufflevector" | b"icmp" | b"select" | b"ptrauth")
 }
 
+/// Skips the flags of an expression that starts at `offset`, and its opening parenthesis.
+pub(super) fn open_operands(text: &mut Cursor<'_>, word: &[u8], offset: usize) -> Result<()> {
+    while !text.eat(b'(') {
+        match text.peek_word() {
+            b"inbounds" | b"nuw" | b"nsw" | b"nusw" => drop(text.word()),
+            b"inrange" => (0..2).try_for_each(|_| text.skip_item())?,
+            _ => return Err(unsupported(offset, format_args!("this form of the constant expression {}", quote(word)))),
+        }
+    }
+    Ok(())
+}
+
 impl<'a> File<'a> {
     #[inline]
     pub(super) fn address_of_global(&mut self, text: &mut Cursor<'a>) -> Result<Constant> {
@@ -57,20 +73,9 @@ impl<'a> File<'a> {
         if matches!(word, b"dso_local_equivalent" | b"no_cfi") {
             return self.scalar_constant(text, ty, kind);
         }
-        while !text.eat(b'(') {
-            match text.peek_word() {
-                b"inbounds" | b"nuw" | b"nsw" | b"nusw" => drop(text.word()),
-                b"inrange" => (0..2).try_for_each(|_| text.skip_item())?,
-                _ => {
-                    return Err(unsupported(
-                        offset,
-                        format_args!("this form of the constant expression {}", quote(word)),
-                    ));
-                }
-            }
-        }
+        open_operands(text, word, offset)?;
         let (found, constant) = match word {
-            b"getelementptr" => (Ty::POINTER, self.element_address(text)?),
+            b"getelementptr" => (Ty::POINTER, self.element_addresses(text, 1)?[0]),
             b"blockaddress" => (Ty::POINTER, self.block_address(text)?),
             b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" | b"trunc" | b"bitcast" => self.cast(text, kind)?,
             b"add" => (ty, self.arithmetic(text, Op::Add, ty, kind)?),
@@ -125,33 +130,61 @@ impl<'a> File<'a> {
         Ok(self.combine(op, kind, a, b))
     }
 
-    fn element_address(&mut self, text: &mut Cursor<'a>) -> Result<Constant> {
+    /// Parses an operand of `getelementptr`, which is a vector of `len` lanes or a scalar that stands for each.
+    fn lanes_of(&mut self, text: &mut Cursor<'a>, ty: Ty, len: usize) -> Result<(Kind, Lanes)> {
+        match self.types[ty].shape {
+            Shape::Vector { lane, len: own }
+                if own as usize == len
+                    && let Some(kind) = self.types[lane].scalar =>
+            {
+                let (mut pieces, mut lanes) = (Vec::new(), smallvec![Constant::Bits(0); len]);
+                self.constant(text, ty, 0, &mut pieces)?;
+                for piece in pieces {
+                    lanes[(piece.bit_offset / u64::from(kind.bits())) as usize] = piece.constant;
+                }
+                Ok((kind, lanes))
+            }
+            _ => self.value_of_scalar_type(text, ty).map(|(kind, constant)| (kind, smallvec![constant; len])),
+        }
+    }
+
+    /// Parses the operands of a `getelementptr` that yields `len` pointers.
+    pub(super) fn element_addresses(&mut self, text: &mut Cursor<'a>, len: usize) -> Result<Lanes> {
         let pointer = Kind::of(self.module.pointer());
         let mut ty = self.ty(text)?;
         text.expect(b',')?;
-        let mut address = self.operand_of_type(text, Ty::POINTER)?;
-        let mut distance = 0u128;
+        let (offset, base_type) = (text.offset(), self.ty(text)?);
+        self.check_type(offset, self.types.lane(base_type), Ty::POINTER)?;
+        let (_, mut addresses) = self.lanes_of(text, base_type, len)?;
+        let mut distances: SmallVec<[u128; 1]> = smallvec![0; len];
         let mut is_first = true;
         while text.eat(b',') {
-            let offset = text.offset();
-            let index = match self.any_operand(text)? {
-                (kind, Constant::Bits(bits)) => kind.signed(bits),
-                (kind, index) if is_first && kind == pointer => {
-                    let scaled = self.combine(Op::Mul, pointer, index, Constant::Bits(self.types[ty].size.into()));
-                    address = self.combine(Op::Add, pointer, address, scaled);
-                    0
+            let (offset, index_type, outer) = (text.offset(), self.ty(text)?, ty);
+            let (kind, indices) = self.lanes_of(text, index_type, len)?;
+            for ((address, distance), index) in addresses.iter_mut().zip(&mut distances).zip(indices) {
+                let index = match index {
+                    Constant::Bits(bits) => kind.signed(bits),
+                    _ if is_first && kind == pointer => {
+                        let scaled = self.combine(Op::Mul, pointer, index, Constant::Bits(self.types[ty].size.into()));
+                        *address = self.combine(Op::Add, pointer, *address, scaled);
+                        0
+                    }
+                    _ => return Err(unsupported(offset, "an address as an inner index of a constant")),
+                };
+                let mut member_offset = None;
+                if !is_first {
+                    (ty, member_offset) =
+                        self.types.step_into(outer, Some(index)).map_err(|message| error(offset, message))?;
                 }
-                _ => return Err(unsupported(offset, "an address as an inner index of a constant")),
-            };
-            let mut member_offset = None;
-            if !std::mem::take(&mut is_first) {
-                (ty, member_offset) =
-                    self.types.step_into(ty, Some(index)).map_err(|message| error(offset, message))?;
+                let step = member_offset.map_or((index as u128).wrapping_mul(self.types[ty].size.into()), u128::from);
+                *distance = distance.wrapping_add(step);
             }
-            let step = member_offset.map_or((index as u128).wrapping_mul(self.types[ty].size.into()), u128::from);
-            distance = distance.wrapping_add(step);
+            is_first = false;
         }
-        Ok(self.combine(Op::Add, pointer, address, Constant::Bits(distance & pointer.mask())))
+        for (address, distance) in addresses.iter_mut().zip(distances) {
+            *address = self.combine(Op::Add, pointer, *address, Constant::Bits(distance & pointer.mask()));
+        }
+        Ok(addresses)
     }
 
     fn combine(&mut self, op: Op, kind: Kind, a: Constant, b: Constant) -> Constant {
