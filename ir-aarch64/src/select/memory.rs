@@ -145,10 +145,6 @@ impl Muncher<'_> {
                 let to = self.def(value);
                 self.push(Insn::add(to, if node.op == Op::FrameAddr { FP.into() } else { STACK }, 0));
             }
-            Op::StackRestore => {
-                let saved = self.use_reg(node.a());
-                self.push(Insn::add(STACK, saved, 0));
-            }
             Op::StackFree => {
                 let size = self.use_reg(node.a());
                 self.round_up(SCRATCH2, size, STACK_ALIGN);

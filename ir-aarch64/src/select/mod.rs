@@ -23,7 +23,7 @@ use ir_core::machine::{
 use ir_core::{Body, Convention, Node, Op, Type, Typing, Value};
 
 pub(crate) use self::vector::takes as takes_vector;
-use crate::insn::{Access, Base, Insn};
+use crate::insn::{Access, Base, Insn, STACK};
 use crate::regs::{ALLOCATABLE, FP, LR, SP};
 use crate::{Aarch64, State};
 
@@ -122,7 +122,7 @@ impl<'a> Selector<'a> for Muncher<'a> {
             Store => self.store_node(node),
             MemCopy | MemFill => self.block_operation(node),
             AtomicLoad | AtomicStore | AtomicRmw | AtomicCas | Fence => self.atomic(value, node),
-            Alloca | StackFree | StackSave | StackRestore | FrameAddr => self.stack(value, node),
+            Alloca | StackFree | StackSave | FrameAddr => self.stack(value, node),
             ThreadAddr | ThreadWord => self.thread_local(value, node),
             VaStart | VaCopy | VaArg | VaArgStruct | VaArgWide => self.variadic(value, node),
             Opaque | ReadReg | WriteReg => self.register(value, node),
@@ -157,6 +157,12 @@ impl<'a> Selector<'a> for Muncher<'a> {
         self.round_up(to, from, align);
         self.end();
         aligned
+    }
+
+    fn set_stack_pointer(&mut self, to: VReg) {
+        (self.out.frame.has_pointer, self.out.frame.is_dynamic) = (true, true);
+        let to = self.read(to);
+        self.emit(Insn::add(STACK, to, 0));
     }
 
     fn copy_large(&mut self, to: Memory, from: Memory, size: u32) {

@@ -6,8 +6,9 @@
 //! 4. the saved floating-point registers;
 //! 5. the target's linkage: the other saved registers and the return address.
 //!
-//! The function's own arguments come next. The stack is aligned to 16 bytes at a call and is never realigned: a slot
-//! that needs more is padded, and its address is rounded up at run time.
+//! The function's own arguments come next. The stack is aligned to 16 bytes at a call. A slot that needs more is padded,
+//! and its address is rounded up at run time. For an argument that needs more, the stack pointer is lowered around
+//! the call.
 
 use super::{CodegenError, FixedFrame, RegSet};
 use crate::SlotData;

@@ -152,11 +152,15 @@ impl Abi {
             Abi::Cdecl => None,
         };
         let pieces = in_registers.unwrap_or_else(|| {
-            let is_packed =
-                self == Abi::Apple64 && !is_variadic && (shape.layout.is_none() || float_members(&shape).is_some());
-            let unit = if is_packed { shape.align } else { WORD };
-            let is_word_aligned = self == Abi::Cdecl && (shape.ty != Type::I128 || is_variadic);
-            let align = if is_word_aligned { WORD } else { shape.align.max(unit) };
+            let packed = if shape.layout.is_none() { Some(shape.align) } else { float_members(&shape) };
+            let packed = packed.filter(|_| self == Abi::Apple64 && !is_variadic);
+            let unit = packed.unwrap_or(WORD);
+            let align = match self {
+                _ if packed.is_some() => unit,
+                Abi::Cdecl if shape.ty != Type::I128 || is_variadic => WORD,
+                Abi::Aapcs64 | Abi::Apple64 => shape.align.clamp(WORD, 16),
+                _ => shape.align.max(WORD),
+            };
             let (start, size) = (cursor.stack.next_multiple_of(align), shape.size.next_multiple_of(unit));
             cursor.stack = start + size;
             smallvec![Piece { offset: 0, size, location: Location::Stack(start) }]

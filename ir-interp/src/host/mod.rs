@@ -185,10 +185,13 @@ impl Interpreter<'_> {
             }
             Argument::Struct(copy) => copy.clone(),
         };
+        let align = if let Passing::Struct(layout) = &param.passing { layout.align.max(16) } else { 16 };
+        if align > 64 {
+            return Err(Cause::Unsupported("host calls and variadic calls with a struct aligned to over 64 bytes"));
+        }
         if !is_indirect {
             return Ok(bytes);
         }
-        let align = if let Passing::Struct(layout) = &param.passing { layout.align.max(16) } else { 16 };
         Ok(Blob::of_scalar(Type::POINTER, Scalar::word(self.memory.push_blob(&bytes, align as usize)?)))
     }
 

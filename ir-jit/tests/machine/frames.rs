@@ -52,6 +52,33 @@ fn slots_and_allocas_of_any_size_are_aligned_and_apart() {
     std::thread::Builder::new().stack_size(16 << 20).spawn(run).unwrap().join().unwrap();
 }
 
+/// The callee gives the address of its copy. The `alloca` tries the stack pointer at each multiple of 16.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_struct_argument_is_as_aligned_as_its_type() {
+    for ((name, jit), align) in jits().iter().flat_map(|jit| [32, 64, 4096].map(|align| (jit, align))) {
+        let mut module = Module::default();
+        let param = Param { ty: Type::POINTER, passing: Passing::Struct(Layout::opaque(align, align).into()) };
+        let signature = Signature::from_params([param], [Type::POINTER.into()]);
+        let mut f = module.build("callee", signature.clone());
+        f.ret(&[f.param(0)]);
+        let callee = f.finish().unwrap();
+
+        let mut f = module.build("caller", Signature::of::<Unary>());
+        let (original, callee) = (f.slot(SlotData { size: align, align }), f.address_of(callee));
+        let (memory, callee) = (f.alloca(f.param(0), 16), f.opaque(callee));
+        f.store_with(memory, 0, f.param(0), MemFlags::default().volatile());
+        let copy = f.call_indirect(&signature, callee, &[original])[0];
+        let kept = f.load_with(Type::POINTER, memory, 0, MemFlags::default().volatile());
+        let misalignment = f.and(copy, align - 1);
+        let sum = f.add(misalignment, kept);
+        f.ret(&[sum]);
+        f.finish().unwrap();
+        let caller = jit.compile_module(&module).unwrap().function("caller").unwrap().typed::<Unary>().unwrap();
+        (16..=64).step_by(16).for_each(|depth| assert_eq!(unsafe { caller.call(depth) }, depth, "{name}: {align}"));
+    }
+}
+
 #[test]
 fn a_loop_that_restores_the_stack_does_not_exhaust_it() {
     for (name, jit) in jits() {

@@ -190,7 +190,7 @@ impl<'a> Selector<'a> for X64Selector<'a> {
             Op::ReadReg | Op::WriteReg => return self.machine_register(value, node),
             Op::FrameAddr | Op::StackSave => self.stack_address(value, node),
             Op::Alloca => self.alloca(value, node),
-            Op::StackFree | Op::StackRestore => self.release_stack(node),
+            Op::StackFree => self.free_stack(node),
             Op::VaStart => self.va_start(node),
             Op::VaArg | Op::VaArgStruct | Op::VaArgWide => self.va_arg(value, node),
             Op::VaCopy => self.va_copy(node),
@@ -230,6 +230,12 @@ impl<'a> Selector<'a> for X64Selector<'a> {
         self.push(Insn::op(opcode::LEA.wide(word), to, Rm::at(address, (align - 1) as i32)));
         self.single(Insn::alu(Alu::And, word, to, align.wrapping_neg() as i32));
         aligned
+    }
+
+    fn set_stack_pointer(&mut self, to: VReg) {
+        self.move_stack_pointer();
+        let from = self.read(to);
+        self.single(Insn::Copy { ty: self.word, to: RSP.into(), from });
     }
 
     fn copy_large(&mut self, to: Memory, from: Memory, size: u32) {

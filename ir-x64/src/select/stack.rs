@@ -44,7 +44,7 @@ impl X64Selector<'_> {
         self.single(Insn::Copy { ty: self.word, to, from: from.into() });
     }
 
-    fn move_stack_pointer(&mut self) {
+    pub(super) fn move_stack_pointer(&mut self) {
         (self.out.frame.has_pointer, self.out.frame.is_dynamic) = (true, true);
     }
 
@@ -86,13 +86,9 @@ impl X64Selector<'_> {
         self.end();
     }
 
-    pub(super) fn release_stack(&mut self, node: &Node) {
+    pub(super) fn free_stack(&mut self, node: &Node) {
         self.move_stack_pointer();
-        let insn = if node.op == Op::StackFree {
-            Insn::op(Alu::Add.to_reg().wide(self.word), RSP, self.stack_bytes(node.a(), 0))
-        } else {
-            Insn::Copy { ty: self.word, to: RSP.into(), from: self.use_any(node.a()) }
-        };
-        self.single(insn);
+        let bytes = self.stack_bytes(node.a(), 0);
+        self.single(Insn::op(Alu::Add.to_reg().wide(self.word), RSP, bytes));
     }
 }

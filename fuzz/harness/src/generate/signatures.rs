@@ -109,7 +109,10 @@ impl Program<'_> {
         while Layout::of(&members).size as usize > Pointer::PLAIN_ROOM {
             members.pop();
         }
-        Arc::new(Layout::of(&members))
+        let layout = Layout::of(&members);
+        let widest = if layout.size <= 32 { 32 } else { 16 };
+        let align = layout.align.max(self.choices.pick(&[1, 1, 1, 1, 16, widest]));
+        Arc::new(Layout { size: layout.size.next_multiple_of(align), align, ..layout })
     }
 }
 

@@ -5,7 +5,7 @@ use super::{Abi, MAX_ARGUMENTS, ROW_BYTES};
 
 const PRELUDE: &str = r#"
 int puts(const char *);
-_Alignas(16) unsigned char sent[ROWS][ROW_BYTES], received[ROWS][ROW_BYTES];
+_Alignas(64) unsigned char sent[ROWS][ROW_BYTES], received[ROWS][ROW_BYTES];
 #define SENT(type, row) (*(type *)sent[row])
 #define RECEIVED(type, row) (*(type *)received[row])
 

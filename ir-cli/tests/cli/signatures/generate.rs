@@ -119,6 +119,10 @@ impl Generator<'_> {
         let max_align = if self.abi.platform.pointer == Type::I32 { max_align.min(4) } else { max_align };
         let uniform = (self.random.u8(..3) == 0).then(|| self.scalar(FIRST_MEMBER));
         let (mut members, mut layout) = (String::new(), Layout::opaque(0, 1));
+        if max_align > 1 && self.random.u8(..6) == 0 {
+            layout.align = 16 << self.random.u32(..3);
+            members = format!("_Alignas({}) ", layout.align);
+        }
         for member in 0..self.random.usize(1..=4) {
             let Scalar { name, ty, .. } = uniform.clone().unwrap_or_else(|| self.scalar(FIRST_MEMBER));
             let (count, align) =

@@ -75,7 +75,9 @@ pub struct Assignment {
     pub unpassed: Vec<(u32, SlotData)>,
     /// The size of the argument area, in whole words. It saturates.
     pub stack_bytes: u32,
-    /// How many of those bytes the callee takes off the stack.
+    /// The most that a parameter in the argument area is aligned to, or 0 if there is none.
+    pub stack_align: u32,
+    /// How many bytes of the area the callee takes off the stack.
     pub popped_bytes: u32,
     /// How many argument registers of each [`RegClass`] are used up.
     pub used_regs: [usize; 2],
@@ -90,6 +92,7 @@ impl Assignment {
         results: Vec::new(),
         unpassed: Vec::new(),
         stack_bytes: 0,
+        stack_align: 0,
         popped_bytes: 0,
         used_regs: [0; 2],
         has_plain_params: true,
@@ -106,6 +109,7 @@ impl Assignment {
         let is_variadic = signature.variadic_from.is_some();
         let mut assigner = Assigner { rules, out: self, value: 0, is_variadic, is_unnamed: false };
         let has_stack_results = assigner.results(&signature.results);
+        assigner.out.stack_align = 0;
         if has_stack_results && is_variadic && rules.is_positional {
             // A `va_list` could not step from the registers' home over the results to the other arguments.
             [RegClass::Int, RegClass::Float].into_iter().for_each(|class| assigner.exhaust(class));
@@ -278,9 +282,15 @@ impl Assigner<'_> {
         self.out.used_regs[class as usize] = self.rules.args[class as usize].len();
     }
 
+    /// Aligns what comes next in the argument area, whatever the convention's usual limit.
+    fn align_stack(&mut self, align: u32) {
+        self.out.stack_bytes = round_up(self.out.stack_bytes, align);
+        self.out.stack_align = self.out.stack_align.max(align);
+    }
+
     fn reserve(&mut self, size: u32, align: u32) -> u32 {
-        let align = align.min(self.rules.max_stack_align);
-        let offset = round_up(self.out.stack_bytes, align);
+        self.align_stack(align.min(self.rules.max_stack_align));
+        let offset = self.out.stack_bytes;
         self.out.stack_bytes = offset.saturating_add(size);
         offset
     }
@@ -325,7 +335,7 @@ impl Assigner<'_> {
         let fits = rule != WideRule::Stack && self.free_regs(RegClass::Int) >= count as usize;
         if count > 2 && !self.is_unnamed {
             // Even a platform that aligns nothing else beyond a word aligns these, but `va_arg` takes word after word.
-            self.out.stack_bytes = round_up(self.out.stack_bytes, ty.bytes());
+            self.align_stack(ty.bytes());
         }
         let start = if fits { None } else { Some(self.reserve(ty.bytes(), ty.bytes())) };
         if !fits && matches!(rule, WideRule::EvenPair | WideRule::LastPair) {
@@ -357,7 +367,7 @@ impl Assigner<'_> {
                     let reg = regs.get(*used).filter(|_| !self.is_variadic);
                     *used += 1;
                     let place = reg.map(|&reg| Place::Reg(reg)).unwrap_or_else(|| {
-                        self.out.stack_bytes = round_up(self.out.stack_bytes, ty.bytes());
+                        self.align_stack(ty.bytes());
                         Place::Stack(self.reserve(ty.bytes(), ty.bytes()))
                     });
                     self.push(ty, place, Content::Value);
@@ -389,7 +399,8 @@ impl Assigner<'_> {
                     self.exhaust(class);
                 }
                 if self.rules.is_stack_packed && !self.is_unnamed && class == RegClass::Float {
-                    let offset = self.reserve(layout.size, layout.align);
+                    // As an array of its members, however the struct itself is aligned.
+                    let offset = self.reserve(layout.size, chunks[0].ty.bytes());
                     return self.push(word, Place::Stack(offset), Content::Struct(whole));
                 }
             }

@@ -8,7 +8,8 @@ use cranelift_entity::packed_option::PackedOption;
 use super::memory::{Memory, address_of, copy_bytes, copy_to_slot, pointee, temporary_slot};
 use super::{Safepoint, Selector, rules_of};
 use crate::machine::{
-    Assignment, CallingRules, CodegenError, Content, FrameArea, OperandRole, Piece, Place, Reg, RegSet, VReg,
+    Assignment, CallingRules, CodegenError, Content, FrameArea, OperandRole, Piece, Place, Reg, RegSet, STACK_ALIGN,
+    VReg,
 };
 use crate::{CallFlags, CalleeFlags, EntityRef, Node, Op, Passing, Routine, Signature, SlotData, Value};
 
@@ -309,6 +310,8 @@ fn any_call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), C
         results = temporary_slot(selector, extent);
         result_area = Some(address_of(selector, results));
     }
+    let old_stack_pointer =
+        (abi.stack_align > STACK_ALIGN && !site.is_tail).then(|| realign(selector, abi.stack_align));
     send(selector, &abi.params, args, if site.is_tail { INCOMING } else { OUTGOING }, result_area);
     selector.call(&site)?;
     if site.is_tail {
@@ -320,6 +323,9 @@ fn any_call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), C
         selector.code.returns_twice |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
         let bundle = selector.code.insts.len();
         receive(selector, &site, value, args, results);
+        if let Some(address) = old_stack_pointer {
+            selector.set_stack_pointer(address);
+        }
         if let Some(mut safepoint) = safepoint {
             safepoint.from_end += (selector.code.insts.len() - 1 - bundle) as u32;
             selector.out.safepoints.push(safepoint);
@@ -330,6 +336,20 @@ fn any_call<'a, S: Selector<'a>>(selector: &mut S, value: Value) -> Result<(), C
     }
     selector.out.callee_abi = Some(abi);
     Ok(())
+}
+
+/// Lowers the stack pointer to a multiple of `align`, and returns where it was.
+#[cold]
+fn realign<'a, S: Selector<'a>>(selector: &mut S, align: u32) -> VReg {
+    let pointer = selector.unit.module.pointer();
+    // The step is less than a page, so from a place that has been touched it cannot skip the stack's guard.
+    let touched = selector.temporary(pointer);
+    selector.load(touched, pointer, OUTGOING);
+    let old = address_of(selector, OUTGOING);
+    let lowest = address_of(selector, OUTGOING.plus(STACK_ALIGN.wrapping_sub(align)));
+    let aligned = selector.align_up(lowest, align);
+    selector.set_stack_pointer(aligned);
+    old
 }
 
 /// Finds the slot of a call's references, before any of the call's instructions are selected.
@@ -421,6 +441,8 @@ fn tail_call_obstacle<'a, S: Selector<'a>>(selector: &S, site: &CallSite<'_>, ar
     };
     if callee.stack_bytes > own.stack_bytes {
         Some("the callee takes more stack for its arguments than this function")
+    } else if callee.stack_align > own.stack_align.max(STACK_ALIGN) {
+        Some("the callee needs its arguments more aligned than this function's are")
     } else if callee.popped_bytes != own.popped_bytes {
         Some("the callee pops a different number of bytes")
     } else if !(preserved - site.rules.preserved).is_empty() {

@@ -61,7 +61,7 @@ pub trait Selector<'a>: DerefMut<Target = Selection<'a, Self::Insn>> {
     /// The registers that can hold values, now that [`Selected::frame`] is complete.
     fn allocatable(&self) -> RegSet;
 
-    /// Selects a node. Phis, parameters, jumps, calls, returns and inline code do not come here.
+    /// Selects a node. Phis, parameters, jumps, calls, returns, inline code and `StackRestore` do not come here.
     fn node(&mut self, value: Value, node: &Node) -> Result<(), CodegenError>;
 
     /// Loads a `ty`.
@@ -75,6 +75,9 @@ pub trait Selector<'a>: DerefMut<Target = Selection<'a, Self::Insn>> {
 
     /// Rounds an address up to a multiple of a power of two.
     fn align_up(&mut self, address: VReg, align: u32) -> VReg;
+
+    /// Moves the stack pointer, and [`FrameArea::Outgoing`](super::FrameArea::Outgoing) with it.
+    fn set_stack_pointer(&mut self, to: VReg);
 
     /// Copies more than [`MAX_UNROLLED_COPY`](Self::MAX_UNROLLED_COPY) bytes, without a call.
     fn copy_large(&mut self, to: Memory, from: Memory, size: u32);
@@ -246,8 +249,10 @@ pub fn select_function<'a, S: Selector<'a>>(selector: &mut S) -> Result<(), Code
 /// A table spares the other nodes one of two indirect jumps.
 const IS_SELECTED_BY_DRIVER: [bool; Op::ALL.len()] = {
     let mut table = [false; Op::ALL.len()];
-    let mut ops =
-        [Op::Param, Op::Result, Op::Call, Op::CallRoutine, Op::TailCall, Op::Return, Op::InlineCode].as_slice();
+    let mut ops = {
+        use Op::*;
+        [Param, Result, Call, CallRoutine, TailCall, Return, InlineCode, StackRestore].as_slice()
+    };
     while let [op, rest @ ..] = ops {
         (table[*op as usize], ops) = (true, rest);
     }
@@ -282,6 +287,10 @@ fn select_block<'a, S: Selector<'a>>(selector: &mut S, block: Block, number: Blo
             Op::Call | Op::CallRoutine | Op::TailCall => calls::call(selector, value, node)?,
             Op::Return => calls::ret(selector, node),
             Op::InlineCode => calls::inline_code(selector, value),
+            Op::StackRestore => {
+                let saved = selector.vreg(node.a());
+                selector.set_stack_pointer(saved);
+            }
             _ => continue,
         }
         selector.finish_node(first, value);
