@@ -1,5 +1,12 @@
 //! Inputs made from a number, for runs that can be repeated without a corpus.
 
+/// The first `count` seeds. `IR_FUZZ_SEEDS` multiplies their number, and may be a fraction.
+pub fn first(count: u32) -> std::ops::Range<u64> {
+    let factor =
+        std::env::var("IR_FUZZ_SEEDS").map_or(1.0, |factor| factor.parse().expect("IR_FUZZ_SEEDS is a number"));
+    0..(f64::from(count) * factor).ceil() as u64
+}
+
 /// Random bytes.
 pub fn bytes(seed: u64, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];

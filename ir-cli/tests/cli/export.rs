@@ -1,5 +1,6 @@
 //! `--emit-c` and `--emit-llvm`, and names that could be taken for the syntax of an output.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use ir_core::{Data, Definition, Module, Signature, Type};
@@ -42,10 +43,14 @@ impl Language {
 
     /// Has an `ir` command print its program, compiles that, and returns the command that runs it.
     pub fn build(self, ir: &mut Command, scratch: &Scratch) -> Command {
-        let [flag, source, compiler] = self.tools();
-        let (source, program) = (scratch.path(source), scratch.path("program.exe"));
-        stdout(ir.args([flag, "-o"]).arg(&source));
-        stdout(Command::new(compiler).arg(source).args(["-w", "-lm", "-o"]).arg(&program));
+        self.compile(&stdout(ir.arg(self.flag())), &[], scratch)
+    }
+
+    /// Compiles a text and links it with other files, and returns the command that runs the program.
+    pub fn compile(self, text: &str, others: &[PathBuf], scratch: &Scratch) -> Command {
+        let [_, source, compiler] = self.tools();
+        let (source, program) = (scratch.file(source, text), scratch.path("program.exe"));
+        stdout(Command::new(compiler).arg(source).args(others).args(["-w", "-lm", "-o"]).arg(&program));
         Command::new(program)
     }
 }

@@ -7,6 +7,7 @@ mod explain;
 mod export;
 mod flags;
 mod foreign;
+mod generated;
 mod import;
 mod manual;
 mod objects;
@@ -27,6 +28,7 @@ fn main() -> std::process::ExitCode {
         export::tests(),
         flags::tests(),
         foreign::tests(),
+        generated::tests(),
         import::tests(),
         manual::tests(),
         objects::tests(),

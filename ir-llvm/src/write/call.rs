@@ -71,6 +71,12 @@ struct SavedRegisters {
 }
 
 impl File<'_> {
+    fn is_win64(&self, signature: &Signature) -> bool {
+        let is_default =
+            || self.triple.starts_with("x86_64") && ["windows", "mingw"].iter().any(|os| self.triple.contains(os));
+        signature.convention == Convention::Win64 || (signature.convention != Convention::SystemV && is_default())
+    }
+
     /// The convention and the result with its attributes.
     fn convention_and_result(&self, signature: &Signature) -> String {
         let convention = match signature.convention {
@@ -137,8 +143,12 @@ impl FunctionWriter<'_, '_> {
         let is_outside = callee.op == Op::SymbolAddr
             && *module[module.resolve(callee.symbol())].definition() == Definition::External;
         let has_fields = |param: &Param| matches!(&param.passing, Passing::Struct(layout) | Passing::StructResult(layout) if !layout.fields.is_empty());
-        (!is_outside || !signature.params.iter().any(has_fields))
-            .then(|| self.call_instruction(signature, operands[0], &operands[1..]))
+        // LLVM passes these in two halves, and Win64 by address.
+        let has_wide_integer = self.file.is_win64(signature)
+            && signature.params.iter().chain(&signature.results).any(|param| param.ty == Type::I128);
+        let differs_from_c = has_wide_integer || (is_outside && signature.params.iter().any(has_fields));
+        let meets_c = is_outside || signature.variadic_from.is_some();
+        (!differs_from_c || !meets_c).then(|| self.call_instruction(signature, operands[0], &operands[1..]))
     }
 
     pub(super) fn call(&mut self, value: Value, node: &Node) -> Option<()> {
@@ -181,13 +191,15 @@ impl FunctionWriter<'_, '_> {
         format!("ret {} {}", result_type(signature), self.temporary(call))
     }
 
-    /// LLVM guarantees a tail call only between functions of one signature.
+    /// LLVM guarantees a tail call only between functions of one signature, whose results are in registers.
     pub(super) fn tail_call(&mut self, node: &Node) -> Option<String> {
         let signature = &self.file.module[node.sig()];
         let is_guaranteed = !node.call_flags().contains(CallFlags::MAY_CALL) && node.sig() == self.body.sig();
+        let registers: u32 = signature.results.iter().map(|result| result.ty.bytes().div_ceil(8)).sum();
+        let is_in_registers = signature.results.len() < 2 || registers <= 2;
         let marker = match signature.params.iter().any(is_struct) {
             true => "",
-            false if is_guaranteed && signature.variadic_from.is_none() => "musttail ",
+            false if is_guaranteed && is_in_registers && signature.variadic_from.is_none() => "musttail ",
             false => "tail ",
         };
         let call = self.node_call(node)?;
@@ -214,17 +226,13 @@ impl FunctionWriter<'_, '_> {
     /// LLVM's own `va_arg` takes no structs, and does not work on every target, so this walks the list itself.
     pub(super) fn next_argument(&mut self, node: &Node) -> Option<String> {
         let (triple, list, word) = (self.file.triple, self.pointer(node.a()), self.file.module.pointer().bytes());
-        let is_plain_list = match self.file.module[self.body.sig()].convention {
-            Convention::SystemV => false,
-            Convention::Win64 => true,
-            _ => ["windows", "mingw"].iter().any(|system| triple.contains(system)),
-        };
-        let is_x86_64 = triple.starts_with("x86_64") && !is_plain_list;
-        let is_aarch64 = triple.starts_with("aarch64") && !is_plain_list && !triple.contains("apple");
+        let is_win64 = self.file.is_win64(&self.file.module[self.body.sig()]);
+        let is_x86_64 = triple.starts_with("x86_64") && !is_win64;
+        let is_aarch64 = triple.starts_with("aarch64") && !triple.contains("apple");
         let stack_field =
             self.temporary(format!("getelementptr i8, ptr {list}, i32 {}", if is_x86_64 { 8 } else { 0 }));
         // Win64 passes a struct or a wide integer by its address.
-        if is_plain_list && triple.starts_with("x86_64") && (node.op == Op::VaArgStruct || node.ty.bytes() > word) {
+        if is_win64 && (node.op == Op::VaArgStruct || node.ty.bytes() > word) {
             let (address, _, next) = self.stack_argument(&stack_field, word, word);
             self.line(format!("store i64 {next}, ptr {stack_field}"));
             let cell = self.temporary(format!("inttoptr i64 {address} to ptr"));

@@ -16,8 +16,10 @@ type Main = extern "C" fn() -> i32;
 /// What `main` returns, and the contents of the writable data that is visible outside the module.
 #[derive(Debug)]
 pub struct Outcome {
-    status: i32,
-    data: Vec<(String, Vec<u8>)>,
+    /// What `main` returns.
+    pub status: i32,
+    /// The name and the bytes of each object.
+    pub data: Vec<(String, Vec<u8>)>,
 }
 
 /// The data objects that are part of the outcome, with their sizes.
@@ -92,7 +94,7 @@ impl Outcome {
     }
 
     /// Checks that another outcome is the same.
-    pub(super) fn require(&self, found: &Outcome) -> Verdict {
+    pub fn require(&self, found: &Outcome) -> Verdict {
         for (name, expected) in &self.data {
             let (_, bytes) =
                 found.data.iter().find(|(other, _)| other == name).ok_or(format!("lost data\n`{name}`"))?;

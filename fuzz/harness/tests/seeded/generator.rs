@@ -26,7 +26,7 @@ fn every_operation_and_type_is_generated() {
 fn every_program_has_one_outcome() {
     // A fuzzer's input is far from random: it is short, or repeats itself.
     let repetitive = (0..=255).flat_map(|byte| [vec![byte; 700], [byte, 255, 1].repeat(200)]);
-    for bytes in crate::seeds(1000).map(seed::input).chain(repetitive).chain([Vec::new()]) {
+    for bytes in seed::first(1000).map(seed::input).chain(repetitive).chain([Vec::new()]) {
         if let Err(reason) = Outcome::expected(&generate::program(&bytes)) {
             panic!("{reason}, from {bytes:02x?}");
         }

@@ -6,21 +6,14 @@ mod generator;
 mod programs;
 mod reducer;
 
-use ir_fuzz::Target;
 use ir_fuzz::check::folds;
-
-/// The first seeds: about this many.
-fn seeds(count: u32) -> std::ops::Range<u64> {
-    let factor =
-        std::env::var("IR_FUZZ_SEEDS").map_or(1.0, |factor| factor.parse().expect("IR_FUZZ_SEEDS is a number"));
-    0..(f64::from(count) * factor).ceil() as u64
-}
+use ir_fuzz::{Target, seed};
 
 macro_rules! targets {
     ($($name:ident $target:ident $count:literal,)*) => {$(
         #[test]
         fn $name() {
-            for seed in seeds($count) {
+            for seed in seed::first($count) {
                 Target::$target.check(&Target::$target.seeded_input(seed)).unwrap_or_else(|report| panic!("seed {seed}:\n{report}"));
             }
         }
