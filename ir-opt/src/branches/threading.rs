@@ -37,6 +37,15 @@ struct Join {
     phi: Option<Value>,
 }
 
+/// An edge into a block on the way to a [`Join`], or into the join itself.
+#[derive(Clone, Copy)]
+struct Step {
+    block: Block,
+    position: usize,
+    /// What the block computes from one of its phis, and hands to the next block or branches on.
+    result: Value,
+}
+
 impl Threader<'_> {
     pub fn thread(&mut self, block: Block) {
         let body = self.draft.body();
@@ -51,17 +60,19 @@ impl Threader<'_> {
             let body = self.draft.body();
             let from = body.predecessors(block)[position];
             let input = join.phi.map(|phi| body.operands(&body[phi])[position]);
-            let way =
-                input.and_then(|input| self.way_for(join, input)).or_else(|| way_after(body, join, from, position));
+            let path = &[Step { block, position, result: join.selector }];
+            let way = input
+                .and_then(|input| self.way_for(join, input, path))
+                .or_else(|| way_after(body, join, from, position));
             let copy = match (way, input) {
                 (Some(way @ 0..2), _) => *copies[way].get_or_insert_with(|| self.copy_going(block, way)),
                 (Some(way), _) => self.copy_going(block, way),
                 (None, Some(input)) if join.phi == Some(join.selector) && is_worth_a_branch(body, block, input) => {
-                    self.thread_inputs(join, from, input, &[(block, position)], MAX_JOINS);
+                    self.thread_inputs(join, from, input, path, MAX_JOINS);
                     self.duplicate(block)
                 }
                 (None, Some(input)) => {
-                    self.thread_inputs(join, from, input, &[(block, position)], MAX_JOINS);
+                    self.thread_inputs(join, from, input, path, MAX_JOINS);
                     continue;
                 }
                 (None, None) => continue,
@@ -70,28 +81,27 @@ impl Threader<'_> {
         }
     }
 
-    /// Threads the edges that give constants to `input`, if it is a phi of `block`. `path` leads on from `block` to
-    /// the join, which is its first element.
-    fn thread_inputs(&mut self, join: Join, block: Block, input: Value, path: &[(Block, usize)], joins_left: u32) {
+    /// Threads the edges that give constants to the phi of `block` from which `result` is computed. `path` leads on from
+    /// `block` to the join, which is its first element.
+    fn thread_inputs(&mut self, join: Join, block: Block, result: Value, path: &[Step], joins_left: u32) {
         let body = self.draft.body();
         let edges = body.predecessors(block).len();
-        if !is_phi_of(body, block, input) || !is_plain_join(body, block) || edges > MAX_EDGES {
+        if joins_left == 0 || !is_plain_join(body, block) || edges > MAX_EDGES {
             return;
         }
-        if joins_left == 0 || duplication_cost(body, block, MAX_COST / 2).is_none() {
-            return;
-        }
+        let is_small = |_: &Value| duplication_cost(body, block, MAX_COST / 2).is_some();
+        let Some(phi) = source_phi(body, block, result).filter(is_small) else { return };
         for position in 0..edges {
             let body = self.draft.body();
-            let (from, input) = (body.predecessors(block)[position], body.operands(&body[input])[position]);
+            let (from, input) = (body.predecessors(block)[position], body.operands(&body[phi])[position]);
             let mut longer = smallvec::SmallVec::<[_; MAX_JOINS as usize + 1]>::from_slice(path);
-            longer.push((block, position));
-            let Some(way) = self.way_for(join, input) else {
+            longer.push(Step { block, position, result });
+            let Some(way) = self.way_for(join, input, &longer) else {
                 self.thread_inputs(join, from, input, &longer, joins_left - 1);
                 continue;
             };
-            let mut next = Destination { block: self.copy_going(join.block, way), position: path[0].1 as u32 };
-            for &(block, position) in &longer[1..] {
+            let mut next = Destination { block: self.copy_going(join.block, way), position: path[0].position as u32 };
+            for &Step { block, position, .. } in &longer[1..] {
                 let copy = self.duplicate(block);
                 self.draft.redirect(self.draft.edge(copy, 0), next);
                 next = Destination { block: copy, position: position as u32 };
@@ -111,8 +121,8 @@ impl Threader<'_> {
         copy
     }
 
-    /// The position of the successor that is taken when the join's phi is `input`, if that is a leaf.
-    fn way_for(&self, join: Join, input: Value) -> Option<usize> {
+    /// The position of the successor that is taken when the far end of `path` gets `input`, if that is a leaf.
+    fn way_for(&self, join: Join, input: Value, path: &[Step]) -> Option<usize> {
         let body = self.draft.body();
         let is_address = match body[input].op {
             Op::Const => false,
@@ -121,12 +131,13 @@ impl Threader<'_> {
             _ => return None,
         };
         let selector = if is_address {
-            let test = Comparison::of(body, join.selector)?;
+            let is_unchanged = path[1..].iter().all(|step| body[step.result].op == Op::Phi);
+            let test = Comparison::of(body, join.selector).filter(|_| is_unchanged)?;
             let is_null_test = Some(test.left) == join.phi && body.constant(test.right) == Some(0);
             (is_null_test && matches!(test.cond, IntCond::Eq | IntCond::Ne))
                 .then_some(u128::from(test.cond == IntCond::Ne))?
         } else {
-            evaluate(body, join.selector, body[input].bits().into())?
+            path.iter().try_rfold(body[input].bits().into(), |bits, step| evaluate(body, step.result, bits))?
         };
         let terminator = &body[body.terminator(join.block)];
         Some(if terminator.op == Op::Branch {
@@ -141,14 +152,15 @@ fn is_phi_of(body: &Body, block: Block, value: Value) -> bool {
     body[value].op == Op::Phi && body.holds(block, value)
 }
 
-/// The phi of `block` that is the only variable in `value`.
+/// The phi of `block` that is the only variable in `value`, if only scalars lie between them.
 fn source_phi(body: &Body, block: Block, mut value: Value) -> Option<Value> {
     for _ in 0..=MAX_CHAIN {
         let node = &body[value];
         if is_phi_of(body, block, value) {
             return Some(value);
         }
-        let (&first, rest) = body.operands(node).split_first().filter(|_| node.op.is_pure())?;
+        let (&first, rest) =
+            body.operands(node).split_first().filter(|_| node.op.is_pure() && !body.is_vector_operation(node))?;
         rest.iter().all(|&operand| body[operand].op == Op::Const).then_some(())?;
         value = first;
     }

@@ -38,19 +38,43 @@ impl Function<'_, '_> {
                 condition = self.condition();
             }
             7 => {
-                let ty = self.program.ty_where(Type::is_int_or_bool);
-                let known = self.constant(ty);
-                let merged = self.when_else(condition, known, |f| {
-                    f.statements();
-                    f.second_operand(ty, 1)
-                });
+                let (merged, known) = self.partly_known(condition, 2);
                 let cond = self.pick(&IntCond::ALL[..2]);
-                condition = if ty == Type::Bool { merged } else { self.push(Node::icmp(cond, merged, known)) };
+                condition =
+                    if self.type_of(known) == Type::Bool { merged } else { self.push(Node::icmp(cond, merged, known)) };
             }
             _ => {}
         }
         self.scope.push(Item::Value(condition));
         self.branch(condition, yes, no);
+    }
+
+    /// A value that follows from a constant unless `condition` holds, and that constant.
+    fn partly_known(&mut self, condition: Value, depth: usize) -> (Value, Value) {
+        let ty = self.program.ty_where(Type::is_int_or_bool);
+        let known = self.constant(ty);
+        let merged = self.when_else(condition, known, |f| {
+            if depth > 0 && f.one_in(3) {
+                let condition = f.condition();
+                let (inner, _) = f.partly_known(condition, depth - 1);
+                return f.resize(Op::Sext, ty, inner);
+            }
+            f.statements();
+            f.second_operand(ty, 1)
+        });
+        let vector = self.program.style.all_types.iter().copied().find(|it| it.is_vector() && it.lane() == ty);
+        let derived = match (self.below(4), vector) {
+            (2, _) => {
+                let (op, operand) = (self.pick(&[Op::Xor, Op::And, Op::Or]), self.constant(ty));
+                self.binary(op, merged, operand)
+            }
+            (3, Some(vector)) => {
+                let lanes = self.node(Op::Splat, vector, &[merged]);
+                self.push(Node::new(Op::Reduce, ty, &[lanes]).with_reduction(Op::Or))
+            }
+            _ => merged,
+        };
+        (derived, known)
     }
 
     /// Under a condition, leaves an enclosing statement or the function.
