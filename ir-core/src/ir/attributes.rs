@@ -205,6 +205,11 @@ impl MemFlags {
         MemFlags(self.0 | Self::CONSTANT)
     }
 
+    /// Takes back the promise of [`constant`](Self::constant), for code that now runs as part of another call.
+    pub const fn changeable(self) -> MemFlags {
+        MemFlags(self.0 & !Self::CONSTANT)
+    }
+
     /// Puts the access in an alias class.
     #[inline]
     pub fn in_class(self, class: AliasClass) -> MemFlags {

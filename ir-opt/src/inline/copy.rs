@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 
 use ir_core::{
-    Block, BlockRef, Body, CallFlags, Emitter, EntityRef, MemFlags, Module, Node, Op, Passing, Slot, SlotData, Span,
-    Symbol, Type, Value,
+    Block, BlockRef, Body, CallFlags, Emitter, EntityRef, Module, Node, Op, Passing, Slot, SlotData, Span, Symbol,
+    Type, Value,
 };
 
 use super::InlinePlan;
@@ -153,9 +153,7 @@ impl Inliner {
             Op::TailCall if is_inlined => return self.tail_call_as_call(module, body, frame, node),
             // Memory that is constant while the callee runs need not be so while the caller does.
             Op::Load | Op::MemCopy | Op::MemMove if is_inlined && node.mem_flags().is_constant() => {
-                let flags = MemFlags::default().in_class(node.mem_flags().class());
-                let flags = if node.mem_flags().is_volatile() { flags.volatile() } else { flags };
-                self.append(body, frame, node.with_mem_flags(flags))
+                self.append(body, frame, node.with_mem_flags(node.mem_flags().changeable()))
             }
             _ => self.append(body, frame, node),
         };
