@@ -33,8 +33,9 @@ impl FunctionReader<'_> {
             return None;
         }
         let vectors: Vec<Packed> = operands.iter().map(|&it| self.fitted(it, first.lanes)).collect::<Option<_>>()?;
-        // Only a constant divisor is known to be harmless in the lanes that a short vector leaves over.
-        if op.class() == OpClass::Partial && self.lower.known_lanes(&vectors[1]).is_none() {
+        // Only a constant divisor other than -1 is known to be harmless in the lanes that a short vector leaves over.
+        let has_minus_one = |lanes: Vec<u128>| lanes.contains(&first.lanes.ty.mask());
+        if op.class() == OpClass::Partial && self.lower.known_lanes(&vectors[1]).is_none_or(has_minus_one) {
             return None;
         }
         let result = self.lower.lanewise(op, &vectors.iter().collect::<Vec<_>>());

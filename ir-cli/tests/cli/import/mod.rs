@@ -22,7 +22,7 @@ pub fn tests() -> Vec<Trial> {
         let name = format!("import::{}", path.file_name().unwrap().display());
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("c") => tests.push(test(name, &NEEDS, move || c_file(&path))),
-            Some("ll") => tests.push(test(name, &NEEDS, move || check(&path, &native_output(&[&path])))),
+            Some("ll") => tests.push(test(name, &NEEDS, move || llvm_file(&path))),
             _ => {}
         }
     }
@@ -54,6 +54,12 @@ fn check(file: &Path, expected: &str) {
 
 fn translate(source: &Path, flags: &[&str], into: &Path) {
     stdout(Command::new(CLANG).args(["-w", "-S", "-emit-llvm"]).args(flags).arg(source).arg("-o").arg(into));
+}
+
+fn llvm_file(file: &Path) {
+    let expected = native_output(&[file]);
+    check(file, &expected);
+    assert_eq!(stdout(ir().arg(file).args(["-O0", "--interpret"])), expected);
 }
 
 fn c_file(source: &Path) {
