@@ -2,6 +2,7 @@
 
 use std::sync::Barrier;
 
+use ir_jit::machine::{Allocation, CodegenError, MachineCode, RegisterAllocator};
 use ir_jit::*;
 
 use crate::support::*;
@@ -32,6 +33,36 @@ fn only_the_functions_that_run_are_compiled_and_all_are_freed() {
         drop(loaded);
         assert_eq!(jit.memory_use(), MemoryUse { code: 0, data: 0 });
     }
+}
+
+/// Clears the upper halves of the vector registers, as the C library's `memcpy` does on some processors.
+struct Clearing(ir_regalloc::LinearScan);
+
+impl RegisterAllocator for Clearing {
+    fn allocate(&mut self, code: &MachineCode, allocation: &mut Allocation) -> Result<(), CodegenError> {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        if is_x86_feature_detected!("avx") {
+            unsafe { std::arch::asm!("vzeroupper") };
+        }
+        self.0.allocate(code, allocation)
+    }
+}
+
+#[test]
+fn a_long_vector_outlasts_the_compiling_of_its_callee() {
+    let mut module = Module::default();
+    let mut f = module.build("last", Signature::new([Type::I64X4], [Type::I64]));
+    let lane = f.extract_lane(f.param(0), 3);
+    f.ret(&[lane]);
+    let last = f.finish().unwrap();
+    let mut f = module.build("caller", Signature::of::<Unary>());
+    let lanes = f.splat(Type::I64X4, f.param(0));
+    let lane = f.call_with(last, &[lanes], CallFlags::NO_INLINE)[0];
+    f.ret(&[lane]);
+    f.finish().unwrap();
+    let jit =
+        Jit::with(Config { allocator: Some(|| Box::new(Clearing(Default::default()))), ..Config::default() }).unwrap();
+    assert_eq!(unsafe { function::<Unary>(&load(&jit, module), "caller").call(7) }, 7);
 }
 
 #[test]

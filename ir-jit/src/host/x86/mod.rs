@@ -2,6 +2,7 @@
 
 #[cfg_attr(target_arch = "x86", path = "registers_32.rs")]
 mod registers;
+mod upper_halves;
 
 use std::ops::Range;
 
@@ -145,7 +146,9 @@ pub(crate) fn write_stub_header<R: Runtime>(mut code: Canvas<'_>, runtime: *cons
     put_reading(&mut code, JUMP_THROUGH, words + 8);
     code.put(&[0xcc; 4]);
     put_word(&mut code, runtime.expose_provenance());
-    put_word(&mut code, registers::save_and_enter::<R> as *const () as usize);
+    let has_avx = is_x86_feature_detected!("avx");
+    let enter = if has_avx { registers::save_and_enter::<R, true> } else { registers::save_and_enter::<R, false> };
+    put_word(&mut code, enter as *const () as usize);
 }
 
 /// Whether a relocation is the field of one of an exit's jumps. A float comparison can take two.

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use ir_core::machine::{Reg, RegClass};
 
-use super::STACK_POINTER;
+use super::{STACK_POINTER, upper_halves};
 use crate::frame::FrameShape;
 use crate::runtime::Runtime;
 
@@ -14,6 +14,7 @@ use crate::runtime::Runtime;
 pub(crate) struct Registers {
     ints: [u64; 16],
     floats: [[u64; 2]; 16],
+    upper_halves: [[u64; 2]; 16],
     /// Where the thread goes on.
     pc: usize,
     mxcsr: u32,
@@ -69,7 +70,7 @@ impl Registers {
 
 /// What a stub's header jumps to. The stack holds the runtime's address and the stub's index.
 #[unsafe(naked)]
-pub(super) unsafe extern "sysv64" fn save_and_enter<R: Runtime>() {
+pub(super) unsafe extern "sysv64" fn save_and_enter<R: Runtime, const HAS_AVX: bool>() {
     naked_asm!(
         "lea rsp, [rsp - {size} + {floats}]",
         ".irp reg, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbp, rbx, rdx, rcx, rax",
@@ -80,6 +81,7 @@ pub(super) unsafe extern "sysv64" fn save_and_enter<R: Runtime>() {
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "movups [rsp + {floats} + 16 * \\n], xmm\\n",
         ".endr",
+        upper_halves::save!("rsp", "0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"),
         // Rust's arithmetic, and so the compiler's, must not depend on the program's rounding mode.
         "stmxcsr [rsp + {mxcsr}]",
         "mov dword ptr [rsp + {default_mxcsr}], 0x1f80",
@@ -92,6 +94,7 @@ pub(super) unsafe extern "sysv64" fn save_and_enter<R: Runtime>() {
         "call {enter}",
         "mov rsp, rbx",
         "ldmxcsr [rsp + {mxcsr}]",
+        upper_halves::restore!("rsp", "0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"),
         // No register is free for the jump, so its target goes just below the new top of the stack.
         "mov rax, [rsp + {sp}]",
         "mov rcx, [rsp + {pc}]",
@@ -108,6 +111,8 @@ pub(super) unsafe extern "sysv64" fn save_and_enter<R: Runtime>() {
         size = const size_of::<Registers>(),
         sp = const offset_of!(Registers, ints) + 8 * STACK_POINTER.number() as usize,
         floats = const offset_of!(Registers, floats),
+        upper_halves = const offset_of!(Registers, upper_halves),
+        has_avx = const HAS_AVX as u8,
         pc = const offset_of!(Registers, pc),
         mxcsr = const offset_of!(Registers, mxcsr),
         default_mxcsr = const offset_of!(Registers, default_mxcsr),

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use ir_core::machine::{Reg, RegClass};
 
-use super::STACK_POINTER;
+use super::{STACK_POINTER, upper_halves};
 use crate::frame::FrameShape;
 use crate::runtime::Runtime;
 
@@ -15,6 +15,7 @@ pub(crate) struct Registers {
     /// As `pushad` leaves them, from the highest number down.
     ints: [u32; 8],
     floats: [[u64; 2]; 8],
+    upper_halves: [[u64; 2]; 8],
     /// Where the thread goes on, and its stack pointer there.
     pc: usize,
     sp: u32,
@@ -81,7 +82,7 @@ unsafe extern "C-unwind" fn call_with_argument() {
 
 /// What a stub's header jumps to. The stack holds the runtime's address and the stub's index.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn save_and_enter<R: Runtime>() {
+pub(super) unsafe extern "C" fn save_and_enter<R: Runtime, const HAS_AVX: bool>() {
     naked_asm!(
         "lea esp, [esp - {size} + {floats}]",
         "pushad",
@@ -90,6 +91,7 @@ pub(super) unsafe extern "C" fn save_and_enter<R: Runtime>() {
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
         "movups [esp + {floats} + 16 * \\n], xmm\\n",
         ".endr",
+        upper_halves::save!("esp", "0, 1, 2, 3, 4, 5, 6, 7"),
         // Rust's arithmetic, and so the compiler's, must not depend on the program's rounding mode.
         "stmxcsr [esp + {mxcsr}]",
         "mov dword ptr [esp + {default_mxcsr}], 0x1f80",
@@ -103,6 +105,7 @@ pub(super) unsafe extern "C" fn save_and_enter<R: Runtime>() {
         "call {enter}",
         "mov esp, ebx",
         "ldmxcsr [esp + {mxcsr}]",
+        upper_halves::restore!("esp", "0, 1, 2, 3, 4, 5, 6, 7"),
         // No register is free for the jump, and there is no red zone, so `ret` takes its target off the new stack.
         "sub dword ptr [esp + {sp}], 4",
         "mov eax, [esp + {sp}]",
@@ -116,6 +119,8 @@ pub(super) unsafe extern "C" fn save_and_enter<R: Runtime>() {
         "ret",
         size = const size_of::<Registers>(),
         floats = const offset_of!(Registers, floats),
+        upper_halves = const offset_of!(Registers, upper_halves),
+        has_avx = const HAS_AVX as u8,
         pc = const offset_of!(Registers, pc),
         sp = const offset_of!(Registers, sp),
         mxcsr = const offset_of!(Registers, mxcsr),
