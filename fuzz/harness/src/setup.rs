@@ -41,6 +41,11 @@ impl Setup {
         }
     }
 
+    /// Whether functions are compiled at their first call.
+    pub fn is_lazy(self) -> bool {
+        self.field(13, 3) == 6
+    }
+
     /// Which of a target's feature bits are used: all, none, or some.
     pub fn feature_mask(self) -> u32 {
         [u32::MAX, u32::MAX, 0, self.field(18, 14) as u32][self.field(16, 2)]
@@ -79,6 +84,6 @@ impl fmt::Display for Setup {
         write!(f, "{:?}, passes [{}], {features:?}", options.level, passes.join(" "))?;
         options.allocator.iter().try_for_each(|allocator| write!(f, ", allocator {}", allocator.name()))?;
         options.inline.iter().try_for_each(|inline| write!(f, ", inlining {inline}"))?;
-        write!(f, ", frame pointer {}", options.code.frame_pointer)
+        write!(f, ", frame pointer {}, lazy {}", options.code.frame_pointer, self.is_lazy())
     }
 }

@@ -1,44 +1,67 @@
-//! The fuzzers' programs through `--emit-c` and `--emit-llvm`, against the interpreter.
+//! The fuzzers' programs as object files, C and LLVM text, against the interpreter.
 //!
 //! The interpreter and the folder share `eval`, so this also holds `eval` against compilers that do not use it.
 
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
 use ir_fuzz::check::{Outcome, Verdict};
 use ir_fuzz::{Case, seed};
 use libtest_mimic::Trial;
 
 use crate::export::Language;
-use crate::support::{Scratch, ir, outcome, test};
+use crate::platform::X86_64;
+use crate::support::{Need, Scratch, ir, outcome, test};
 
 const PROGRAMS: u32 = 100;
 
+/// Takes the `ir` command for a program and a C file to link with, and gives the command that runs them, if any can.
+type Build = fn(&mut Command, PathBuf, &Scratch) -> Option<Command>;
+
 pub fn tests() -> Vec<Trial> {
-    let trial = |language: Language| {
-        test(format!("generated::through{}", language.flag()), &[language.need()], move || {
-            let verdicts = seed::first(PROGRAMS).filter_map(|seed| Some((seed, check(seed, language)?)));
+    let ways: [(&str, Need, Build); 3] = [
+        ("object", Need::Tool("gcc"), through_object),
+        ("c", Language::C.need(), |ir, other, scratch| through(Language::C, ir, other, scratch)),
+        ("llvm", Language::Llvm.need(), |ir, other, scratch| through(Language::Llvm, ir, other, scratch)),
+    ];
+    let trial = |(name, need, build): (&str, Need, Build)| {
+        test(format!("generated::{name}"), &[need], move || {
+            let verdicts = seed::first(PROGRAMS).filter_map(|seed| Some((seed, check(seed, build)?)));
             let (passed, failed): (Vec<_>, Vec<_>) = verdicts.partition(|(_, verdict)| verdict.is_ok());
             assert!(failed.is_empty(), "by seed: {failed:?}");
-            assert!(passed.len() > seed::first(PROGRAMS).count() / 2, "only {} can be printed", passed.len());
+            assert!(passed.len() > seed::first(PROGRAMS).count() / 2, "only {} can be built", passed.len());
         })
     };
-    [Language::C, Language::Llvm].map(trial).into()
+    ways.map(trial).into()
 }
 
-/// Checks the program of a seed, if the language can say it.
-fn check(seed: u64, language: Language) -> Option<Verdict> {
+fn through_object(ir: &mut Command, other: PathBuf, scratch: &Scratch) -> Option<Command> {
+    let object = scratch.path("program.o");
+    unless_refused(ir.args(["-c", "-o"]).arg(&object), "the fixed address")?;
+    Some(X86_64.link(scratch, [object, other, "-lm".into()]))
+}
+
+fn through(language: Language, ir: &mut Command, other: PathBuf, scratch: &Scratch) -> Option<Command> {
+    let text = unless_refused(ir.arg(language.flag()), "cannot be written in")?;
+    Some(language.compile(&text, &[other], scratch))
+}
+
+/// The output of a command that must succeed, or else refuse its input for this reason.
+fn unless_refused(ir: &mut Command, reason: &str) -> Option<String> {
+    let ended = outcome(ir);
+    let is_refused = ended.status == Some(2) && ended.stderr.contains(reason);
+    assert!(is_refused || ended.status == Some(0), "{ir:?}: {}", ended.stderr);
+    (!is_refused).then_some(ended.stdout)
+}
+
+/// Checks the program of a seed, if it can be built.
+fn check(seed: u64, build: Build) -> Option<Verdict> {
     let (module, scratch) = (Case::new(&seed::input(seed)).module, Scratch::new());
     let expected = Outcome::expected(&module).unwrap();
-    let mut print = ir();
-    print.arg(scratch.file("program.ir", ir_text::print(&module))).arg(["-O0", "-O3"][seed as usize / 8 % 2]);
-    let printed = outcome(print.arg(language.flag()));
-    if printed.status == Some(2) && printed.stderr.contains("cannot be written in") {
-        return None;
-    }
-    assert_eq!(printed.status, Some(0), "seed {seed}: {}", printed.stderr);
-
-    let saver = scratch.file("saver.c", saver(&expected));
-    let mut program = language.compile(&printed.stdout, &[saver], &scratch);
+    // Seeds that are eight apart make programs of one size.
+    let (source, level) = (scratch.file("program.ir", ir_text::print(&module)), ["-O0", "-O3"][seed as usize / 8 % 2]);
+    let mut program = build(ir().arg(source).arg(level), scratch.file("saver.c", saver(&expected)), &scratch)?;
     let status = outcome(program.current_dir(scratch.path(""))).status;
     if status != Some(expected.status & 0xff) {
         return Some(Err(format!("the exit status is {status:?}")));

@@ -10,7 +10,7 @@ use crate::Setup;
 /// The interpreter against machine code.
 pub fn execution(module: &Module, setup: Setup) -> Verdict {
     let Ok(expected) = Outcome::expected(module) else { return Ok(()) };
-    expected.require(&Outcome::executed(module, setup.config())?)
+    expected.require(&Outcome::executed(module, setup.config(), setup.is_lazy())?)
 }
 
 /// Every allocator against the interpreter, under the checker, with all registers and with a few.
@@ -20,7 +20,7 @@ pub fn allocators(module: &Module, setup: Setup) -> Verdict {
         for registers in [None, Some(setup.few_registers())] {
             let mut config = setup.config();
             config.options = Options { allocator: Some(allocator), registers, verify: true, ..config.options };
-            let verdict = Outcome::executed(module, config).and_then(|found| expected.require(&found));
+            let verdict = Outcome::executed(module, config, false).and_then(|found| expected.require(&found));
             verdict.map_err(|failure| format!("{}: {failure}\nregisters: {registers:?}", allocator.name()))?;
         }
     }

@@ -74,11 +74,15 @@ impl Outcome {
     }
 
     /// Compiles and runs a program for which [`expected`](Self::expected) has succeeded.
-    pub(super) fn executed(module: &Module, config: Config) -> Result<Outcome, String> {
+    pub(super) fn executed(module: &Module, config: Config, is_lazy: bool) -> Result<Outcome, String> {
         let jit = Jit::with(config).map_err(|error| error.to_string())?;
-        let artifacts = Compiler::new(jit.target().clone(), jit.options().clone()).compile_module(module);
-        let artifacts = artifacts.map_err(|error| error.cause.to_string())?;
-        let loaded = jit.link(module, artifacts, &()).map_err(|error| error.to_string())?;
+        let loaded = if is_lazy {
+            jit.load_lazily(module.clone(), &(), |error| panic!("{error}"))
+        } else {
+            let artifacts = Compiler::new(jit.target().clone(), jit.options().clone()).compile_module(module);
+            jit.link(module, artifacts.map_err(|error| error.cause.to_string())?, &())
+        };
+        let loaded = loaded.map_err(|error| error.to_string())?;
         let main = loaded.function(MAIN).and_then(|code| code.typed::<Main>()).map_err(|error| error.to_string())?;
         // SAFETY: the interpreter has run the program, and it stayed within its own memory.
         let status = unsafe { main.call() };
