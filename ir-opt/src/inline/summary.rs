@@ -156,6 +156,10 @@ impl Summaries {
                     }
                     Op::Alloca => has_alloca = true,
                     Op::VaStart | Op::FrameAddr | Op::ReadReg | Op::WriteReg => needs_own_frame = true,
+                    // The form of a list goes by the function's own convention.
+                    Op::VaArg | Op::VaArgStruct | Op::VaCopy => needs_own_frame = true,
+                    // A bound slot is the function's own only while it runs.
+                    Op::Opaque => needs_own_frame |= node.home().is_some(),
                     Op::Guard | Op::Leave | Op::ExitCall | Op::Entry | Op::IndirectJump => needs_own_frame = true,
                     _ => {}
                 }

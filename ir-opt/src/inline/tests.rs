@@ -247,6 +247,26 @@ fn the_stack_that_a_callee_grows_is_given_back() {
     assert_eq!([Op::Call, Op::StackSave, Op::StackRestore].map(|op| count(&body, op)), [0, 1, 1]);
 }
 
+/// In a caller of another convention, a copy would take the list for one of that convention's.
+#[test]
+fn a_callee_that_walks_a_list_of_arguments_stays_a_call() {
+    let mut module = Module::default();
+    let callee = define(&mut module, "callee", |f, list| f.va_arg(WORD, list));
+    assert_eq!(calls_left(&module, callee, CallFlags::empty(), InlinePolicy::Aggressive), 1);
+}
+
+/// A copy's result could be spilled to the slot, which by then is the caller's again.
+#[test]
+fn a_callee_with_a_bound_variable_stays_a_call() {
+    let mut module = Module::default();
+    let callee = define(&mut module, "callee", |f, x| {
+        let bound = f.bound_variable(WORD, ir_core::machine::Reg::int(3), 0);
+        f.set(bound, x);
+        f.get(bound)
+    });
+    assert_eq!(calls_left(&module, callee, CallFlags::empty(), InlinePolicy::Aggressive), 1);
+}
+
 #[test]
 fn a_chain_of_tail_calls_keeps_to_one_frame() {
     let mut module = Module::default();
