@@ -76,7 +76,12 @@ fn may_be_one_object(module: &Module, body: &Body, a: Value, b: Value) -> bool {
     let is_given = |node: &Node| matches!(node.op, Op::Param | Op::SymbolAddr);
     match (a.op, b.op) {
         (Op::SlotAddr, Op::SlotAddr) => a.slot() == b.slot(),
-        (Op::SymbolAddr, Op::SymbolAddr) => module.resolve(a.symbol()) == module.resolve(b.symbol()),
+        (Op::SymbolAddr, Op::SymbolAddr) => {
+            // A resolver may give one object under two names.
+            let symbols = [a, b].map(|address| module.resolve(address.symbol()));
+            symbols[0] == symbols[1]
+                || symbols.iter().all(|&it| matches!(module[it].definition(), Definition::External))
+        }
         (Op::Param, Op::Param) => a.index() == b.index() || !(a.is_unaliased() || b.is_unaliased()),
         (Op::Param, Op::SymbolAddr) => !a.is_unaliased(),
         (Op::SymbolAddr, Op::Param) => !b.is_unaliased(),

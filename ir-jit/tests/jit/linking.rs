@@ -171,3 +171,22 @@ fn artifacts_must_fit_their_module() {
     assert!(matches!(jit.link(&module, Vec::new(), &()), Err(Error::NotCompiled(_))));
     assert_eq!(jit.link(&module, vec![whole], &()).unwrap().function("add").unwrap().bytes(), [0; 16]);
 }
+
+#[test]
+fn two_imports_may_be_one_object() {
+    for jit in jits_at_each_level() {
+        let mut f = Builder::new("overwrite", Signature::of::<Unary>());
+        let [input, output] = ["input", "output"].map(|name| {
+            let symbol = f.module().declare(name);
+            f.address_of(symbol)
+        });
+        let old = f.load(Type::I64, input, 0);
+        f.store(output, 0, f.param(0));
+        let new = f.load(Type::I64, input, 0);
+        let change = f.sub(new, old);
+        f.ret(&[change]);
+        let cell = std::cell::Cell::new(2i64);
+        let code = jit.compile_with(f, &|_: &str| Some(Import::address(cell.as_ptr()))).unwrap();
+        assert_eq!(unsafe { code.typed::<Unary>().unwrap().call(9) }, 7);
+    }
+}
