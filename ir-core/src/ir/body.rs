@@ -185,9 +185,13 @@ impl Body {
 
     /// The phis of a block.
     #[inline]
-    pub fn phis(&self, block: Block) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
-        let values = self.values(block);
-        values.clone().take(values.take_while(|&value| self[value].op == Op::Phi).count())
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> + Clone {
+        self.values(block).take_while(|&value| self[value].op == Op::Phi)
+    }
+
+    /// The phis of a block, counted beforehand, so that a draft can change while they are visited.
+    pub fn detached_phis(&self, block: Block) -> impl Iterator<Item = Value> + use<> {
+        self.values(block).take(self.phis(block).count())
     }
 
     /// The last node of a block.

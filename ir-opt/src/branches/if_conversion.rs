@@ -76,7 +76,7 @@ impl Region {
 
     fn pays(&self, draft: &mut Draft) -> bool {
         let mut cost = self.cost;
-        for phi in draft.body().phis(self.join) {
+        for phi in draft.body().detached_phis(self.join) {
             self.merged_input(draft, self.blocks[0], phi, &mut |draft, select| {
                 cost += selection_cost(draft.body(), &select);
                 // It stands for the selection, and is no input of the phi.
@@ -115,7 +115,7 @@ impl Region {
     fn straighten(&self, draft: &mut Draft) {
         let (head, last) = (self.blocks[0], self.blocks[self.blocks.len() - 1]);
         let position = draft.body().edge_position(last, self.join) as u32;
-        for phi in draft.body().phis(self.join) {
+        for phi in draft.body().detached_phis(self.join) {
             let input = self.merged_input(draft, head, phi, &mut |draft, select| draft.push(select));
             draft.set_phi_operand(phi, position, input);
         }

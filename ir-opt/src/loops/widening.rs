@@ -47,7 +47,7 @@ pub fn widen(draft: &mut Draft, scan: &Scan, entry: Edge, wide: Type) -> Edge {
     // A new block takes over the header's edges and phis, and the old phis become ordinary nodes.
     let (first_old, first_new) = (body.node_span(header).start, body.nodes().len() as u32);
     let successor_of = |old: Value| Value::from_u32(old.as_u32() - first_old + first_new);
-    for old in body.phis(header) {
+    for old in body.detached_phis(header) {
         let (mut phi, new) = (draft.body()[old], successor_of(old));
         let mut stand_in = Node::new(Op::Bitcast, phi.ty, &[new]);
         if let Some(counter) = counters.iter().find(|counter| counter.phi == old) {

@@ -287,10 +287,7 @@ fn select_block<'a, S: Selector<'a>>(selector: &mut S, block: Block, number: Blo
             Op::Call | Op::CallRoutine | Op::TailCall => calls::call(selector, value, node)?,
             Op::Return => calls::ret(selector, node),
             Op::InlineCode => calls::inline_code(selector, value),
-            Op::StackRestore => {
-                let saved = selector.vreg(node.a());
-                selector.set_stack_pointer(saved);
-            }
+            Op::StackRestore => restore_stack(selector, node),
             _ => continue,
         }
         selector.finish_node(first, value);
@@ -302,6 +299,13 @@ fn select_block<'a, S: Selector<'a>>(selector: &mut S, block: Block, number: Blo
     }
     selector.end_block(number, nodes, args);
     Ok(())
+}
+
+#[cold]
+#[inline(never)]
+fn restore_stack<'a, S: Selector<'a>>(selector: &mut S, node: &Node) {
+    let saved = selector.vreg(node.a());
+    selector.set_stack_pointer(saved);
 }
 
 fn rules_of<'a, S: Selector<'a>>(

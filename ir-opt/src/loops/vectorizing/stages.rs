@@ -75,7 +75,7 @@ impl<'a> Stages<'a> {
             self.jump();
         }
         self.open.extend(refusals);
-        for phi in self.draft.body().phis(self.scan.header) {
+        for phi in self.draft.body().detached_phis(self.scan.header) {
             let current = self.draft.read(self.variable(phi), self.draft.body().ty(phi));
             self.draft.set_phi_operand(phi, 0, current);
         }
@@ -114,7 +114,7 @@ impl<'a> Stages<'a> {
 
     /// Gives the phis their variables, and returns a number of trips that the stages may make.
     fn start(&mut self, count: Count, can_skip_loop: bool) -> Value {
-        for phi in self.draft.body().phis(self.scan.header) {
+        for phi in self.draft.body().detached_phis(self.scan.header) {
             let (ty, first) = (self.draft.body().ty(phi), self.draft.body().operands(&self.draft.body()[phi])[0]);
             let variable = self.draft.variable(ty, self.word);
             self.draft.assign(variable, first);
@@ -149,7 +149,7 @@ impl<'a> Stages<'a> {
             }
         }
         let made = count as i64 * i64::from(self.plan.lanes);
-        for phi in self.draft.body().phis(self.scan.header) {
+        for phi in self.draft.body().detached_phis(self.scan.header) {
             let Some(step) = strides::step(self.draft.body(), phi) else { continue };
             let current = self.strides.copy_of(self.draft.body(), phi);
             let next = self.draft.binary_const(Op::Add, current, step.wrapping_mul(made) as u64);
