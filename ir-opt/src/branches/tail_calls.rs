@@ -142,9 +142,8 @@ impl TailCalls {
     fn make_loop(&self, module: &Module, draft: &mut Draft) {
         // What is constant during an inner call may have been written by an outer one.
         for value in (0..draft.body().nodes().len() as u32).map(Value::from_u32) {
-            let node = draft.body()[value];
-            if matches!(node.op, Op::Load | Op::MemCopy | Op::MemMove) && node.mem_flags().is_constant() {
-                draft.replace(value, node.with_mem_flags(node.mem_flags().changeable()));
+            if let Some(node) = crate::alias::without_constancy(&draft.body()[value]) {
+                draft.replace(value, node);
             }
         }
         let ty = module[draft.body().sig()].result_type();

@@ -152,8 +152,8 @@ impl Inliner {
             }
             Op::TailCall if is_inlined => return self.tail_call_as_call(module, body, frame, node),
             // Memory that is constant while the callee runs need not be so while the caller does.
-            Op::Load | Op::MemCopy | Op::MemMove if is_inlined && node.mem_flags().is_constant() => {
-                self.append(body, frame, node.with_mem_flags(node.mem_flags().changeable()))
+            _ if is_inlined && let Some(node) = crate::alias::without_constancy(&node) => {
+                self.append(body, frame, node)
             }
             _ => self.append(body, frame, node),
         };

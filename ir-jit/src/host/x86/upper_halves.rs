@@ -3,13 +3,18 @@
 //! Each macro takes the stack pointer's name and the registers' numbers, and uses the operands `has_avx` and
 //! `upper_halves`.
 
+/// Repeats an instruction for each register `n`. Its saved half is the operand between `before` and `after`.
+macro_rules! for_each {
+    ($stack:literal, $numbers:literal, $before:literal, $after:literal) => {
+        concat!(".irp n, ", $numbers, "\n", $before, "[", $stack, " + {upper_halves} + 16 * \\n]", $after, "\n.endr\n")
+    };
+}
+
 macro_rules! save {
     ($stack:literal, $numbers:literal) => {
         concat!(
             ".if {has_avx}\n",
-            concat!(".irp n, ", $numbers, "\n"),
-            concat!("vextractf128 [", $stack, " + {upper_halves} + 16 * \\n], ymm\\n, 1\n"),
-            ".endr\n",
+            upper_halves::for_each!($stack, $numbers, "vextractf128 ", ", ymm\\n, 1"),
             "vzeroupper\n",
             ".endif",
         )
@@ -22,18 +27,14 @@ macro_rules! restore {
         concat!(
             ".if {has_avx}\n",
             "vzeroall\n",
-            concat!(".irp n, ", $numbers, "\n"),
-            concat!("vorps xmm0, xmm0, [", $stack, " + {upper_halves} + 16 * \\n]\n"),
-            ".endr\n",
+            upper_halves::for_each!($stack, $numbers, "vorps xmm0, xmm0, ", ""),
             "vptest xmm0, xmm0\n",
             "jz 2f\n",
-            concat!(".irp n, ", $numbers, "\n"),
-            concat!("vinsertf128 ymm\\n, ymm\\n, [", $stack, " + {upper_halves} + 16 * \\n], 1\n"),
-            ".endr\n",
+            upper_halves::for_each!($stack, $numbers, "vinsertf128 ymm\\n, ymm\\n, ", ", 1"),
             "2:\n",
             ".endif",
         )
     };
 }
 
-pub(super) use {restore, save};
+pub(super) use {for_each, restore, save};
