@@ -228,7 +228,8 @@ impl FunctionWriter<'_, '_> {
         let (triple, list, word) = (self.file.triple, self.pointer(node.a()), self.file.module.pointer().bytes());
         let is_win64 = self.file.is_win64(&self.file.module[self.body.sig()]);
         let is_x86_64 = triple.starts_with("x86_64") && !is_win64;
-        let is_aarch64 = triple.starts_with("aarch64") && !triple.contains("apple");
+        let is_aarch64 =
+            triple.starts_with("aarch64") && !["apple", "windows", "mingw"].iter().any(|os| triple.contains(os));
         let stack_field =
             self.temporary(format!("getelementptr i8, ptr {list}, i32 {}", if is_x86_64 { 8 } else { 0 }));
         // Win64 passes a struct or a wide integer by its address.
