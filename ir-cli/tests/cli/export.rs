@@ -43,13 +43,20 @@ impl Language {
 
     /// Has an `ir` command print its program, compiles that, and returns the command that runs it.
     pub fn build(self, ir: &mut Command, scratch: &Scratch) -> Command {
-        self.compile(&stdout(ir.arg(self.flag())), &[], scratch)
+        stdout(self.print(ir, scratch));
+        self.compile(&[], scratch)
     }
 
-    /// Compiles a text and links it with other files, and returns the command that runs the program.
-    pub fn compile(self, text: &str, others: &[PathBuf], scratch: &Scratch) -> Command {
+    /// Makes an `ir` command print its program to the file that [`compile`](Self::compile) reads.
+    pub fn print<'a>(self, ir: &'a mut Command, scratch: &Scratch) -> &'a mut Command {
+        let [flag, source, _] = self.tools();
+        ir.args([flag, "-o"]).arg(scratch.path(source))
+    }
+
+    /// Compiles what has been printed and links it with other files, and returns the command that runs the program.
+    pub fn compile(self, others: &[PathBuf], scratch: &Scratch) -> Command {
         let [_, source, compiler] = self.tools();
-        let (source, program) = (scratch.file(source, text), scratch.path("program.exe"));
+        let (source, program) = (scratch.path(source), scratch.path("program.exe"));
         stdout(Command::new(compiler).arg(source).args(others).args(["-w", "-lm", "-o"]).arg(&program));
         Command::new(program)
     }

@@ -43,16 +43,16 @@ fn through_object(ir: &mut Command, other: PathBuf, scratch: &Scratch) -> Option
 }
 
 fn through(language: Language, ir: &mut Command, other: PathBuf, scratch: &Scratch) -> Option<Command> {
-    let text = unless_refused(ir.arg(language.flag()), "cannot be written in")?;
-    Some(language.compile(&text, &[other], scratch))
+    unless_refused(language.print(ir, scratch), "cannot be written in")?;
+    Some(language.compile(&[other], scratch))
 }
 
-/// The output of a command that must succeed, or else refuse its input for this reason.
-fn unless_refused(ir: &mut Command, reason: &str) -> Option<String> {
+/// Runs a command that must succeed, or else refuse its input for this reason.
+fn unless_refused(ir: &mut Command, reason: &str) -> Option<()> {
     let ended = outcome(ir);
     let is_refused = ended.status == Some(2) && ended.stderr.contains(reason);
     assert!(is_refused || ended.status == Some(0), "{ir:?}: {}", ended.stderr);
-    (!is_refused).then_some(ended.stdout)
+    (!is_refused).then_some(())
 }
 
 /// Checks the program of a seed, if it can be built.
