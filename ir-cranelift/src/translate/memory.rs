@@ -207,11 +207,13 @@ impl Translator<'_> {
                 self.f.write_reg(PINNED_REG, value);
             }
             (GetStackPointer, _) => result = Some(self.f.stack_save()),
+            (GetFramePointer, _) if cfg!(target_arch = "riscv64") => {
+                refuse!("Cranelift's frame pointer is not where the psABI has it")
+            }
             (GetFramePointer, _) => result = Some(self.f.frame_address()),
-            // On both ISAs it lies above the caller's frame pointer.
             (GetReturnAddress, _) => {
-                let frame = self.f.frame_address();
-                result = Some(self.f.load(Type::POINTER, frame, Type::POINTER.bytes() as i32));
+                let (frame, offset) = (self.f.frame_address(), if cfg!(target_arch = "riscv64") { -8 } else { 8 });
+                result = Some(self.f.load(Type::POINTER, frame, offset));
             }
             _ => refuse!("it is not supported"),
         }

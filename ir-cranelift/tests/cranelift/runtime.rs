@@ -141,29 +141,50 @@ fn runaway_recursion_meets_the_stack_limit() {
 }
 
 #[test]
+fn the_return_address_lies_in_the_caller() {
+    for mut module in modules_with(&[("preserve_frame_pointers", "true")], |_| {}) {
+        load(
+            &mut module,
+            "
+            function %inner() -> i64 {
+            block0:
+                v0 = get_return_address.i64
+                return v0
+            }
+            function %outer() -> i64 {
+                fn0 = %inner() -> i64
+            block0:
+                v0 = call fn0()
+                return v0
+            }",
+        );
+        let distance = call(&module, "outer", 0, 0).unwrap() as usize - address(&module, "outer").addr();
+        assert!(distance < 64, "{distance}");
+    }
+}
+
+#[test]
+#[cfg_attr(target_arch = "riscv64", ignore = "`get_frame_pointer` is refused there")]
 fn frame_pointers_form_a_chain() {
     for mut module in modules_with(&[("preserve_frame_pointers", "true")], |_| {}) {
         load(
             &mut module,
             "
-            function %inner() -> i64, i64 {
+            function %inner() -> i64 {
             block0:
                 v0 = get_frame_pointer.i64
                 v1 = load.i64 v0
-                v2 = get_return_address.i64
-                return v1, v2
+                return v1
             }
             function %outer() -> i64 {
-                fn0 = %inner() -> i64, i64
+                fn0 = %inner() -> i64
             block0:
-                v0, v1 = call fn0()
-                v2 = get_frame_pointer.i64
-                v3 = icmp ne v0, v2
-                trapnz v3, user1
-                return v1
+                v0 = call fn0()
+                v1 = get_frame_pointer.i64
+                v2 = isub v0, v1
+                return v2
             }",
         );
-        let distance = call(&module, "outer", 0, 0).unwrap() as usize - address(&module, "outer").addr();
-        assert!(distance < 64, "{distance}");
+        assert_eq!(call(&module, "outer", 0, 0), Ok(0));
     }
 }

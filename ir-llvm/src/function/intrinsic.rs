@@ -9,6 +9,7 @@ use crate::cursor::Cursor;
 use crate::error::{Result, quote, unsupported};
 use crate::file::Constant;
 use crate::lower::{Address, Kind};
+use crate::platform::Isa;
 use crate::types::Ty;
 
 /// Splits off the first word of a name whose words are joined by dots.
@@ -141,9 +142,10 @@ impl<'a> FunctionReader<'a> {
             (b"frameaddress" | b"returnaddress", &[level]) if self.known_integer(level)? == Some(0) => {
                 let mut address = self.lower.operation(Op::FrameAddr, pointer, []);
                 if family == b"returnaddress" {
-                    // On every target the frame pointer points to the caller's, and the return address is above that.
-                    address =
-                        self.lower.load(pointer, Address::from(address).plus(pointer.ty.bytes()), MemFlags::default());
+                    // RISC-V's frame pointer points past the frame record, and the others' to its start.
+                    let word = pointer.ty.bytes() as i32;
+                    let offset = if self.file.platform.isa == Isa::Riscv64 { -word } else { word };
+                    address = self.lower.load(pointer, Address { base: address.value, offset }, MemFlags::default());
                 }
                 self.single(Ty::POINTER, address)
             }

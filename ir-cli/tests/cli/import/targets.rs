@@ -29,9 +29,22 @@ pub(super) fn tests() -> Vec<Trial> {
     vec![
         test("import::x86_intrinsics", &needs, x86),
         test("import::aarch64_intrinsics", &needs, aarch64),
+        test("import::return_addresses", &needs, return_addresses),
         test("import::float_environment", &needs, on_each("environment.c", strictly)),
         test("import::soft_floats", &needs, on_each("soft_floats.c", &["-ffp-contract=off", "-fno-math-errno"])),
     ]
+}
+
+fn return_addresses() {
+    let (scratch, source) = (Scratch::new(), in_workspace("ir-cli/tests/cli/import/targets/frames.c"));
+    for platform in [X86_64, AARCH64, I686, RISCV64] {
+        let text = scratch.path("frames.ll");
+        translate(&source, &[&["-O1", "-target", platform.triple], &platform.gcc[1..]].concat(), &text);
+        for level in ["-O0", "-O2"] {
+            let mut program = platform.link(&scratch, [platform.object(&text, &[level])]);
+            assert_eq!(stdout(&mut program), "1 1\n", "on {} at {level}", platform.name);
+        }
+    }
 }
 
 fn agree(file: &str, home: Platform, c_flags: &[&str], platforms: &[Platform]) {
