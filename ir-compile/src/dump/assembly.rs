@@ -14,8 +14,6 @@ use ir_core::machine::{Artifact, RelocKind, RelocTarget, Relocation};
 use ir_core::{EntityRef, Module, Symbol};
 use target_lexicon::{Architecture, Triple};
 
-const RISCV_WORD_BYTES: usize = 4;
-
 /// Capstone has failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DisassemblyError(String);
@@ -77,12 +75,13 @@ struct AddressOperand {
 }
 
 impl Listing<'_> {
-    /// The runs of instructions that Capstone knows. Those of RISC-V's newer extensions lie between them.
+    /// The runs of instructions that Capstone knows. RISC-V's hints and newer extensions lie between them.
     fn decode(&self, code: &[u8]) -> CsResult<Vec<Instructions<'_>>> {
         let (mut runs, mut start) = (Vec::new(), 0);
         while let Some(rest) = code.get(start as usize..).filter(|_| self.is_riscv || runs.is_empty()) {
             let run = self.decoder.disasm_all(rest, start)?;
-            start = run.last().map_or(start, end) + RISCV_WORD_BYTES as u64;
+            start = run.last().map_or(start, end);
+            start += code.get(start as usize).map_or(1, |&first| riscv_length(first));
             runs.push(run);
         }
         Ok(runs)
@@ -104,10 +103,12 @@ impl Listing<'_> {
         let mut locations = artifact.locations.iter().peekable();
         let mut offset = 0;
         for insn in code {
-            let (unknown, _) = artifact.bytes[offset as usize..insn.address() as usize].as_chunks();
-            for (&word, at) in unknown.iter().zip((offset..).step_by(RISCV_WORD_BYTES)) {
-                labels.get(&at).iter().try_for_each(|label| writeln!(out, "{label}:"))?;
-                writeln!(out, "\t.insn {:#010x}", u32::from_le_bytes(word))?;
+            while offset < insn.address() {
+                labels.get(&offset).iter().try_for_each(|label| writeln!(out, "{label}:"))?;
+                let length = riscv_length(artifact.bytes[offset as usize]);
+                let unknown = artifact.bytes[offset as usize..][..length as usize].iter().rev();
+                writeln!(out, "\t.insn 0x{}", unknown.map(|byte| format!("{byte:02x}")).collect::<String>())?;
+                offset += length;
             }
             offset = end(insn);
             if let Some(label) = labels.get(&insn.address()) {
@@ -215,4 +216,9 @@ fn number(text: &str) -> Option<u64> {
         (None, Some(digits)) => u64::from_str_radix(digits, 16).ok(),
         (None, None) => text.parse().ok(),
     }
+}
+
+/// The bytes of the RISC-V instruction that starts with this one.
+fn riscv_length(first: u8) -> u64 {
+    if first & 3 == 3 { 4 } else { 2 }
 }

@@ -76,9 +76,27 @@ fn check(
         let mut compiler = Compiler::new(target.clone(), ir_compile::Options { verify: true, ..setup.options() });
         artifacts.extend(compiler.compile_module(module).map_err(|error| error.cause.to_string())?);
     }
-    artifacts.iter().try_for_each(|(symbol, artifact)| {
+    artifacts.iter_mut().try_for_each(|(symbol, artifact)| {
+        if target.triple().to_string() == RISCV {
+            replace_riscv_unknowns(&mut artifact.bytes[..artifact.code_size as usize]);
+        }
         decode(&capstone, artifact, has).map_err(|failure| format!("{failure}\nin `{}`", module[*symbol].name()))
     })
+}
+
+/// Capstone knows neither `fence.tso` nor the hint `c.li zero` that follows a call of the tail convention. They become
+/// `fence rw, rw` and `c.nop`.
+fn replace_riscv_unknowns(mut code: &mut [u8]) {
+    while let [first, ..] = *code
+        && let Some((instruction, rest)) = code.split_at_mut_checked(if first & 3 == 3 { 4 } else { 2 })
+    {
+        match *instruction {
+            [0x0f, 0, 0x30, 0x83] => instruction[3] = 0x03,
+            [low, 0x40] if low & 0x83 == 1 => instruction.copy_from_slice(&[1, 0]),
+            _ => {}
+        }
+        code = rest;
+    }
 }
 
 fn decode(capstone: &Capstone, artifact: &Artifact, has: Has) -> Verdict {
