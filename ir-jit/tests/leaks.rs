@@ -28,7 +28,8 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 fn use_a_custom_convention() {
-    let convention = CustomConvention { args: vec![Reg::int(1)], results: vec![Reg::int(2)], ..Default::default() };
+    let [first, second] = if cfg!(target_arch = "riscv64") { [11, 12] } else { [1, 2] }.map(Reg::int);
+    let convention = CustomConvention { args: vec![first], results: vec![second], ..Default::default() };
     let jit = Jit::with(Config { convention: Some(convention), ..Config::default() }).unwrap();
     let signature = Signature { convention: Convention::Custom, ..Signature::new([Type::I32], [Type::I32]) };
     let mut f = Builder::new("identity", signature);

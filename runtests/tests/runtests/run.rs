@@ -76,6 +76,9 @@ impl Runner {
     ) -> Result<(), Skip> {
         let (mut defined, id) = define(function, all)?;
         let mut translation = Translation::of(function, &defined);
+        if cfg!(target_arch = "riscv64") && has_wide_atomics(&translation.module) {
+            return Err(Skip("RISC-V has no atomics of 128 bits".into()));
+        }
         add_entry(&mut translation, "entry", None)?;
         let compiled = self.jits.iter().map(|(name, jit)| (name, jit.compile_module(&translation.module)));
         let compiled: Vec<_> = compiled.collect();
@@ -108,6 +111,14 @@ impl Runner {
         unsafe { defined.free_memory() };
         Ok(())
     }
+}
+
+fn has_wide_atomics(module: &Module) -> bool {
+    module.functions().any(|(_, body)| {
+        let is_wide =
+            |node: &Node| node.ty == Type::I128 || body.operands(node).iter().any(|&it| body.ty(it) == Type::I128);
+        body.nodes().iter().any(|node| node.op.is_atomic_access() && is_wide(node))
+    })
 }
 
 /// Leaves only the expectations about what the IR specifies.
