@@ -74,6 +74,7 @@ impl<'a> FunctionReader<'a> {
 
     pub(super) fn integer_binary(&mut self, text: &mut Cursor<'a>, op: Op) -> Result<Operand> {
         let is_disjoint = op == Op::Or && text.eat_word("disjoint");
+        let is_exact = matches!(op, Op::SDiv | Op::UDiv) && text.eat_word("exact");
         let no_wrap = integer_flags(text);
         let [a, b] = self.two_operands(text, Class::Integer)?;
         if self.is_wide(a.ty) {
@@ -90,6 +91,9 @@ impl<'a> FunctionReader<'a> {
             // LLVM writes an addition that cannot carry as `or disjoint`. As an addition it can be part of an address.
             if is_disjoint && kind.is_native() && lower.known(b.value).is_some() {
                 return lower.binary_no_wrap(Op::Add, a, b, NoWrap::all());
+            }
+            if is_exact && let Some(quotient) = lower.exact_quotient(op, a, b) {
+                return quotient;
             }
             lower.binary_no_wrap(op, a, b, no_wrap)
         })

@@ -80,6 +80,18 @@ impl Lowering {
         self.push(if op.has_no_wrap() { node.with_no_wrap(no_wrap) } else { node }, a.kind)
     }
 
+    /// A division by a positive constant that leaves no remainder, as a difference of pointers has: a shift, and a
+    /// product with the inverse of the divisor's odd part.
+    pub(crate) fn exact_quotient(&mut self, op: Op, a: Scalar, b: Scalar) -> Option<Scalar> {
+        let divisor =
+            self.known(b.value).filter(|&it| a.kind.is_native() && (1..a.kind.ty.sign_bit()).contains(&it))?;
+        let (shift, twos) = (if op == Op::SDiv { Op::AShr } else { Op::LShr }, divisor.trailing_zeros());
+        let (shifted, odd) = (self.binary_literal(shift, a, twos.into()), divisor >> twos);
+        // An odd number is its own inverse in 3 bits, and each of Newton's steps doubles those.
+        let inverse = (0..6).fold(odd, |near: u128, _| near.wrapping_mul(2u128.wrapping_sub(odd.wrapping_mul(near))));
+        Some(if odd == 1 { shifted } else { self.binary_literal(Op::Mul, shifted, inverse & a.kind.ty.mask()) })
+    }
+
     pub(crate) fn compare(&mut self, cond: IntCond, mut a: Scalar, mut b: Scalar) -> Scalar {
         if !matches!(cond, IntCond::Eq | IntCond::Ne) {
             (a, b) = (self.widen(a, cond.is_signed()), self.widen(b, cond.is_signed()));
