@@ -20,6 +20,13 @@ impl Emitter {
             (Op::Xor, None) if x == node.b() => self.constant(ty, 0),
             // x << n | x >> width - n  =>  rotl(x, n)
             (Op::Or | Op::Xor, None) if matches!(left.op, Op::Shl | Op::LShr) => return self.rotation(node),
+            // (x & c1) | (x & c2)  =>  x & (c1 | c2)
+            (Op::Or, None)
+                if let Some((whole, first)) = self.masked(x)
+                    && let Some((_, second)) = self.masked(node.b()).filter(|&(other, _)| other == whole) =>
+            {
+                self.binary_const(Op::And, whole, first | second)
+            }
             // zext(p) & zext(q)  =>  zext(p & q)
             (op, None) if let (Some(p), Some(q)) = (self.extended_bool(x), self.extended_bool(node.b())) => {
                 let both = self.binary(op, p, q);
@@ -63,6 +70,15 @@ impl Emitter {
             }
             _ => return None,
         })
+    }
+
+    /// Matches `value` against `x & c`, or against `zext(trunc(x))`, which is the same.
+    fn masked(&self, value: Value) -> Option<(Value, u128)> {
+        let node = &self.body[value];
+        match Some(node).filter(|node| node.op == Op::Zext).map(|node| &self.body[node.a()]) {
+            Some(low) if low.op == Op::Trunc && self.body.ty(low.a()) == node.ty => Some((low.a(), low.ty.mask())),
+            _ => self.with_constant(Op::And, value),
+        }
     }
 
     fn extended_bool(&self, value: Value) -> Option<Value> {
