@@ -52,7 +52,8 @@ impl Occupancy {
         let (mut low, mut high) = self.leaves(interval);
         self.segments[low].throughout |= regs;
         self.segments[high].throughout |= regs;
-        while low != 0 {
+        // Above the segment that holds both ends, no sibling lies between them.
+        while low != 0 && (low != high || !(regs - self.segments[low].somewhere).is_empty()) {
             for (end, is_inner) in [low, high].into_iter().zip(inner_siblings(low, high)) {
                 self.segments[end].somewhere |= regs;
                 let (sibling, regs) =

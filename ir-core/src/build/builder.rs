@@ -3,13 +3,13 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::borrow::BorrowMut;
-use core::mem::take;
+use core::mem::{swap, take};
 use core::panic::Location;
 
 use cranelift_entity::PrimaryMap;
 
 use super::guest::Guest;
-use super::{BuildError, Emitter, IntoValue, Literal, Misuse, Scope, Tag, availability};
+use super::{BuildError, Emitter, IntoValue, Literal, Misuse, Scope, SpareScratch, Tag, availability};
 use crate::ir::Known;
 use crate::machine::Home;
 use crate::verify::{check_node, checked_signature};
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The memory in which a larger function was built goes with it, and is not kept for the next.
-const MAX_SCRATCH_NODES: usize = 1 << 16;
+const MAX_SCRATCH_NODES: usize = 1 << 14;
 
 handles! {
     /// A mutable variable of a function under construction.
@@ -108,6 +108,7 @@ impl Builder {
     #[track_caller]
     pub fn new(name: &str, signature: Signature) -> Builder {
         let mut module = Module::default();
+        module.builder_scratch = SpareScratch::of_thread();
         let symbol = module.declare(name);
         Builder::start(module, symbol, &signature)
     }
@@ -115,8 +116,9 @@ impl Builder {
     /// Checks the function. Its variables stay in slots until it is compiled.
     #[track_caller]
     pub fn finish(mut self) -> Result<Function, BuildError> {
-        self.define(&mut Verifier::default(), take)?;
-        Ok(Function { module: self.module, symbol: self.symbol })
+        let outcome = self.define_and_keep_scratch();
+        take(&mut self.module.builder_scratch).leave_to_thread();
+        outcome.map(|symbol| Function { module: self.module, symbol })
     }
 }
 
@@ -152,14 +154,7 @@ impl Builder<&mut Module> {
     /// Checks the function and adds it to the module. Its variables stay in slots until it is compiled.
     #[track_caller]
     pub fn finish(mut self) -> Result<Symbol, BuildError> {
-        if self.out.body.nodes.len() > MAX_SCRATCH_NODES {
-            return self.define(&mut Verifier::default(), take).map(|()| self.symbol);
-        }
-        let mut scratch = self.module.builder_scratch.0.take().unwrap_or_default();
-        let outcome = self.define(&mut scratch.verifier, |body| body.clone());
-        (scratch.out, scratch.variables, scratch.callers) = (self.out, self.variables, self.callers);
-        self.module.builder_scratch.0 = Some(scratch);
-        outcome.map(|()| self.symbol)
+        self.define_and_keep_scratch()
     }
 }
 
@@ -310,7 +305,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
         match known {
             Some((block, value)) if self.folds && block == self.out.current() && self.can_append() => value,
             _ => {
-                let value = self.node(Node::load(ty, address, 0, MemFlags::default()));
+                let value = self.check_and_emit(Node::load(ty, address, 0, MemFlags::default()));
                 self.variables[variable].known = Some((self.out.current(), value));
                 value
             }
@@ -327,7 +322,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
         };
         let value = self.operand(ty, value);
         let value = if self.bound.is_empty() { value } else { self.bind(variable, value) };
-        self.node(Node::store(address, 0, value, MemFlags::default()));
+        self.check_and_emit(Node::store(address, 0, value, MemFlags::default()));
         self.variables[index].known = Some((self.out.current(), value));
         if self.type_of(value) != ty {
             self.fail(Misuse::VariableType { expected: ty, found: self.type_of(value) });
@@ -374,7 +369,27 @@ impl<M: BorrowMut<Module>> Builder<M> {
 
     #[track_caller]
     pub(super) fn append(&mut self, node: Node) -> Value {
-        let Some(node) = self.checked(node) else { return Value::NONE };
+        use Op::*;
+        // With the operation known, its typing rule and its way through the emitter are a few instructions.
+        let op = node.op;
+        specialize!(match op {
+            op @ (Load | Store | Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | ICmp | Sext | Zext | Trunc) =>
+                self.check_and_emit(Node { op, ..node }),
+            _ => self.checked_rarely(node).map_or(Value::NONE, |node| self.emit(node)),
+        })
+    }
+
+    #[track_caller]
+    #[inline(always)]
+    fn check_and_emit(&mut self, node: Node) -> Value {
+        match self.checked(node) {
+            Some(node) => self.emit(node),
+            None => Value::NONE,
+        }
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, node: Node) -> Value {
         let value = if self.folds || node.op.is_leaf() { self.out.emit(node) } else { self.out.push(node) };
         let is_canonicalized = self.canonicalizes_nans && node.is_float_arithmetic();
         if is_canonicalized { self.out.canonical_float(value) } else { value }.toggled(self.tag)
@@ -392,7 +407,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
 
     /// A node as the emitter takes it, if it can be appended here. A list of operands has lost its tags already.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub(super) fn checked(&mut self, node: Node) -> Option<Node> {
         if !self.can_append() {
             return None;
@@ -404,6 +419,13 @@ impl<M: BorrowMut<Module>> Builder<M> {
         }
         self.callers.push((self.out.body.nodes.len() as u32, Location::caller()));
         Some(node)
+    }
+
+    /// The one copy of [`checked`](Self::checked) that takes every operation.
+    #[track_caller]
+    #[inline(never)]
+    pub(super) fn checked_rarely(&mut self, node: Node) -> Option<Node> {
+        self.checked(node)
     }
 
     #[track_caller]
@@ -431,6 +453,21 @@ impl<M: BorrowMut<Module>> Builder<M> {
         let caller = Location::caller();
         self.first_misuse.get_or_init(|| (misuse, caller));
         Value::NONE
+    }
+
+    /// Leaves the memory in which the function was built to the module, unless that is large.
+    #[track_caller]
+    fn define_and_keep_scratch(&mut self) -> Result<Symbol, BuildError> {
+        if self.out.body.nodes.len() > MAX_SCRATCH_NODES {
+            return self.define(&mut Verifier::default(), take).map(|()| self.symbol);
+        }
+        let mut scratch = self.module().builder_scratch.0.take().unwrap_or_default();
+        let outcome = self.define(&mut scratch.verifier, |body| body.clone());
+        swap(&mut scratch.out, &mut self.out);
+        swap(&mut scratch.variables, &mut self.variables);
+        swap(&mut scratch.callers, &mut self.callers);
+        self.module().builder_scratch.0 = Some(scratch);
+        outcome.map(|()| self.symbol)
     }
 
     /// Checks the body, and gives the module what `detach` makes of it.

@@ -133,7 +133,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
         let node = Node::new(Op::Branch, Type::Void, &[condition]).with_probability(probability);
         if if_true != if_false {
             self.end(node, &[if_true, if_false]);
-        } else if self.checked(node).is_some() {
+        } else if self.checked_rarely(node).is_some() {
             self.jump(if_true);
         }
     }
@@ -287,7 +287,11 @@ impl<M: BorrowMut<Module>> Builder<M> {
         if matches!(node.op, Op::Return | Op::TailCall | Op::Leave) {
             self.flush_guest_for_exit();
         }
-        let mut node = self.checked(node);
+        let op = node.op;
+        let mut node = specialize!(match op {
+            op @ (Op::Jump | Op::Branch) => self.checked(Node { op, ..node }),
+            _ => self.checked_rarely(node),
+        });
         for &successor in successors {
             if !self.is_own(successor) {
                 node = None;

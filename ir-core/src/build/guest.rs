@@ -307,7 +307,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
     pub(super) fn defer_exit(&mut self, node: Node, target: Value, state: &[Value]) -> Value {
         if self.guest.is_none() {
             return self.fail(Misuse::Guest("call `guest_context` first"));
-        } else if self.checked(node).is_none() {
+        } else if self.checked_rarely(node).is_none() {
             return Value::NONE;
         }
         let (result, location) = ((node.op == Op::Load).then(|| self.variable(node.ty)), self.out.location());

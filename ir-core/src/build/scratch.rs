@@ -1,4 +1,5 @@
-//! The memory that the builders of one module hand on to one another, so that each allocates only its result.
+//! The memory that the builders of one module, or those of `Builder::new` on one thread, hand on to one another,
+//! so that each allocates only its result.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -24,6 +25,30 @@ pub(crate) struct SpareScratch(pub(super) Option<Box<Scratch>>);
 
 impl Clone for SpareScratch {
     fn clone(&self) -> SpareScratch {
+        SpareScratch(None)
+    }
+}
+
+#[cfg(feature = "std")]
+std::thread_local! {
+    static OF_THREAD: core::cell::Cell<SpareScratch> = const { core::cell::Cell::new(SpareScratch(None)) };
+}
+
+impl SpareScratch {
+    /// Takes what the thread's last builder has left.
+    pub(super) fn of_thread() -> SpareScratch {
+        SpareScratch(None).exchange_with_thread()
+    }
+
+    pub(super) fn leave_to_thread(self) {
+        self.exchange_with_thread();
+    }
+
+    /// A thread that is ending has none, and neither has one without `std`.
+    fn exchange_with_thread(self) -> SpareScratch {
+        #[cfg(feature = "std")]
+        return OF_THREAD.try_with(|spare| spare.replace(self)).unwrap_or_default();
+        #[cfg(not(feature = "std"))]
         SpareScratch(None)
     }
 }

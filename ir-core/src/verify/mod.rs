@@ -100,6 +100,9 @@ impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
         use Op::*;
         let body = self.body;
         for (value, node) in body.values(self.block).zip(&body.nodes()[body.node_span(self.block).range()]) {
+            if !CHECKS_TYPES && self.is_plainly_available(value, node) {
+                continue;
+            }
             let op = node.op;
             // Only the general code has to say what is wrong.
             let is_known_good = specialize!(match op {
@@ -112,6 +115,23 @@ impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
             }
         }
         Ok(())
+    }
+
+    /// Passes a well-typed node that has no rule but dominance to keep, without a branch on its operation.
+    #[inline(always)]
+    fn is_plainly_available(&mut self, value: Value, node: &Node) -> bool {
+        const IS_PLAIN: [bool; Op::ALL.len()] = op_table!(|op| match op.class() {
+            OpClass::Leaf | OpClass::Pure | OpClass::Partial => op.arity().is_some() && !matches!(op, Op::SlotAddr),
+            _ => matches!(op, Op::Load | Op::Store),
+        });
+        let until = |slot: Value, mask: u32| self.available_until[(slot.as_bits() & mask) as usize] | !mask;
+        let ([a, b, c], masks) = (node.slots, node.op.operand_masks());
+        let earliest = until(a, masks[0]).min(until(b, masks[1])).min(until(c, masks[2]));
+        let is_available = IS_PLAIN[node.op as usize] & (earliest > self.position);
+        if is_available {
+            self.available_until[value.index()] = if node.op.is_leaf() { EVERYWHERE } else { self.subtree_end };
+        }
+        is_available
     }
 
     #[inline(never)]
