@@ -167,7 +167,7 @@ pub(crate) struct FunctionMap {
 impl FunctionMap {
     fn take(module: &Module, symbol: Symbol, address: usize, artifact: &mut Artifact) -> FunctionMap {
         FunctionMap {
-            name: module[symbol].name().into(),
+            name: module[symbol].shared_name(),
             code: address..address + artifact.code_size as usize,
             entries: mem::take(&mut artifact.entries),
             source: SourceMap::take(module, artifact),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use ir_core::{Definition, EntityRef, Linkage, Module, Signature, Symbol};
+use ir_core::{Definition, EntityRef, Linkage, Module, SigRef, Signature, Symbol};
 use rustc_hash::FxBuildHasher;
 
 use crate::lazy::LazyCompiler;
@@ -11,10 +11,10 @@ use crate::link::DSO_HANDLE;
 use crate::ownership::Handle;
 use crate::{Code, Error, Import, Resolver};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Export {
     address: usize,
-    signature: Option<Signature>,
+    sig: Option<SigRef>,
     is_local: bool,
 }
 
@@ -25,6 +25,8 @@ struct Export {
 pub struct LoadedModule {
     pub(crate) image: Handle,
     exports: HashMap<Arc<str>, Export, FxBuildHasher>,
+    /// Those of the module, by their numbers there.
+    signatures: Vec<Signature>,
     constructors: Vec<usize>,
     destructors: Vec<usize>,
     dso_handle: Option<usize>,
@@ -37,23 +39,27 @@ impl LoadedModule {
         for (symbol, entry) in module.symbols() {
             let is_absorbed = module.body(symbol).is_some() && addresses[symbol.index()] == 0;
             if !matches!(entry.definition(), Definition::External) && !entry.is_thread_local && !is_absorbed {
-                let signature = signature_of(module, module.resolve(symbol)).cloned();
-                let is_local = entry.linkage == Linkage::Local;
-                exports.insert(entry.name().into(), Export { address: addresses[symbol.index()], signature, is_local });
+                let (sig, is_local) = (signature_of(module, module.resolve(symbol)), entry.linkage == Linkage::Local);
+                exports.insert(entry.shared_name(), Export { address: addresses[symbol.index()], sig, is_local });
             }
         }
         let address = |symbol: Symbol| Some(addresses[symbol.index()]).filter(|&address| address != 0);
         let [constructors, destructors] = [module.startup_functions(), module.exit_functions()]
             .map(|functions| functions.into_iter().filter_map(address).collect());
         let dso_handle = module.find(DSO_HANDLE).and_then(address);
-        LoadedModule { image, exports, constructors, destructors, dso_handle, lazy: None }
+        let signatures = module.signatures().values().cloned().collect();
+        LoadedModule { image, exports, signatures, constructors, destructors, dso_handle, lazy: None }
+    }
+
+    fn signature(&self, export: &Export) -> Option<Signature> {
+        export.sig.map(|sig| self.signatures[sig.index()].clone())
     }
 
     /// A function of the module. A local one that was inlined wherever it is used no longer exists.
     pub fn function(&self, name: &str) -> Result<Code, Error> {
         let (name, export) = self.exports.get_key_value(name).ok_or_else(|| Error::Undefined(name.into()))?;
         let not_a_function = || Error::WrongKind { name: name.to_string(), expected: "a function" };
-        let signature = export.signature.clone().ok_or_else(not_a_function)?;
+        let signature = self.signature(export).ok_or_else(not_a_function)?;
         Ok(Code { image: self.image.clone(), address: export.address, name: Arc::clone(name), signature })
     }
 
@@ -102,9 +108,9 @@ impl LoadedModule {
 
 /// The signature that a function was compiled with, or that its import was checked against. Data and labels have none,
 /// whatever they were declared as.
-fn signature_of(module: &Module, symbol: ir_core::Symbol) -> Option<&Signature> {
+fn signature_of(module: &Module, symbol: Symbol) -> Option<SigRef> {
     let is_imported = matches!(module[symbol].definition(), Definition::External);
-    module.body(symbol).map(|body| body.sig()).or(module[symbol].sig().filter(|_| is_imported)).map(|sig| &module[sig])
+    module.body(symbol).map(|body| body.sig()).or(module[symbol].sig().filter(|_| is_imported))
 }
 
 /// # Safety
@@ -118,6 +124,6 @@ unsafe fn run(function: usize) {
 impl Resolver for LoadedModule {
     fn resolve(&self, name: &str) -> Option<Import> {
         let export = self.exports.get(name).filter(|export| !export.is_local)?;
-        Some(Import::code(export.address, export.signature.clone(), Some(self.image.owner())))
+        Some(Import::code(export.address, self.signature(export), Some(self.image.owner())))
     }
 }

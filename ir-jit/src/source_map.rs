@@ -28,7 +28,7 @@ pub(crate) struct SourceMap {
 
 impl SourceMap {
     pub(crate) fn take(module: &Module, artifact: &mut Artifact) -> SourceMap {
-        let named = |&call: &InlinedCallData| (module[call.callee].name().into(), call);
+        let named = |&call: &InlinedCallData| (module[call.callee].shared_name(), call);
         SourceMap {
             locations: mem::take(&mut artifact.locations),
             inlined_ranges: mem::take(&mut artifact.inlined_ranges),

@@ -177,7 +177,7 @@ impl Module {
             Definition::Function(body) => Some(body.sig()),
             Definition::Alias(target) => self[self.resolve(*target)].sig,
             Definition::Data(_) if self[symbol].sig.is_some() => {
-                let name = self[symbol].name.clone();
+                let name = self[symbol].name().into();
                 return Err(DefineError::Malformed { name, rule: "it is declared as a function" });
             }
             _ => None,
@@ -190,7 +190,7 @@ impl Module {
     pub(super) fn check_vacant(&self, symbol: Symbol) -> Result<(), DefineError> {
         let data = &self[symbol];
         let is_taken = data.is_defined() && data.linkage != Linkage::Weak;
-        if is_taken { Err(DefineError::Duplicate(data.name.clone())) } else { Ok(()) }
+        if is_taken { Err(DefineError::Duplicate(data.name().into())) } else { Ok(()) }
     }
 
     fn check_signature(&self, symbol: Symbol, sig: SigRef) -> Result<(), DefineError> {
@@ -199,7 +199,7 @@ impl Module {
         if declared.convention == defined.convention && declared.agrees_on_values(defined) {
             return Ok(());
         }
-        let name = self[symbol].name.clone();
+        let name = self[symbol].name().into();
         Err(DefineError::WrongSignature { name, declared: declared.clone().into(), defined: defined.clone().into() })
     }
 
@@ -228,10 +228,10 @@ impl Module {
     fn check(&self, symbol: Symbol, definition: &mut Definition, verifier: &mut Verifier) -> Result<(), DefineError> {
         let data = self.symbols.get(symbol).ok_or(DefineError::Foreign(symbol))?;
         if let Definition::Function(body) = definition {
-            verifier.verify(self, body).map_err(|error| DefineError::Invalid { name: data.name.clone(), error })?;
+            verifier.verify(self, body).map_err(|error| DefineError::Invalid { name: data.name().into(), error })?;
             body.known = verifier.known();
         } else if let Some(rule) = self.broken_rule(symbol, definition) {
-            return Err(DefineError::Malformed { name: data.name.clone(), rule });
+            return Err(DefineError::Malformed { name: data.name().into(), rule });
         }
         Ok(())
     }

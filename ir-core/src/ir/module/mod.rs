@@ -11,6 +11,7 @@ mod symbol;
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 use core::hash::BuildHasher;
@@ -167,7 +168,7 @@ impl Module {
 
     /// The symbol of this name.
     pub fn find(&self, name: &str) -> Option<Symbol> {
-        self.symbols_by_name.find(FxBuildHasher.hash_one(name), |&symbol| self[symbol].name == name).copied()
+        self.symbols_by_name.find(FxBuildHasher.hash_one(name), |&symbol| self[symbol].name() == name).copied()
     }
 
     /// The symbol of this name that everyone can see, made if there is none. A local symbol that has the name
@@ -192,13 +193,13 @@ impl Module {
         self.add_symbol(self.unused_name(name), Linkage::Local)
     }
 
-    fn unused_name(&self, name: &str) -> String {
+    fn unused_name(&self, name: &str) -> Arc<str> {
         let suffixed = (self.symbols.len()..).map(|suffix| format!("{name}.{suffix}"));
         let mut candidates = core::iter::once(name.into()).chain(suffixed);
-        candidates.find(|candidate| self.find(candidate).is_none()).expect("the suffixes never run out")
+        candidates.find(|candidate| self.find(candidate).is_none()).expect("the suffixes never run out").into()
     }
 
-    fn add_symbol(&mut self, name: String, linkage: Linkage) -> Symbol {
+    fn add_symbol(&mut self, name: Arc<str>, linkage: Linkage) -> Symbol {
         let symbol = self.symbols.push(SymbolData::new(name, linkage));
         self.index_name(symbol);
         symbol

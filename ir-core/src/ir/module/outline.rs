@@ -63,7 +63,7 @@ impl Module {
             builder_scratch: _,
         } = self;
         let symbols = symbols.values().map(|symbol| OutlinedSymbol {
-            name: symbol.name.clone(),
+            name: symbol.name().into(),
             properties: symbol.properties(),
             definition: match &symbol.definition {
                 Definition::External => OutlinedDefinition::External(symbol.sig),
@@ -95,7 +95,7 @@ impl Outline {
         module.symbols.reserve(symbols.len());
         let mut definitions = Vec::with_capacity(symbols.len());
         for OutlinedSymbol { name, properties, definition } in symbols {
-            let symbol = module.add_symbol(name, properties.linkage);
+            let symbol = module.add_symbol(name.into(), properties.linkage);
             module[symbol].set_properties(properties);
             definitions.push(definition);
         }
@@ -107,7 +107,7 @@ impl Outline {
                 OutlinedDefinition::External(Some(sig)) | OutlinedDefinition::Function(sig)
                     if !module.signatures.is_valid(sig) =>
                 {
-                    let name = module[symbol].name.clone();
+                    let name = module[symbol].name().into();
                     return Err(DefineError::Malformed { name, rule: "its signature is missing" });
                 }
                 OutlinedDefinition::External(sig) => module[symbol].sig = sig,

@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 use alloc::string::String;
+use alloc::sync::Arc;
 
 use super::Data;
 use crate::{Body, SigRef, Symbol};
@@ -173,7 +174,7 @@ impl SymbolData {
 /// All that a module knows of a symbol.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SymbolData {
-    pub(super) name: String,
+    pub(super) name: Arc<str>,
     pub(super) definition: Definition,
     pub(super) sig: Option<SigRef>,
     /// Who can see it.
@@ -187,7 +188,7 @@ pub struct SymbolData {
 }
 
 impl SymbolData {
-    pub(super) fn new(name: String, linkage: Linkage) -> SymbolData {
+    pub(super) fn new(name: Arc<str>, linkage: Linkage) -> SymbolData {
         let (inlining, attributes) = Default::default();
         SymbolData {
             name,
@@ -205,6 +206,12 @@ impl SymbolData {
     #[inline]
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The [name](Self::name), for whoever outlives the module.
+    #[inline]
+    pub fn shared_name(&self) -> Arc<str> {
+        Arc::clone(&self.name)
     }
 
     /// What the symbol stands for.
