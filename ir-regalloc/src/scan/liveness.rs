@@ -246,10 +246,11 @@ impl Pass<'_> {
         if !dies {
         } else if !backwards {
             self.follow(arg, param);
-        } else if self.values[arg.index()].leader == arg {
-            self.values[arg.index()].leader = self.values[param.index()].leader;
-        } else if self.values[param.index()].leader == param {
+        } else if self.values[arg.index()].leader != arg && self.values[param.index()].leader == param {
             self.values[param.index()].leader = self.values[arg.index()].leader;
+        } else {
+            // A copy on every trip costs more than one on the way out.
+            self.values[arg.index()].leader = self.values[param.index()].leader;
         }
     }
 

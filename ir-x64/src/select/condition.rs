@@ -174,6 +174,14 @@ impl X64Selector<'_> {
         let result = match wanted {
             Some(vreg) => self.write_early(vreg),
             None if op == Some(Alu::Sub) => return self.push(b.applied(Alu::Cmp, ty, a)),
+            // a + c overflows as a - -c does
+            None if node.op == Op::SAddOverflow
+                && let Source::Immediate(addend) = b
+                && let Some(negated) =
+                    addend.checked_neg().filter(|&it| ty.signed(it as u128 & ty.mask()) == it.into()) =>
+            {
+                return self.push(Source::Immediate(negated).applied(Alu::Cmp, ty, a));
+            }
             None => self.scratch(ty),
         };
         self.push(Insn::Copy { ty, to: result, from: a });
