@@ -46,12 +46,12 @@ fn walk(
 ) -> bool {
     let is_long = |vreg: VReg| code.vregs[vreg].ty.bits() == 256;
     for inst in code.insts(block) {
-        let mentions = |is_def| code.operands(inst).iter().any(|it| it.is_def() == is_def && is_long(it.vreg));
-        if is_dirty && !mentions(false) && selected.bundle(inst).iter().any(leaves_function) {
+        let reads_long = || code.operands(inst).iter().any(|it| !it.is_def() && is_long(it.vreg));
+        if is_dirty && selected.bundle(inst).iter().any(leaves_function) && !reads_long() {
             clear(inst);
             is_dirty = false;
         }
-        is_dirty |= mentions(false) || mentions(true);
+        is_dirty = is_dirty || code.operands(inst).iter().any(|it| is_long(it.vreg));
     }
     is_dirty || code.args(block).iter().copied().any(is_long)
 }
