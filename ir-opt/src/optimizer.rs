@@ -85,7 +85,7 @@ impl Optimizer {
             match round.work {
                 Work::Ssa => self.build_ssa(job, later, source, body),
                 Work::Sroa if self.prepare_slots(job, body) => self.sweep_again(job, later, body),
-                Work::Sroa => continue,
+                Work::Recursion => self.eliminate_recursion(job, later, body),
                 Work::Restructure => self.restructure(job, later, body),
                 Work::CountedLoops => {
                     let unrolls = progress.versioned_loops > 0 && job.passes.contains(Passes::TWIN_UNROLLING);
@@ -108,10 +108,8 @@ impl Optimizer {
                 Work::VersionNests if has_nest(body, &self.headers) => {
                     self.version_nests(job, later, body, &mut progress)
                 }
-                Work::VersionNests => continue,
-                Work::SplitPaths if self.versioner.has_slow_path(body, &self.headers) => {
-                    progress.has_uncovered |= self.split_slow_paths(job, later, body);
-                }
+                Work::MergeLatches if self.merge_latches(job, later, body) => {}
+                Work::SplitPaths if self.split_slow_paths(job, later, body) => progress.has_uncovered = true,
                 Work::SplitObjects if self.object_phis.plan(body, &self.headers) => {
                     let job = self.for_round(job, later, body);
                     self.draft.begin(body);
@@ -119,7 +117,7 @@ impl Optimizer {
                     self.finish_draft(job, body, false);
                     progress.has_uncovered = true;
                 }
-                Work::ChooseNans | Work::SplitPaths | Work::SplitObjects | Work::SinkObjects | Work::Sink => continue,
+                _ => continue,
             }
             observe(round.name, body);
         }
@@ -145,6 +143,7 @@ impl Optimizer {
             && round.conditions.iter().all(|condition| match condition {
                 Condition::Repeats => job.passes.contains(Passes::REPEAT),
                 Condition::HasLoops | Condition::HasTwins => !self.headers.is_empty(),
+                Condition::HasRecursion => sightings.has_recursion,
                 Condition::HasChecks => sightings.has_guards || sightings.has_dead_ends,
                 Condition::HasAllocations => sightings.has_allocations,
                 Condition::HasBoxedFloats => sightings.has_guards && sightings.has_float_bits,
@@ -220,6 +219,15 @@ impl Optimizer {
         }
     }
 
+    fn eliminate_recursion(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) {
+        let job = self.for_round(job, later, body);
+        self.draft.begin(body);
+        if !self.sweep.saw_extra_entry() {
+            self.tail_calls.run(Job { passes: Passes::RECURSION, ..job }, &mut self.draft);
+        }
+        self.finish_draft(job, body, false);
+    }
+
     fn speculate(&mut self, job: Job<'_>, later: &[Round], body: &mut Body, progress: &mut Progress) {
         let job = self.for_round(job, later, body);
         let Optimizer { draft, dominators, ranges, unboxer, versioner, headers, .. } = self;
@@ -264,17 +272,22 @@ impl Optimizer {
         self.finish_draft(job, body, false);
     }
 
+    /// Returns whether a loop had several.
+    fn merge_latches(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) -> bool {
+        let job = self.for_round(job, later, body);
+        self.draft.begin(body);
+        self.versioner.merge_latches(job.module, &mut self.draft, &self.headers);
+        self.finish_draft(job, body, false)
+    }
+
     /// Returns whether there were any.
     fn split_slow_paths(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) -> bool {
         let job = self.for_round(job, later, body);
-        self.dominators.compute(body);
         self.draft.begin(body);
-        if !self.versioner.split_slow_paths(job.module, &mut self.draft, &self.headers, &self.dominators) {
+        if !self.versioner.split_slow_paths(job.module, &mut self.draft, &self.headers, &mut self.dominators) {
             self.exhausted |= Passes::SLOW_PATHS;
         }
-        let has_changed = self.draft.is_changed();
-        self.finish_draft(job, body, false);
-        has_changed
+        self.finish_draft(job, body, false)
     }
 
     fn restructure(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) {
@@ -317,17 +330,18 @@ impl Optimizer {
         if !self.loops.run_on_counted(job, &mut self.draft, &self.headers, passes) {
             self.exhausted |= passes;
         }
-        let has_changed = self.draft.is_changed();
-        self.finish_draft(job, body, false);
-        has_changed
+        self.finish_draft(job, body, false)
     }
 
-    fn finish_draft(&mut self, job: Job<'_>, body: &mut Body, sweeps_anyway: bool) {
+    /// Returns whether it has swept.
+    fn finish_draft(&mut self, job: Job<'_>, body: &mut Body, sweeps_anyway: bool) -> bool {
         if !sweeps_anyway && !self.draft.is_changed() {
-            return self.draft.abandon(body);
+            self.draft.abandon(body);
+            return false;
         }
         self.sweep.run_draft(&mut self.draft, body, &mut self.simplifier.rewrite(job));
         self.find_headers(body);
+        true
     }
 
     fn sweep_again(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) {

@@ -13,9 +13,11 @@ use crate::Passes;
 pub(crate) const ROUNDS: &[Round] = &[
     round("ssa",         Ssa,          Passes::empty(),      &[]),
     round("split",       Sroa,         Passes::SPLITTING,    &[HasLoops]),
+    round("recursion",   Recursion,    Passes::RECURSION,    &[HasRecursion]),
 
     // Unboxing uncovers counters, and a loop's first trip the boxes that it enters its twin with.
     round("nans",        ChooseNans,   Passes::UNBOXING,     &[HasBoxedFloats]),
+    round("latches",     MergeLatches, Passes::VERSIONING,   &[HasExits, HasLoops]),
     round("speculate",   Speculate,    FOR_CHECKS,           &[HasChecks]),
     round("slow-paths",  SplitPaths,   Passes::SLOW_PATHS,   &[HasExits, HasLoops]),
     round("fields",      SplitObjects, Passes::SINKING,      &[HasAllocations]),
@@ -85,12 +87,16 @@ pub(crate) enum Work {
     Ssa,
     /// Prepares for promotion the slots that are left. A loop's counter may be among them.
     Sroa,
+    /// Turns tail recursion into a loop, for all the passes over loops to see. `Restructure` finds what it uncovers.
+    Recursion,
     /// Range analysis, and then unboxing if there are boxes, or else loop versioning.
     Speculate,
     /// Loop versioning, for the loops around innermost ones.
     VersionNests,
     /// Makes the NaNs canonical whose bits are tested.
     ChooseNans,
+    /// Gives each innermost loop one latch.
+    MergeLatches,
     /// Lets the slow paths of loops leave them.
     SplitPaths,
     /// Takes temporary objects through phis as their fields.
@@ -107,7 +113,7 @@ pub(crate) enum Work {
 
 impl Work {
     pub(crate) fn is_for_speculation(self) -> bool {
-        matches!(self, Speculate | VersionNests | ChooseNans | SplitPaths | SplitObjects | SinkObjects | Sink)
+        !matches!(self, Ssa | Sroa | Recursion | Restructure | CountedLoops)
     }
 }
 
@@ -117,6 +123,8 @@ pub(crate) enum Condition {
     /// [`Passes::REPEAT`] is switched on.
     Repeats,
     HasLoops,
+    /// The function calls itself.
+    HasRecursion,
     /// A loop of a few trips lies around or within another.
     HasShortNest,
     /// The latest `CountedLoops` round that ran has changed the body.

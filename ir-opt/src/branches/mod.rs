@@ -7,11 +7,14 @@ mod tail_calls;
 mod test_merging;
 mod threading;
 
-use ir_core::{Block, Body, Draft, EntityVec, Module, Op, OpClass, Value};
+use ir_core::{Block, Body, Draft, EntityVec, Module, Node, Op, OpClass, Value};
 
 pub(crate) use self::tail_calls::TailCalls;
 use self::threading::Threader;
 use crate::Passes;
+
+/// The cost of a call or an exit, which is beyond the limit of every pass that has one.
+const COSTLY: usize = 1000;
 
 /// Threads, converts or merges the branches around each join.
 #[derive(Debug, Default)]
@@ -49,23 +52,26 @@ fn is_plain_join(body: &Body, block: Block) -> bool {
     matches!(*body.predecessors(block), [_, .., last] if last < block)
 }
 
+/// About how many instructions a node adds to the duplicate of its block, if it can be in one.
+#[inline]
+fn cost_in_duplicate(op: Op) -> Option<usize> {
+    use Op::*;
+    Some(match op.class() {
+        OpClass::Leaf | OpClass::Pinned => 0,
+        OpClass::Pure | OpClass::Partial => 1,
+        _ if matches!(op, Load | Store | Opaque | Bind | ThreadAddr | TrapIf | Guard) => 1,
+        _ if op.is_inert() || matches!(op, Jump | Branch | Switch) => 0,
+        _ if matches!(op, Call | Leave | Raise | Unreachable) => COSTLY,
+        _ => return None,
+    })
+}
+
 /// About how many instructions a duplicate of a block adds, if it can be duplicated and that is at most `limit`.
 pub(crate) fn duplication_cost(body: &Body, block: Block, limit: usize) -> Option<usize> {
-    let mut cost = 0;
-    for value in body.values(block) {
-        let op = body[value].op;
-        cost += match op.class() {
-            OpClass::Leaf | OpClass::Pinned => 0,
-            OpClass::Pure | OpClass::Partial => 1,
-            _ if matches!(op, Op::Load | Op::Store | Op::Opaque | Op::Bind | Op::ThreadAddr) => 1,
-            _ if matches!(op, Op::TrapIf | Op::Guard) => 1,
-            _ if op.is_inert() => 0,
-            _ if matches!(op, Op::Jump | Op::Branch | Op::Switch) => 0,
-            _ => return None,
-        };
-        if cost > limit {
-            return None;
-        }
-    }
-    body.label(block).is_none().then_some(cost)
+    let add = |sum: usize, node: &Node| Some(sum.saturating_add(cost_in_duplicate(node.op)?)).filter(|&it| it <= limit);
+    body.nodes()[body.node_span(block).range()].iter().try_fold(0, add).filter(|_| body.label(block).is_none())
+}
+
+pub(crate) fn can_duplicate(body: &Body, block: Block) -> bool {
+    duplication_cost(body, block, usize::MAX).is_some()
 }

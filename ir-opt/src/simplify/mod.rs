@@ -14,7 +14,7 @@ mod read_only;
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, CallFlags, Copier, Emitter, Module, Node, NodeWriter, Op, OpClass, Rewrite, Type, Value};
+use ir_core::{Block, CallFlags, Copier, Emitter, Module, Node, NodeWriter, Op, OpClass, Rewrite, Symbol, Type, Value};
 
 use self::facts::Facts;
 use self::memory::Memory;
@@ -51,19 +51,21 @@ pub(crate) const PASSES: Passes = Passes::MEM2REG
     .union(Passes::FLAGS)
     .union(Passes::COMBINING)
     .union(crate::rounds::FOR_CHECKS)
+    .union(Passes::RECURSION)
     .union(Passes::SINKING);
 
 impl Simplifier {
     /// The rewrite for one sweep.
-    pub(crate) fn rewrite<'a>(&'a mut self, Job { module, passes, expansions, .. }: Job<'a>) -> Simplify<'a> {
+    pub(crate) fn rewrite<'a>(&'a mut self, Job { module, symbol, passes, expansions }: Job<'a>) -> Simplify<'a> {
         self.sightings = Sightings::default();
-        Simplify { state: self, module, passes, expansions }
+        Simplify { state: self, module, symbol, passes, expansions }
     }
 }
 
 pub(crate) struct Simplify<'a> {
     state: &'a mut Simplifier,
     module: &'a Module,
+    symbol: Symbol,
     passes: Passes,
     expansions: Option<Expansions<'a>>,
 }
@@ -193,10 +195,14 @@ impl Simplify<'_> {
                 return copy.out.push(node);
             }
             Op::Call if node.is_allocation() => sightings.has_allocations = true,
-            Op::Call if self.passes.contains(Passes::BUILTINS) && !node.call_flags().contains(CallFlags::HANDLED) => {
-                if let Some(result) = builtins::expand(self.module, copy.out, &node) {
+            Op::Call if !node.call_flags().contains(CallFlags::HANDLED) => {
+                if self.passes.contains(Passes::BUILTINS)
+                    && let Some(result) = builtins::expand(self.module, copy.out, &node)
+                {
                     return result;
                 }
+                let callee = &copy.out.body()[copy.out.body().operand_list(&node)[0]];
+                sightings.has_recursion |= callee.op == Op::SymbolAddr && callee.symbol() == self.symbol;
             }
             _ if let Some(Check { condition, passes_if }) = Check::of(copy.out.body(), &node) => {
                 if self.passes.contains(Passes::FACTS) && facts.check(copy.out.body(), condition, passes_if) {

@@ -2,7 +2,7 @@
 //!
 //! A *dead end* is a cold block without successors. A *region* is a cold block behind hot ones with all that it
 //! dominates, such as a slow path or the old version of a loop; or a hot *way out*: a block that only computes a result and
-//! returns it, or an empty one that meets a cold path, as a loop's twin does at its end. Needs a canonical body. Linear.
+//! returns it, or an empty one that leaves a loop or meets a cold path. Needs a canonical body. Linear.
 
 use ir_core::analysis::Dominators;
 use ir_core::{Block, Body, EntityVec, Op};
@@ -28,13 +28,15 @@ impl ExitRegions {
         if has_cold_region {
             self.dominators.compute(body);
         }
+        let mut latch = Block::ENTRY;
         for block in body.blocks().skip(1) {
+            latch = body.predecessors(block).last().copied().filter(|&last| last >= block).unwrap_or(latch);
             if has_cold_region && let Some(root) = self.root(self.dominators.idom(block)).filter(|&it| self.is_cold[it])
             {
                 self.roots[block] = root;
             } else if self.is_cold[block] {
                 self.roots[block] = if self.is_dead_end(body, block) { Block::ENTRY } else { block };
-            } else if self.is_way_out(body, block) {
+            } else if self.is_way_out(body, block, latch) {
                 // No object gains by being made there.
                 (self.roots[block], self.floors[block]) = (block, Some(block));
             }
@@ -47,12 +49,13 @@ impl ExitRegions {
         }
     }
 
-    fn is_way_out(&self, body: &Body, block: Block) -> bool {
+    /// `latch` is the last block of the latest loop that has begun.
+    fn is_way_out(&self, body: &Body, block: Block, latch: Block) -> bool {
         let (last, rest) = body.nodes()[body.node_span(block).range()].split_last().expect("a block has an end");
         let meets_cold_path = |to: Block| to > block && body.predecessors(to).iter().any(|&from| self.is_cold[from]);
         match *body.successors(block) {
             [] => last.op == Op::Return && rest.iter().all(|node| node.op.is_pure() || node.op.is_leaf()),
-            [to] => rest.is_empty() && meets_cold_path(to),
+            [to] => rest.is_empty() && (meets_cold_path(to) || block < latch && latch < to),
             _ => false,
         }
     }

@@ -29,6 +29,8 @@ pub(crate) struct Sightings {
     /// A conditional trap, or a block that control does not leave.
     pub has_dead_ends: bool,
     pub has_allocations: bool,
+    /// A call of the function itself.
+    pub has_recursion: bool,
     /// A float whose bits are taken as an integer.
     pub has_float_bits: bool,
 }

@@ -7,6 +7,7 @@
 //! tests come after it. In a later draft, a loop around innermost ones gets a twin in the same way, which also lacks
 //! their tests where it can. [`plan`] classifies the nodes, [`pretests`] writes the tests and [`twin`] the loop. Linear.
 
+mod latches;
 mod plan;
 mod pretests;
 mod slow_paths;
@@ -189,9 +190,19 @@ impl Versioner {
         versions
     }
 
+    /// Merges the [latches] of the innermost loops that make no calls.
+    pub(crate) fn merge_latches(&mut self, module: &Module, draft: &mut Draft, headers: &[Block]) {
+        self.scan.reset(draft.body(), false);
+        for &header in headers {
+            let body = draft.body();
+            if latches::has_several(body, header) && self.scan.run(module, body, header) && !self.scan.has_inner_loop {
+                latches::merge(draft, header);
+            }
+        }
+    }
+
     /// Whether a cold block goes to a hot one that may be in a loop.
-    pub(crate) fn has_slow_path(&mut self, body: &Body, headers: &[Block]) -> bool {
-        self.is_cold.compute(body);
+    fn has_slow_path(&self, body: &Body, headers: &[Block]) -> bool {
         let last_latch = headers.iter().filter_map(|&header| body.predecessors(header).last()).max();
         let is_rejoining = |block: Block| matches!(*body.successors(block), [to] if to > block && !self.is_cold[to]);
         body.blocks().any(|block| {
@@ -199,15 +210,19 @@ impl Versioner {
         })
     }
 
-    /// Takes the [slow paths](slow_paths) out of loops, after [`has_slow_path`](Self::has_slow_path). Returns false if
-    /// the budget has not been enough.
+    /// Takes the [slow paths](slow_paths) out of loops. Returns false if the budget has not been enough.
     pub(crate) fn split_slow_paths(
         &mut self,
         module: &Module,
         draft: &mut Draft,
         headers: &[Block],
-        dominators: &Dominators,
+        dominators: &mut Dominators,
     ) -> bool {
+        self.is_cold.compute(draft.body());
+        if !self.has_slow_path(draft.body(), headers) {
+            return true;
+        }
+        dominators.compute(draft.body());
         self.begin(draft.body());
         let (mut budget, mut is_enough) = (slow_paths::BUDGET, true);
         for &header in headers {

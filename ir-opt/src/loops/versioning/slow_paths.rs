@@ -8,6 +8,7 @@ use ir_core::{Block, Body, Destination, Draft, EntityVec, Node, Op, OpClass, Val
 use smallvec::SmallVec;
 
 use super::Subject;
+use crate::branches::can_duplicate;
 
 /// The most nodes that the copies for one function have.
 pub(super) const BUDGET: usize = 4000;
@@ -112,15 +113,4 @@ fn is_invariant(body: &Body, subject: Subject<'_>, value: Value, depth: u32) -> 
     let has_invariant_operands =
         || body.operands(&body[value]).iter().all(|&operand| is_invariant(body, subject, operand, depth - 1));
     !subject.holds(body, value) || depth > 0 && body[value].op.class() == OpClass::Pure && has_invariant_operands()
-}
-
-fn can_duplicate(body: &Body, block: Block) -> bool {
-    use Op::*;
-    let is_plain = |node: &Node| {
-        matches!(node.op.class(), OpClass::Leaf | OpClass::Pinned | OpClass::Pure | OpClass::Partial)
-            || matches!(node.op, Load | Store | Opaque | Call | TrapIf | Guard)
-            || matches!(node.op, Jump | Branch | Switch | Leave | Raise | Unreachable)
-            || node.op.is_inert()
-    };
-    body.label(block).is_none() && body.nodes()[body.node_span(block).range()].iter().all(is_plain)
 }

@@ -26,6 +26,10 @@ use super::Check;
 const MAX_REFUTATIONS: usize = 3;
 /// How many operations may lie between a counter and an index.
 const INDEX_DEPTH: u32 = 3;
+/// How many joins may lie between a counter's step and the back edge.
+const JOIN_DEPTH: u32 = 2;
+/// How many operands of each are looked at.
+const JOIN_WIDTH: usize = 4;
 
 /// What a pass takes a phi at the head of a loop to be, besides the value that it enters with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +83,7 @@ impl Ranges {
         self.loop_phis.clear();
         for phi in headers.iter().flat_map(|&header| body.phis(header)) {
             let Some(any) = Width::of(body.ty(phi)).map(Width::any) else { continue };
-            let is_counter = !dominators.is_irreducible() && step(body, phi).is_some();
+            let is_counter = !dominators.is_irreducible() && step(body, phi, JOIN_DEPTH).is_some();
             let guess = if is_counter { Guess::Counter } else { Guess::Anything };
             self.loop_phis.push(LoopPhi { phi, guess, entering: any, assumed: any, returning: None });
         }
@@ -273,7 +277,9 @@ impl Ranges {
                 depth > 0 && [node.a(), node.b()].into_iter().any(|it| self.counts(body, it, depth - 1))
             }
             node => {
-                node.op == Op::Phi && self.loop_phi(value).is_some_and(|it| self.loop_phis[it].guess == Guess::Counter)
+                node.op == Op::Phi
+                    && self.loop_phi(value).is_some_and(|it| self.loop_phis[it].guess == Guess::Counter)
+                    && step(body, value, 0).is_some()
             }
         }
     }
@@ -298,12 +304,24 @@ impl Ranges {
     }
 }
 
-/// What the last back edge adds to a phi.
-fn step(body: &Body, phi: Value) -> Option<Value> {
-    let sum = Some(&body[*body.operand_list(&body[phi]).last()?]).filter(|sum| sum.op == Op::Add)?;
-    [(sum.a(), sum.b()), (sum.b(), sum.a())]
-        .into_iter()
-        .find_map(|(base, step)| (base == phi && (step < phi || body[step].op.is_leaf())).then_some(step))
+/// What the last back edge adds to a phi. Behind up to `joins` joins, that is a constant on some trips and 0 on others.
+fn step(body: &Body, phi: Value, joins: u32) -> Option<Value> {
+    fn added(body: &Body, phi: Value, next: Value, joins: u32) -> Option<Value> {
+        let node = &body[next];
+        match node.op {
+            Op::Add => [(node.a(), node.b()), (node.b(), node.a())]
+                .into_iter()
+                .find_map(|(base, step)| (base == phi && (step < phi || body[step].op.is_leaf())).then_some(step)),
+            Op::Phi if joins > 0 && next > phi => {
+                let inputs = Some(body.operand_list(node)).filter(|inputs| inputs.len() <= JOIN_WIDTH)?;
+                let mut steps = inputs.iter().filter(|&&it| it != phi).map(|&it| added(body, phi, it, joins - 1));
+                let first = steps.next()??;
+                (body[first].op == Op::Const && steps.all(|step| step == Some(first))).then_some(first)
+            }
+            _ => None,
+        }
+    }
+    added(body, phi, *body.operand_list(&body[phi]).last()?, joins)
 }
 
 fn guessed(body: &Body, guess: Guess, phi: Value, width: Width, entering: Bounds) -> Bounds {
@@ -311,7 +329,8 @@ fn guessed(body: &Body, guess: Guess, phi: Value, width: Width, entering: Bounds
         Guess::Anything => width.any(),
         Guess::Within(seen) => seen.join(entering),
         Guess::Counter => {
-            let (any, step) = (width.any(), step(body, phi).and_then(|step| body.constant(step)).unwrap_or(1) as u64);
+            let (any, step) =
+                (width.any(), step(body, phi, JOIN_DEPTH).and_then(|step| body.constant(step)).unwrap_or(1) as u64);
             let kept = step.wrapping_sub(1) & !step;
             let (ones, possible) = (entering.ones & kept, (entering.possible | !kept) & width.mask());
             let (smin, smax) =

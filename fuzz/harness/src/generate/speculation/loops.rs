@@ -205,6 +205,16 @@ impl Region<'_, '_, '_> {
             if self.one_in(3) { self.check(goes_on) } else { self.leave_unless(goes_on, after) }
         }
         self.some_steps();
+        // A `continue`, with steps of its own.
+        if plan.test == Test::Top && self.one_in(5) {
+            let (condition, early, late) = (self.some_condition(), self.label(), self.label());
+            self.branch(condition, early, late);
+            self.start(early);
+            plan.counters.iter().zip(&counters).for_each(|(it, &source)| _ = self.write_step(it, source));
+            self.jump(header);
+            self.start(late);
+            self.some_steps();
+        }
         let steps: Vec<_> =
             plan.counters.iter().zip(&counters).map(|(it, &source)| self.write_step(it, source)).collect();
         let [old, new] = steps[0];
