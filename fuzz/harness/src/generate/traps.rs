@@ -118,9 +118,9 @@ impl Function<'_, '_> {
     }
 
     /// An address and an offset from which `size` bytes may lie across an edge of the accessible page, or beyond it.
-    fn near_guard_page(&mut self, size: usize) -> (Value, i32) {
+    fn near_guard_page(&mut self, size: usize, is_hidden: bool) -> (Value, i32) {
         let mut base = self.symbol_address(self.program.fenced.expect("the function may trap"));
-        if self.one_in(2) {
+        if is_hidden {
             base = self.unary(Op::Opaque, base);
         }
         let (index, max) = if self.one_in(3) { (self.word(0), 0) } else { self.index(127) };
@@ -137,7 +137,8 @@ impl Function<'_, '_> {
     /// A few accesses of one place, whose values are used in the ways that fold a load.
     fn access_near_guard_page(&mut self, code: TrapCode) {
         let ty = self.program.ty_where(|ty| ty != Type::Bool);
-        let (address, offset) = self.near_guard_page(ty.bytes() as usize);
+        let is_hidden = self.one_in(2);
+        let (address, offset) = self.near_guard_page(ty.bytes() as usize, is_hidden);
         for _ in 0..=self.below(3) {
             let flags = MemFlags::default().trapping(if self.one_in(6) { self.trap_code() } else { code });
             let (load, other) = (Node::load(ty, address, offset, flags), self.leaf(ty));
@@ -170,9 +171,10 @@ impl Function<'_, '_> {
                 }
                 _ => {
                     let loaded = self.push(load);
-                    // The trap is all that keeps this from faulting.
+                    // The trap is all that keeps this from faulting. Data that the compiler can see may be read at any time.
                     let last_byte = Node::load(Type::I8, address, offset + ty.bytes() as i32 - 1, MemFlags::default());
-                    let (byte, changed) = (self.one_in(2).then(|| self.push(last_byte)), self.changed(loaded));
+                    let (byte, changed) =
+                        ((self.one_in(2) && is_hidden).then(|| self.push(last_byte)), self.changed(loaded));
                     [changed].into_iter().chain(byte).for_each(|value| self.observe(value));
                 }
             }
@@ -186,7 +188,8 @@ impl Function<'_, '_> {
 
     fn guarded_access(&mut self) {
         let ty = self.program.ty_where(|ty| ty != Type::Bool);
-        let (address, offset) = self.near_guard_page(ty.bytes() as usize);
+        let is_hidden = self.one_in(2);
+        let (address, offset) = self.near_guard_page(ty.bytes() as usize, is_hidden);
         let on_fault = self.program.module.declare(ON_FAULT);
         let mut exit = vec![self.symbol_address(on_fault)];
         for _ in 0..self.pick(&[1, 0, 3, 24]) {
