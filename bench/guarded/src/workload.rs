@@ -25,7 +25,9 @@ pub struct Compiled(LoadedModule);
 impl Compiled {
     /// Compiles a module from [`Program::build`].
     pub fn new(module: &Module, level: Level) -> Result<Compiled, Error> {
-        let jit = Jit::with(Config { options: Options::at(level), ..Config::default() })?;
+        // There are hundreds of these, and qemu keeps a record of each page that one reserves.
+        let (options, code_limit, data_limit) = (Options::at(level), 1 << 20, 1 << 20);
+        let jit = Jit::with(Config { options, code_limit, data_limit, ..Config::default() })?;
         let imports = [
             (ALLOCATE, Import::function(heap::allocate as extern "C" fn(u32) -> u64)),
             (Exits::ColdCalls.handler(), Import::address(fail as *const ())),
