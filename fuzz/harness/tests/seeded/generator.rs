@@ -69,5 +69,5 @@ fn the_baseline_tier_and_the_pipeline_both_get_a_large_share_at_o0() {
         compiler.compile_module_observed(&generate::program(&seed::input(seed)), &mut share).unwrap();
     }
     let percent = 100 * share.compiled / share.tried;
-    assert!((20..=80).contains(&percent), "the baseline tier compiles {percent}% of the nodes");
+    assert!((25..=75).contains(&percent), "the baseline tier compiles {percent}% of the nodes");
 }
