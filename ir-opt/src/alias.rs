@@ -41,6 +41,12 @@ impl Location {
         i64::from(self.offset) + i64::from(self.ty.bytes())
     }
 
+    /// Whether `next` is of the same type, and starts where this ends.
+    #[inline]
+    pub(crate) fn is_followed_by(&self, next: &Location) -> bool {
+        (self.base, self.end(), self.ty) == (next.base, next.offset.into(), next.ty)
+    }
+
     /// Whether every byte of `other` is one of these.
     #[inline]
     pub(crate) fn covers(&self, other: &Location) -> bool {

@@ -3,13 +3,14 @@
 use alloc::vec::Vec;
 
 use ir_core::analysis::Dominators;
-use ir_core::{Block, Body, Draft, Module, Op, Sweep, Symbol, Value};
+use ir_core::{Block, Body, Draft, Module, Op, Rewrite, Sweep, Symbol, Value};
 
 use crate::branches::{Branches, TailCalls};
 use crate::loops::{LoopOptimizer, MAX_GROWN_LOOPS, Scope, Versioner, has_nest};
 use crate::rounds::{AFTER_SSA, Condition, FOR_BRANCHES, FOR_CALLS, FOR_LOOPS, ROUNDS, Round, Work};
 use crate::sccp::Sccp;
 use crate::simplify::{self, Simplifier};
+use crate::slp::Packer;
 use crate::speculation::{NanCanonicalizer, ObjectPhis, Ranges, Sinker, Unboxer};
 use crate::sroa::{Sroa, SroaNeed};
 use crate::{Expansions, Missed, Passes, Remark, headers};
@@ -60,6 +61,7 @@ pub struct Optimizer {
     sinker: Sinker,
     nans: NanCanonicalizer,
     object_phis: ObjectPhis,
+    packer: Packer,
     spare: Body,
     /// The loop headers of the body, as the latest sweep has left it.
     headers: Vec<Block>,
@@ -95,15 +97,11 @@ impl Optimizer {
                 }
                 Work::Speculate => self.speculate(job, later, body, &mut progress),
                 Work::SinkObjects | Work::Sink if self.sinker.survey(body, round.work == Work::SinkObjects) => {
-                    self.sweep.run(body, &mut self.spare, &mut self.sinker);
-                    core::mem::swap(body, &mut self.spare);
-                    self.find_headers(body);
+                    sweep_with(&mut self.sinker, &mut self.sweep, body, &mut self.spare, &mut self.headers);
                     progress.has_uncovered = true;
                 }
                 Work::ChooseNans if self.nans.survey(body) => {
-                    self.sweep.run(body, &mut self.spare, &mut self.nans);
-                    core::mem::swap(body, &mut self.spare);
-                    self.find_headers(body);
+                    sweep_with(&mut self.nans, &mut self.sweep, body, &mut self.spare, &mut self.headers);
                 }
                 Work::VersionNests if has_nest(body, &self.headers) => {
                     self.version_nests(job, later, body, &mut progress)
@@ -117,7 +115,11 @@ impl Optimizer {
                     self.finish_draft(job, body, false);
                     progress.has_uncovered = true;
                 }
-                _ => continue,
+                Work::Pack if self.finds_packs(job, body) => {
+                    sweep_with(&mut self.packer, &mut self.sweep, body, &mut self.spare, &mut self.headers);
+                }
+                Work::Sroa | Work::SinkObjects | Work::Sink | Work::ChooseNans | Work::VersionNests => continue,
+                Work::MergeLatches | Work::SplitPaths | Work::SplitObjects | Work::Pack => continue,
             }
             observe(round.name, body);
         }
@@ -170,11 +172,12 @@ impl Optimizer {
             })
     }
 
-    /// The job for a round. It expands signed divisions only if no later round seems to have anything to do.
+    /// The job for a round. It expands all divisions only if no later round seems to have anything to do.
     #[inline]
     fn for_round<'a>(&mut self, job: Job<'a>, later: &[Round], body: &Body) -> Job<'a> {
         let is_last = later.iter().all(|round| {
-            let has_division = || body.nodes().iter().any(|node| matches!(node.op, Op::SDiv | Op::SRem));
+            let has_division =
+                || body.nodes().iter().any(|node| matches!(node.op, Op::SDiv | Op::SRem | Op::UDiv | Op::URem));
             match round.work {
                 _ if !self.may_run(job, round) => true,
                 // Below -O3 this one seldom runs.
@@ -184,7 +187,7 @@ impl Optimizer {
                 _ => true,
             }
         });
-        Job { expansions: job.expansions.map(|it| if is_last { it } else { it.without_signed_divisions() }), ..job }
+        Job { expansions: job.expansions.map(|it| if is_last { it } else { it.with_divisions_waiting() }), ..job }
     }
 
     fn build_ssa(&mut self, job: Job<'_>, later: &[Round], source: &Body, body: &mut Body) {
@@ -198,7 +201,7 @@ impl Optimizer {
         }
         self.exhausted.set(Passes::MEM2REG, self.sweep.ran_out_of_budget());
         if !later.is_empty() {
-            self.find_headers(body);
+            find_headers(body, &mut self.headers);
         }
     }
 
@@ -211,9 +214,7 @@ impl Optimizer {
             SroaNeed::Nothing => false,
             SroaNeed::Sweep => true,
             SroaNeed::Split => {
-                self.sweep.run(body, &mut self.spare, &mut self.sroa);
-                core::mem::swap(body, &mut self.spare);
-                self.find_headers(body);
+                sweep_with(&mut self.sroa, &mut self.sweep, body, &mut self.spare, &mut self.headers);
                 true
             }
         }
@@ -340,19 +341,35 @@ impl Optimizer {
             return false;
         }
         self.sweep.run_draft(&mut self.draft, body, &mut self.simplifier.rewrite(job));
-        self.find_headers(body);
+        find_headers(body, &mut self.headers);
         true
     }
 
     fn sweep_again(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) {
         let job = self.for_round(job, later, body);
-        self.sweep.run(body, &mut self.spare, &mut self.simplifier.rewrite(job));
-        core::mem::swap(body, &mut self.spare);
-        self.find_headers(body);
+        sweep_with(&mut self.simplifier.rewrite(job), &mut self.sweep, body, &mut self.spare, &mut self.headers);
     }
 
-    fn find_headers(&mut self, body: &Body) {
-        self.headers.clear();
-        self.headers.extend(headers(body));
+    fn finds_packs(&mut self, job: Job<'_>, body: &Body) -> bool {
+        let target = job.expansions.filter(|target| target.vector_bits() > 0);
+        target.is_some_and(|target| self.packer.survey(job.module, body, &self.headers, target))
     }
+}
+
+/// Replaces a body with its copy through a rewrite.
+fn sweep_with(
+    rewrite: &mut impl Rewrite,
+    sweep: &mut Sweep,
+    body: &mut Body,
+    spare: &mut Body,
+    found: &mut Vec<Block>,
+) {
+    sweep.run(body, spare, rewrite);
+    core::mem::swap(body, spare);
+    find_headers(body, found);
+}
+
+fn find_headers(body: &Body, found: &mut Vec<Block>) {
+    found.clear();
+    found.extend(headers(body));
 }

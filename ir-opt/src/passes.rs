@@ -76,7 +76,7 @@ passes! {
     FLAGS 29 "flags" 2;
     /// A search without branches prefetches both places at which it may look next.
     PREFETCHING 30 "prefetching" 2;
-    /// Neighbouring bytes that are put together to an integer are loaded at once.
+    /// Neighbouring bytes that are put together to an integer are loaded at once, and those of one integer stored at once.
     COMBINING 31 "combining" 2;
     /// In a loop, a load behind a join takes what each way in has seen.
     LOAD_PRE 32 "load-pre" 3;
@@ -84,6 +84,10 @@ passes! {
     SLOW_PATHS 33 "slow-paths" 2;
     /// A function in which a loop has been versioned gets `unrolling`, to make up for the checks that stay.
     TWIN_UNROLLING 34 "twin-unrolling" 2;
+    /// Stores to neighbouring places become one, and what they store is computed in the lanes of vectors.
+    SLP 35 "slp" 2;
+    /// A loop that only counts and sums starts at its last trips.
+    FINAL_VALUES 36 "final-values" 2;
 }
 
 impl Passes {

@@ -2,7 +2,7 @@
 //!
 //! A round lets its passes make their changes in one draft, and then sweeps the body if there are any. Every sweep folds,
 //! numbers values (GVN), builds SSA and runs the passes over single nodes. A sweep costs far more than any one pass, which
-//! is why passes share it. Signed divisions by constants wait for the last round, which may prove them unsigned.
+//! is why passes share it. Most divisions by constants wait for the last round: an earlier one may prove them unsigned, or vectorize them.
 
 use self::Condition::*;
 use self::Work::*;
@@ -47,6 +47,8 @@ pub(crate) const ROUNDS: &[Round] = &[
     round("repeat",      Restructure,  RESTRUCTURING,        &[HasLoops, CountedChanged]),
     round("counted",     CountedLoops, FOR_COUNTED_LOOPS,    &[HasLoops]),
     round("split",       Sroa,         Passes::SPLITTING,    &[CountedChanged]),
+
+    round("slp",         Pack,         Passes::SLP,          &[]),
 ];
 
 pub(crate) const FOR_CHECKS: Passes = Passes::RANGES.union(Passes::UNBOXING).union(Passes::VERSIONING);
@@ -59,12 +61,19 @@ const RESTRUCTURING: Passes =
     Passes::SPLITTING.union(Passes::SCCP).union(FOR_LOOPS).union(FOR_BRANCHES).union(FOR_CALLS);
 /// The passes for counted loops that give the others more to do.
 const UNCOVERING: Passes = Passes::PEELING.union(Passes::CARRYING);
-const FOR_COUNTED_LOOPS: Passes =
-    UNCOVERING.union(Passes::VECTORIZING).union(Passes::UNROLLING).union(Passes::PREFETCHING);
+const FOR_COUNTED_LOOPS: Passes = UNCOVERING
+    .union(Passes::FINAL_VALUES)
+    .union(Passes::VECTORIZING)
+    .union(Passes::UNROLLING)
+    .union(Passes::PREFETCHING);
 
 /// Without any of these, only the first round runs.
-pub(crate) const AFTER_SSA: Passes =
-    RESTRUCTURING.union(FOR_COUNTED_LOOPS).union(FOR_CHECKS).union(Passes::SINKING).union(Passes::SLOW_PATHS);
+pub(crate) const AFTER_SSA: Passes = RESTRUCTURING
+    .union(FOR_COUNTED_LOOPS)
+    .union(FOR_CHECKS)
+    .union(Passes::SINKING)
+    .union(Passes::SLOW_PATHS)
+    .union(Passes::SLP);
 
 /// A row of [`ROUNDS`].
 #[derive(Clone, Copy, Debug)]
@@ -109,11 +118,13 @@ pub(crate) enum Work {
     Restructure,
     /// Gives each innermost loop the first of the round's passes that applies to it.
     CountedLoops,
+    /// Vectorizes straight-line code.
+    Pack,
 }
 
 impl Work {
     pub(crate) fn is_for_speculation(self) -> bool {
-        !matches!(self, Ssa | Sroa | Recursion | Restructure | CountedLoops)
+        !matches!(self, Ssa | Sroa | Recursion | Restructure | CountedLoops | Pack)
     }
 }
 

@@ -22,7 +22,10 @@ impl Emitter {
                     return Some(inner.a());
                 }
                 let left = self.convert(node.op, ty, inner.a());
-                let right = if inner.op == Op::Shl { inner.b() } else { self.convert(node.op, ty, inner.b()) };
+                if let (Op::Shl, Some(count)) = (inner.op, self.right_constant(&inner)) {
+                    return Some(self.binary_const(Op::Shl, left, count % u128::from(inner.ty.bits())));
+                }
+                let right = self.convert(node.op, ty, inner.b());
                 self.binary(inner.op, left, right)
             }
             // sext(x)  =>  zext(x), if x is not negative

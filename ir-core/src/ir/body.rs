@@ -369,7 +369,7 @@ impl Body {
 
     /// A load or a store, with a constant that is added to its address moved into its offset.
     #[inline]
-    pub(crate) fn with_offset_folded(&self, mut access: Node) -> Node {
+    pub fn with_offset_folded(&self, mut access: Node) -> Node {
         let sum = &self[access.a()];
         if sum.op == Op::Add
             && let addend = &self[sum.b()]

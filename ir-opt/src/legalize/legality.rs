@@ -134,6 +134,11 @@ impl Legality {
         }
     }
 
+    /// Whether a specialized operation on memory that moves a `ty` needs no expansion.
+    pub(super) fn has_access(&self, op: Op, ty: Type) -> bool {
+        self.accesses[op as usize] >> ty as u32 & 1 != 0
+    }
+
     /// Whether an operation must be expanded when it yields `ty` from a first operand of the type `operand`.
     #[inline]
     pub(super) fn lacks(&self, op: Op, ty: Type, operand: Type) -> bool {
@@ -159,7 +164,7 @@ impl Legality {
             };
         } else if entry & EFFECT != 0 {
             let moved = if matches!(node.op, Op::MaskedStore | Op::StreamStore) { body.ty(node.b()) } else { node.ty };
-            return self.accesses[node.op as usize] >> moved as u32 & 1 == 0;
+            return !self.has_access(node.op, moved);
         }
         (self.lacks(node.op, node.ty, body.ty(node.a())) && !self.is_native_block(body, node))
             || (entry & DIVISION != 0

@@ -91,28 +91,36 @@ impl Legalizer {
 pub struct Expansions<'a> {
     legality: &'a Legality,
     folding: Folding,
-    /// Whether a signed division by a constant becomes a multiplication.
-    expands_signed_divisions: bool,
+    /// Whether some divisions by constants wait for a later sweep: the signed ones, which may yet prove unsigned, and
+    /// those that [the caller holds back](Self::emit_in_loop).
+    divisions_wait: bool,
 }
 
 impl<'a> Expansions<'a> {
     fn new(legality: &'a Legality, folding: Folding) -> Expansions<'a> {
-        Expansions { legality, folding, expands_signed_divisions: true }
+        Expansions { legality, folding, divisions_wait: false }
     }
 
-    /// The same, but for signed divisions, which stay as they are.
-    pub(crate) fn without_signed_divisions(self) -> Expansions<'a> {
-        Expansions { expands_signed_divisions: false, ..self }
+    /// The same, for a sweep that is not the last.
+    pub(crate) fn with_divisions_waiting(self) -> Expansions<'a> {
+        Expansions { divisions_wait: true, ..self }
     }
 
     /// Emits a node, or its expansion. Another [`Rewrite`] calls this in place of [`Emitter::emit`].
     #[inline]
     pub fn emit(&self, out: &mut Emitter, node: Node) -> Value {
-        let waits = || !self.expands_signed_divisions && matches!(node.op, Op::SDiv | Op::SRem);
+        let waits = || self.divisions_wait && matches!(node.op, Op::SDiv | Op::SRem);
         if self.folding == Folding::Full && (!self.legality.must_expand(out.body(), &node) || waits()) {
             return out.emit(node);
         }
         Expander { out, legality: self.legality, folding: self.folding }.emit(node)
+    }
+
+    /// As [`emit`](Self::emit), for an unsigned division in a loop. Its expansion would take lanes of twice the width.
+    pub(crate) fn emit_in_loop(&self, out: &mut Emitter, division: Node) -> Value {
+        let multiplies = out.body().constant(division.b()).is_some_and(|divisor| !divisor.is_power_of_two());
+        let waits = self.divisions_wait && multiplies && division.ty.bits() <= 32 && self.vector_bits() > 0;
+        if waits { out.emit(division) } else { self.emit(out, division) }
     }
 
     /// The width of the target's vector registers: 128 or 256, or 0 if it has none.
@@ -123,6 +131,11 @@ impl<'a> Expansions<'a> {
     /// Whether the target has instructions for a vector operation, so that it needs no expansion.
     pub fn has_vector(&self, operation: &VectorOp) -> bool {
         self.legality.has_vector(operation)
+    }
+
+    /// Whether the target has an instruction for a specialized operation on memory that moves a `ty`.
+    pub(crate) fn has_access(&self, op: Op, ty: Type) -> bool {
+        self.legality.has_access(op, ty)
     }
 }
 

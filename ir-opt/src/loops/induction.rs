@@ -1,13 +1,13 @@
 //! Induction variables: the values of a loop with one latch that change by a constant stride, and copies of them.
 
-use ir_core::{Body, Draft, EntityVec, Node, Op, OpClass, Type, Value};
+use core::ops::{Range, RangeInclusive};
 
-use super::scan::Scan;
+use ir_core::{Block, Body, Draft, EntityVec, Node, Op, OpClass, Type, Value};
 
 #[derive(Debug, Default)]
 pub(super) struct InductionVariables {
-    /// The first node of the loop. What it uses from outside comes before that.
-    start: Value,
+    /// The nodes that were looked at. What the loop uses from outside comes before them.
+    nodes: Range<u32>,
     /// What each trip adds to a value, if that is a constant.
     strides: EntityVec<Value, Option<i64>>,
     /// The latest copy of each value that has a stride.
@@ -15,17 +15,18 @@ pub(super) struct InductionVariables {
 }
 
 impl InductionVariables {
-    /// Looks at the nodes of a loop's header. With `trusts_loads`, a load from a fixed address counts as fixed.
-    pub(super) fn compute(&mut self, body: &Body, scan: &Scan, trusts_loads: bool) {
-        self.start = Value::from_u32(body.node_span(scan.header).start);
-        let end = body.node_span(scan.header).range().end;
-        self.strides.grow(end, None);
-        self.copies.grow(end, Value::NONE);
-        for value in body.values(scan.header) {
+    /// Looks at the nodes of a loop's first blocks, from its header on. A load from a fixed address counts as fixed if
+    /// it `is_trusted`.
+    pub(super) fn compute(&mut self, body: &Body, blocks: RangeInclusive<Block>, is_trusted: impl Fn(Value) -> bool) {
+        let (header, last) = blocks.into_inner();
+        self.nodes = body.node_span(header).start..body.terminator(last).as_u32();
+        self.strides.grow(self.nodes.end as usize, None);
+        self.copies.grow(self.nodes.end as usize, Value::NONE);
+        for value in self.nodes.clone().map(Value::from_u32) {
             let node = &body[value];
             let stride = match node.op {
-                Op::Phi => step(body, value),
-                Op::Load if trusts_loads && node.ty != Type::Bool => self.of(body, node.a()).filter(|&it| it == 0),
+                Op::Phi if body.holds(header, value) => step(body, value),
+                Op::Load if node.ty != Type::Bool => self.of(body, node.a()).filter(|&it| it == 0 && is_trusted(value)),
                 op if op.class() <= OpClass::Pure => self.derive(body, node),
                 _ => None,
             };
@@ -49,7 +50,7 @@ impl InductionVariables {
         })
     }
 
-    /// The stride of a value of the header or from before the loop.
+    /// The stride of a value that was looked at, or from before the loop.
     #[inline]
     pub(super) fn of(&self, body: &Body, value: Value) -> Option<i64> {
         if self.is_outside(body, value) { Some(0) } else { self.strides[value] }
@@ -57,7 +58,7 @@ impl InductionVariables {
 
     #[inline]
     pub(super) fn is_outside(&self, body: &Body, value: Value) -> bool {
-        value < self.start || body[value].op.is_leaf()
+        value.as_u32() < self.nodes.start || body[value].op.is_leaf()
     }
 
     /// The latest copy of a value that has a stride.
@@ -66,24 +67,18 @@ impl InductionVariables {
         if self.is_outside(body, value) { value } else { self.copies[value] }
     }
 
-    /// Pushes a copy of each value of the header that has a stride, as it is on the first trip.
-    pub(super) fn copy_first_trip(&mut self, draft: &mut Draft, scan: &Scan) {
-        self.copy(draft, scan, true, |draft, phi| draft.body().operands(&draft.body()[phi])[0]);
+    /// Pushes a copy of each value that has a stride, as it is on the first trip.
+    pub(super) fn copy_first_trip(&mut self, draft: &mut Draft) {
+        self.copy(draft, true, |draft, phi| draft.body().operands(&draft.body()[phi])[0]);
     }
 
     /// Copies again the values that change, for the trip on which the phis are what `phi` gives.
-    pub(super) fn copy_trip(&mut self, draft: &mut Draft, scan: &Scan, phi: impl FnMut(&mut Draft, Value) -> Value) {
-        self.copy(draft, scan, false, phi);
+    pub(super) fn copy_trip(&mut self, draft: &mut Draft, phi: impl FnMut(&mut Draft, Value) -> Value) {
+        self.copy(draft, false, phi);
     }
 
-    fn copy(
-        &mut self,
-        draft: &mut Draft,
-        scan: &Scan,
-        is_first: bool,
-        mut phi: impl FnMut(&mut Draft, Value) -> Value,
-    ) {
-        for value in draft.body().values(scan.header) {
+    fn copy(&mut self, draft: &mut Draft, is_first: bool, mut phi: impl FnMut(&mut Draft, Value) -> Value) {
+        for value in self.nodes.clone().map(Value::from_u32) {
             let node = draft.body()[value];
             self.copies[value] = match self.strides[value] {
                 Some(_) if node.op == Op::Phi => phi(draft, value),

@@ -3,8 +3,9 @@
 //! Outer loops come first. Below -O3 those that make calls are left out, since a call writes anywhere and costs
 //! more than could be saved. One [`scan`] of a loop serves [`widening`], [`inversion`], [`licm`] and [`scalar_promotion`]. A node is
 //! scanned once for each loop around it, within a budget that is linear in the size of the body. [`unrolling`],
-//! [`predictive_commoning`] and [`vectorizing`] need the loops as those leave them, and so have a later draft.
+//! [`final_values`], [`predictive_commoning`] and [`vectorizing`] need the loops as those leave them, and so have a later draft.
 
+mod final_values;
 mod induction;
 mod inversion;
 mod licm;
@@ -143,7 +144,14 @@ impl LoopOptimizer {
         } else if !scan.run(job.module, draft.body(), header) || scan.has_inner_loop {
             return Err("it makes a call or a volatile access, or has several ways in");
         }
-        let outcome = if passes.contains(Passes::PEELING) && unroller.peel(draft, scan) {
+        let may_vectorize = job.passes.contains(Passes::VECTORIZING);
+        let peeled = passes.contains(Passes::PEELING).then(|| unrolling::trips_to_peel(draft.body(), scan)).flatten();
+        let peeled =
+            peeled.filter(|_| !(may_vectorize && vectorizer.beats_peeling(job, draft.body(), scan, induction)));
+        let outcome = if let Some(trips) = peeled {
+            unroller.peel(draft, scan, trips);
+            Ok(())
+        } else if passes.contains(Passes::FINAL_VALUES) && final_values::run(draft, scan, induction) {
             Ok(())
         } else if passes.contains(Passes::CARRYING) && predictive_commoning::run(job.module, draft, scan, induction) {
             Err("a trip loads what the one before has stored")

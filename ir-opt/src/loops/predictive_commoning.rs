@@ -22,14 +22,14 @@ pub(super) fn run(module: &Module, draft: &mut Draft, scan: &Scan, induction: &m
     if scan.has_readers || scan.has_inner_loop || loads.peek().is_none() {
         return false;
     }
-    induction.compute(body, scan, false);
+    induction.compute(body, scan.header..=scan.header, |_| false);
     let pairs = loads.filter_map(|load| Some((load, stored_before(module, body, scan, induction, load)?)));
     let pairs: SmallVec<[_; MAX_LOADS]> = pairs.take(MAX_LOADS).collect();
     if pairs.is_empty() {
         return false;
     }
 
-    induction.copy_first_trip(draft, scan);
+    induction.copy_first_trip(draft);
     let mut variables = SmallVec::<[Value; MAX_LOADS]>::new();
     for &(load, _) in &pairs {
         let node = draft.body()[load];

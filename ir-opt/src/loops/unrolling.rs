@@ -49,15 +49,15 @@ fn cost(body: &Body, scan: &Scan) -> Option<usize> {
     scan.blocks.iter().map(|&block| duplication_cost(body, block, MAX_PEELED_COST)).sum()
 }
 
+/// How many trips a loop makes, if it pays to peel them all.
+pub(super) fn trips_to_peel(body: &Body, scan: &Scan) -> Option<u32> {
+    let trips = test_at_bottom(body, scan)?.tests(body, MAX_PEELED_TRIPS)?;
+    (trips as usize * cost(body, scan)? <= MAX_PEELED_COST).then_some(trips)
+}
+
 impl Unroller {
-    /// Peels all trips of a loop, if that pays. Returns whether it has.
-    pub(super) fn peel(&mut self, draft: &mut Draft, scan: &Scan) -> bool {
-        let body = draft.body();
-        let trips = test_at_bottom(body, scan).and_then(|count| count.tests(body, MAX_PEELED_TRIPS));
-        let pays = |&trips: &u32| cost(body, scan).is_some_and(|cost| trips as usize * cost <= MAX_PEELED_COST);
-        let Some(trips) = trips.filter(pays) else { return false };
+    pub(super) fn peel(&mut self, draft: &mut Draft, scan: &Scan, trips: u32) {
         (0..trips).fold(draft.edge(scan.preheader, 0), |edge, _| self.copy_trip(draft, scan, edge));
-        true
     }
 
     /// Puts a copy of the loop's blocks on an edge to the header. Returns the copy's edge to the header.

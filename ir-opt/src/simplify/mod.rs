@@ -11,6 +11,7 @@ mod flags;
 mod load_combining;
 mod memory;
 mod read_only;
+mod store_combining;
 
 use alloc::vec::Vec;
 
@@ -115,14 +116,15 @@ impl Rewrite for Simplify<'_> {
     fn node(&mut self, copy: &mut Copier<'_>, _: Value, node: Node) -> Value {
         match node.op {
             Op::SDiv | Op::SRem if let Some(unsigned) = copy.out.unsigned_division(&node) => {
-                emit(self.expansions, copy.out, unsigned)
+                self.unsigned_division(copy.out, unsigned)
             }
+            Op::UDiv | Op::URem => self.unsigned_division(copy.out, node),
             Op::Select => {
                 let condition = fold_flags(self.passes, copy.out, node.a());
                 emit(self.expansions, copy.out, node.with_operands(&[condition]))
             }
             Op::Or
-                if self.combines_loads()
+                if self.combines_bytes()
                     && let Some((load, swaps)) = load_combining::find(copy.out, &node) =>
             {
                 let mut word = self.state.memory.load(self.module, copy, load);
@@ -162,9 +164,9 @@ impl Rewrite for Simplify<'_> {
 }
 
 impl Simplify<'_> {
-    /// A processor without vectors may be slow to load from any address.
+    /// A processor without vectors may be slow to access any address.
     #[inline]
-    fn combines_loads(&self) -> bool {
+    fn combines_bytes(&self) -> bool {
         self.passes.contains(Passes::COMBINING) && self.expansions.is_some_and(|target| target.vector_bits() > 0)
     }
 
@@ -178,7 +180,7 @@ impl Simplify<'_> {
                     node = address::regroup(copy.out, node, *loop_start);
                 }
                 if node.op == Op::Store {
-                    return memory.store(self.module, copy, node);
+                    return self.store(copy, node);
                 }
                 if self.passes.contains(Passes::LOADS)
                     && let Some(constant) = read_only::load(self.module, copy.out, &node)
@@ -221,6 +223,26 @@ impl Simplify<'_> {
         }
         memory.other_effect(self.module, &node);
         emit(self.expansions, copy.out, node)
+    }
+
+    #[inline]
+    fn store(&mut self, copy: &mut Copier<'_>, mut store: Node) -> Value {
+        while self.combines_bytes()
+            && let Some((wider, swaps)) = store_combining::join(copy.out, &store)
+        {
+            let swap = Node::new(Op::Bswap, copy.out.ty(wider.b()), &[wider.b()]);
+            store =
+                if swaps { wider.with_operands(&[wider.a(), emit(self.expansions, copy.out, swap)]) } else { wider };
+        }
+        self.state.memory.store(self.module, copy, store)
+    }
+
+    #[inline(never)]
+    fn unsigned_division(&self, out: &mut Emitter, node: Node) -> Value {
+        match self.expansions {
+            Some(expansions) if self.state.loop_start.is_some() => expansions.emit_in_loop(out, node),
+            expansions => emit(expansions, out, node),
+        }
     }
 
     #[inline(never)]

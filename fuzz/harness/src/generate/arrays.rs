@@ -1,4 +1,4 @@
-//! Long, straight loops over arrays that may overlap, as vectorizing and carrying want them.
+//! Long loops over arrays that may overlap, as vectorizing and carrying want them.
 
 use ir_core::{AliasClass, FloatCond, IntCond, MemFlags, NoWrap, Node, NodeWriter, Op, Type, Value};
 
@@ -8,15 +8,18 @@ use super::signatures::Effects;
 use super::{add_data, data};
 
 const MAX_TRIPS: usize = 150;
-/// Room for the longest array of the widest type, and for the offsets of its accesses.
-const ARRAY_BYTES: usize = 8 * MAX_TRIPS + 128;
-const ELEMENTS: [Type; 6] = [Type::I32, Type::I8, Type::I16, Type::I64, Type::F32, Type::F64];
+/// The most bytes from the element of one trip to that of the next.
+const MAX_STRIDE: usize = 24;
+/// Room for the longest array, and for the offsets of its accesses.
+const ARRAY_BYTES: usize = MAX_STRIDE * MAX_TRIPS + 128;
+pub(super) const ELEMENTS: [Type; 6] = [Type::I32, Type::I8, Type::I16, Type::I64, Type::F32, Type::F64];
 
 /// What the expressions of one trip are made of.
 struct Trip {
     types: Vec<Type>,
-    /// Addresses in one data object, each with an array after it and a few bytes before.
-    arrays: Vec<Value>,
+    /// Each array, with the elements by which a trip steps through it.
+    arrays: Vec<(Value, isize)>,
+    has_branches: bool,
     index: Value,
     /// The addresses of the current elements, so far, by array and type.
     elements: Vec<(Value, Type, Value)>,
@@ -27,18 +30,12 @@ impl Function<'_, '_> {
         if self.effects != Effects::Any {
             return self.array_loop();
         }
-        let noise = crate::seed::bytes(self.below(256) as u64, 2 * ARRAY_BYTES + 64);
-        let object = add_data(&mut self.program.module, "arrays", data(noise, true));
-        let object = self.symbol_address(object);
-        let mut arrays = Vec::new();
-        for _ in 0..=self.below(3) {
-            let offset = 32 + self.pick(&[0, ARRAY_BYTES, ARRAY_BYTES, 4, 8, 16, 28, 32, 64, 1, 200]);
-            let array = self.binary_const(Op::Add, object, offset as u128);
-            arrays.push(if self.one_in(4) { array } else { self.unary(Op::Opaque, array) });
-        }
+        let steps: &[isize] = if self.one_in(3) { &[1, 1, 2, 3, 4, -1, -2, 5] } else { &[1] };
+        let arrays = self.overlapping_arrays().into_iter().map(|array| (array, self.pick(steps))).collect();
+        let has_branches = self.one_in(3);
         let types = self.program.choices.subset(&ELEMENTS, 2);
 
-        let most = self.most_rounds(&[40, MAX_TRIPS, 20, 70]);
+        let most = self.most_rounds(&[40, MAX_TRIPS, 20, 70, 8, 16]);
         let any = 1 + self.below(most);
         let (rounds, ty) =
             (self.pick(&[most, any, most.min(32), most.min(128)]), self.pick(&[Type::I32, Type::POINTER]));
@@ -49,11 +46,49 @@ impl Function<'_, '_> {
         let counter =
             Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], tests_first, rounds };
         self.repeat(counter, |f, index| {
-            let mut trip = Trip { types, arrays, index, elements: Vec::new() };
-            for _ in 0..=f.below(3) {
-                if f.one_in(3) { f.reduce(&mut trip) } else { f.store_element(&mut trip) }
-            }
+            f.trip_statements(&mut Trip { types, arrays, has_branches, index, elements: Vec::new() }, 2)
         });
+    }
+
+    /// Addresses in one new data object, each with an array after it and a few bytes before.
+    pub(super) fn overlapping_arrays(&mut self) -> Vec<Value> {
+        let noise = crate::seed::bytes(self.below(256) as u64, 2 * ARRAY_BYTES + 64);
+        let object = add_data(&mut self.program.module, "arrays", data(noise, true));
+        let object = self.symbol_address(object);
+        let mut arrays = Vec::new();
+        for _ in 0..=self.below(3) {
+            let offset = 32 + self.pick(&[0, ARRAY_BYTES, ARRAY_BYTES, 4, 8, 16, 28, 32, 64, 1, 200]);
+            let array = self.binary_const(Op::Add, object, offset as u128);
+            arrays.push(if self.one_in(4) { array } else { self.unary(Op::Opaque, array) });
+        }
+        arrays
+    }
+
+    fn trip_statements(&mut self, trip: &mut Trip, depth: usize) {
+        for _ in 0..=self.below(1 + depth) {
+            if depth > 0 && trip.has_branches && self.one_in(2) {
+                self.trip_branch(trip, depth - 1);
+            } else if self.one_in(3) {
+                self.reduce(trip);
+            } else {
+                self.store_element(trip);
+            }
+        }
+    }
+
+    fn trip_branch(&mut self, trip: &mut Trip, depth: usize) {
+        let (yes, no, after) = (self.label(), self.label(), self.label());
+        let (condition, elements) = (self.lane_condition(trip, 1), trip.elements.len());
+        self.branch(condition, yes, no);
+        for side in [yes, no] {
+            self.start(side);
+            if side == yes || self.one_in(3) {
+                self.trip_statements(trip, depth);
+            }
+            trip.elements.truncate(elements);
+            self.jump(after);
+        }
+        self.start(after);
     }
 
     fn store_element(&mut self, trip: &mut Trip) {
@@ -87,11 +122,13 @@ impl Function<'_, '_> {
 
     /// The current element of an array, or one near it.
     fn element_place(&mut self, trip: &mut Trip, ty: Type) -> (Value, i32) {
-        let (array, size) = (self.pick(&trip.arrays), ty.bytes() as i32);
+        let ((array, step), size) = (self.pick(&trip.arrays), ty.bytes() as i32);
         let known = trip.elements.iter().find(|&&(other, element, _)| (other, element) == (array, ty));
         let address = known.map(|&(.., address)| address).unwrap_or_else(|| {
             let index = self.resize(Op::Sext, Type::POINTER, trip.index);
-            let offset = self.binary_const(Op::Mul, index, size as u128);
+            let stride = (step.unsigned_abs() * size as usize).min(MAX_STRIDE) as i128 * step.signum() as i128;
+            let offset = self.binary_const(Op::Mul, index, stride as u128);
+            let array = self.binary_const(Op::Add, array, (-stride).max(0) as u128 * MAX_TRIPS as u128);
             self.binary(Op::Add, array, offset)
         });
         trip.elements.push((array, ty, address));
@@ -105,23 +142,31 @@ impl Function<'_, '_> {
             0 | 1 => {
                 let from = if self.one_in(2) { self.pick(&ELEMENTS) } else { self.pick(&trip.types) };
                 let value = self.lane_value(trip, from, depth);
-                self.lane_conversion(value, ty)
+                let is_signed = self.one_in(2);
+                self.lane_conversion(value, ty, is_signed)
             }
             2 => {
                 let condition = self.lane_condition(trip, depth);
                 if ty.is_int() && self.one_in(3) {
                     return self.resize(Zext, ty, condition);
                 }
-                let [if_true, if_false] = [depth, 0].map(|depth| self.lane_value(trip, ty, depth));
+                let (if_false, elements) = (self.lane_value(trip, ty, 0), trip.elements.len());
+                if trip.has_branches && self.one_in(2) {
+                    let merged = self.when_else(condition, if_false, |f| f.lane_value(trip, ty, depth));
+                    trip.elements.truncate(elements);
+                    return merged;
+                }
+                let if_true = self.lane_value(trip, ty, depth);
                 self.select(condition, if_true, if_false)
             }
             3 if ty.is_int() => {
-                let (op, value) = (self.pick(&[LShr, AShr, Shl, Rotl, SDiv, URem]), self.lane_value(trip, ty, depth));
+                let (op, value) =
+                    (self.pick(&[LShr, AShr, Shl, Rotl, SDiv, URem, UDiv]), self.lane_value(trip, ty, depth));
                 let count = self.pick(&[2, 1, 4, 7, 8, 9, 16, 31]);
                 self.binary_const(op, value, count)
             }
             4 => {
-                let op = self.pick(if ty.is_int() { &[Neg, Not, Abs] } else { &[FNeg, FAbs, Sqrt] });
+                let op = self.pick(if ty.is_int() { &[Neg, Not, Abs, Bswap] } else { &[FNeg, FAbs, Sqrt, FAbs] });
                 let value = self.lane_value(trip, ty, depth);
                 // A sign is changed in the bits, and the interpreter would take those of a NaN for unspecified.
                 let value = self.with_known_bits(value);
@@ -139,27 +184,21 @@ impl Function<'_, '_> {
     fn lane_leaf(&mut self, trip: &mut Trip, ty: Type) -> Value {
         let (address, offset) = match self.below(8) {
             4 => return self.some_constant(ty),
-            5 => return self.lane_conversion(trip.index, ty),
-            6 => (self.pick(&trip.arrays), self.pick(&[0, -8, 40, 300])),
+            5 => return self.lane_conversion(trip.index, ty, true),
+            6 => (self.pick(&trip.arrays).0, self.pick(&[0, -8, 40, 300])),
             _ => self.element_place(trip, ty),
         };
         self.push(Node::load(ty, address, offset, MemFlags::default()))
     }
 
-    fn lane_conversion(&mut self, value: Value, ty: Type) -> Value {
+    pub(super) fn lane_conversion(&mut self, value: Value, ty: Type, is_signed: bool) -> Value {
         match (self.type_of(value).is_int(), ty.is_int()) {
-            (true, true) => {
-                let extension = self.pick(&[Op::Zext, Op::Sext]);
-                self.resize(extension, ty, value)
-            }
-            (true, false) => {
-                let op = self.pick(&[Op::SIntToFloat, Op::UIntToFloat]);
-                self.node(op, ty, &[value])
-            }
+            (true, true) => self.resize(if is_signed { Op::Sext } else { Op::Zext }, ty, value),
+            (true, false) => self.node(if is_signed { Op::SIntToFloat } else { Op::UIntToFloat }, ty, &[value]),
             (false, true) => {
                 let value = self.with_known_bits(value);
                 let bits = self.node(Op::Bitcast, self.type_of(value).as_int(), &[value]);
-                self.lane_conversion(bits, ty)
+                self.lane_conversion(bits, ty, is_signed)
             }
             _ if self.type_of(value) == ty => value,
             _ => self.node(Op::FloatConvert, ty, &[value]),

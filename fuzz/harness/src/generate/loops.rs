@@ -4,7 +4,7 @@ use ir_core::eval::{Outcome, compare_ints, eval};
 use ir_core::{IntCond, NoWrap, Node, NodeWriter, Op, Type, Value};
 
 use super::flow::BACK_EDGES;
-use super::function::{Function, Item, Label};
+use super::function::{FIRST_FREE, Function, Item, Label};
 use super::memory::Pointer;
 
 /// How often a place can run in one call.
@@ -75,11 +75,27 @@ impl Function<'_, '_> {
             rounds: inside.len(),
         };
         let max = inside.iter().copied().max().unwrap_or(0);
+        if self.one_in(6) {
+            let factor = self.some_constant(ty);
+            return self.repeat(counter, |f, value| f.sum_up(value, factor));
+        }
         self.repeat(counter, |f, value| {
             f.scope.push(if max < 128 { Item::Index(value, max as usize) } else { Item::Value(value) });
             f.assign();
             f.statements();
         });
+    }
+
+    /// Adds to some carried integers a multiple of a counter, or a fixed value. A formula can stand for such a loop.
+    fn sum_up(&mut self, counter: Value, factor: Value) {
+        let multiple = self.binary(Op::Mul, counter, factor);
+        for position in FIRST_FREE..FIRST_FREE + self.free_count {
+            let (old, term) = (self.carried[position], self.pick(&[counter, multiple, factor]));
+            if self.type_of(old).is_int() && self.one_in(2) {
+                let (op, term) = (self.pick(&[Op::Add, Op::Sub]), self.resize(Op::Sext, self.type_of(old), term));
+                self.carried[position] = self.binary(op, old, term);
+            }
+        }
     }
 
     /// A loop over the elements of some arrays, which may overlap, by an index or by a pointer.

@@ -222,8 +222,31 @@ impl Function<'_, '_> {
         let ty = self.program.ty();
         let value = self.value(ty);
         let value = self.with_known_bits(value);
-        if let Some((address, offset, flags)) = self.place(ty, true) {
-            self.push_access(Node::store(address, offset, value, flags));
+        let Some((address, offset, flags)) = self.place(ty, true) else { return };
+        let store = Node::store(address, offset, value, flags);
+        if matches!(ty, Type::I32 | Type::I64) && self.one_in(6) {
+            self.store_in_pieces(store)
+        } else {
+            _ = self.push_access(store)
+        }
+    }
+
+    /// Stores the pieces of an integer in either order, at times with one astray or with a load between.
+    fn store_in_pieces(&mut self, store: Node) {
+        let piece = self.pick(&[Type::I8, Type::I8, Type::I16]);
+        let count = self.type_of(store.b()).bytes() / piece.bytes();
+        let (is_swapped, goes_down, shift) = (self.one_in(2), self.one_in(3), self.pick(&[Op::LShr, Op::AShr]));
+        for position in (0..count).map(|turn| if goes_down { count - 1 - turn } else { turn }) {
+            let place = if is_swapped { count - 1 - position } else { position };
+            let place = if self.one_in(30) { self.below(count as usize) as u32 } else { place };
+            let moved = self.binary_const(shift, store.b(), (place * piece.bits()).into());
+            let (part, offset) =
+                (self.resize(Op::Zext, piece, moved), store.offset() + (position * piece.bytes()) as i32);
+            self.push_access(Node::store(store.a(), offset, part, store.mem_flags()));
+            if self.one_in(12) {
+                let seen = self.push_access(Node::load(piece, store.a(), offset, store.mem_flags()));
+                self.observe(seen);
+            }
         }
     }
 

@@ -26,6 +26,7 @@ mod library;
 mod lifetimes;
 mod loops;
 mod memory;
+mod rows;
 mod signatures;
 mod specialized;
 mod speculation;

@@ -62,6 +62,7 @@ statements! {
     Counted 3 counted_loop,
     Array 2 array_loop,
     Straight 3 straight_loop,
+    Rows 2 rows,
     While 1 while_loop,
     Structs 1 structs,
     Chain 1 chain_of_tests,

@@ -1,8 +1,10 @@
 //! Writes the vector code for the trips of one vector, node by node.
 
-use ir_core::{Block, Draft, EntityVec, NoWrap, Node, NodeWriter, Op, Type, Typing, Value, Vector};
+use ir_core::{Block, Draft, EntityVec, NoWrap, Node, NodeWriter, Op, Pattern, Type, Typing, Value, Vector};
 
-use super::plan::{Plan, converts};
+use super::accesses::{Elements, Method};
+use super::plan::Plan;
+use crate::lanewise::converts;
 use crate::loops::induction::InductionVariables;
 
 pub(super) struct Lanes<'a> {
@@ -17,11 +19,18 @@ pub(super) struct Lanes<'a> {
 }
 
 impl Lanes<'_> {
-    pub(super) fn write(&mut self, header: Block) {
-        for value in self.draft.body().values(header) {
-            let node = self.draft.body()[value];
-            if node.op != Op::Phi && self.plan.is_in_lanes(self.draft.body(), self.induction, value) {
-                self.vectors[value] = self.node(node, self.plan.lane(self.draft.body(), value));
+    pub(super) fn write(&mut self) {
+        let trip = self.plan.trip;
+        for value in trip.values(self.draft.body()) {
+            let body = self.draft.body();
+            if !trip.carries(body, value) && self.plan.is_in_lanes(body, self.induction, value) {
+                let (node, lane) = (body[value], self.plan.lane(body, value));
+                self.vectors[value] = match node.op {
+                    Op::Load => self.load(value, node),
+                    Op::Store => self.store(value, node),
+                    Op::Phi => self.join(value, lane),
+                    _ => self.node(node, lane),
+                };
             }
         }
     }
@@ -29,8 +38,6 @@ impl Lanes<'_> {
     fn node(&mut self, node: Node, lane: Type) -> Value {
         let from = self.ty(node.a());
         match node.op {
-            Op::Load => self.load(node),
-            Op::Store => self.store(node),
             Op::ICmp | Op::FCmp => {
                 let [a, b] = [node.a(), node.b()].map(|it| self.operand(it, from));
                 match node.op {
@@ -112,39 +119,111 @@ impl Lanes<'_> {
         self.push(Op::Splat, lane, &[bits])
     }
 
+    /// The mask of the trips that run a block, in lanes of an integer type.
+    fn block_mask(&mut self, block: Block, lane: Type) -> Value {
+        let (body, ty) = (self.draft.body(), self.plan.vector(lane));
+        let &[from] = body.predecessors(block) else {
+            let is_conditional = self.plan.trip.is_conditional(block);
+            let count = if is_conditional { body.predecessors(block).len() } else { 0 };
+            let none = self.draft.constant(ty, if is_conditional { 0 } else { u128::MAX });
+            return (0..count).fold(none, |so_far, position| {
+                let way_in = self.block_mask(self.draft.body().predecessors(block)[position], lane);
+                self.draft.binary(Op::Or, so_far, way_in)
+            });
+        };
+        let (terminator, is_first) = (body[body.terminator(from)], body.successors(from)[0] == block);
+        let before = self.block_mask(from, lane);
+        if terminator.op != Op::Branch {
+            return before;
+        }
+        let condition = self.mask(terminator.a(), lane);
+        let taken = if is_first { condition } else { self.draft.unary(Op::Not, condition) };
+        self.draft.binary(Op::And, before, taken)
+    }
+
+    /// The phi of a join selects by the way in.
+    fn join(&mut self, phi: Value, lane: Type) -> Value {
+        let block = self.plan.trip.block_of(self.draft.body(), phi);
+        let input = |lanes: &mut Self, position| {
+            let body = lanes.draft.body();
+            lanes.operand(body.operands(&body[phi])[position], lane)
+        };
+        let last = self.draft.body().predecessors(block).len() - 1;
+        (0..last).rev().fold(input(self, last), |others, position| {
+            let way_in = self.block_mask(self.draft.body().predecessors(block)[position], lane.as_int());
+            let operands = [way_in, input(self, position), others];
+            self.push(Op::BitSelect, lane, &operands)
+        })
+    }
+
     /// Which trip of the round a lane stands for.
     fn trip_of(&self, lane: i64) -> i64 {
         i64::from(self.earlier_trips) + if self.plan.is_reversed { i64::from(self.plan.lanes) - 1 - lane } else { lane }
     }
 
-    /// The address and the offset of the first lane of an access.
-    fn place(&self, access: &Node) -> (Value, i32) {
+    /// What an access touches, and the address and the offset of its first lane.
+    fn place(&self, access: &Node) -> (Elements, Value, i32) {
         let body = self.draft.body();
         let stride = self.induction.of(body, access.a()).expect("the plan has checked it");
-        (self.induction.copy_of(body, access.a()), access.offset() + (self.trip_of(0) * stride) as i32)
+        let offset = access.offset() + (self.trip_of(0) * stride) as i32;
+        (self.plan.elements(body, self.induction, access), self.induction.copy_of(body, access.a()), offset)
     }
 
-    /// The integer that holds the lanes of all trips, if they do not fill a vector.
-    fn part(&self, lane: Type) -> Option<Type> {
-        Type::int(self.plan.lanes * lane.bits()).filter(|&part| part != Type::I128)
+    /// The whole address of a masked access, and its mask.
+    fn masked_place(&mut self, value: Value, access: &Node) -> [Value; 2] {
+        let (elements, address, offset) = self.place(access);
+        let mask = self.block_mask(self.plan.trip.block_of(self.draft.body(), value), elements.row.lane.as_int());
+        [self.draft.binary_const(Op::Add, address, offset as u128), mask]
     }
 
-    fn load(&mut self, load: Node) -> Value {
-        let ((address, offset), ty, part) = (self.place(&load), self.plan.vector(load.ty), self.part(load.ty));
-        let loaded = self.draft.push(Node::load(part.unwrap_or(ty), address, offset, load.mem_flags()));
-        let Some(part) = part else { return loaded };
-        let zeros = self.draft.vector_constant(ty.with_lane(part), Vector::default());
-        let filled = self.draft.push(Node::new(Op::InsertLane, ty.with_lane(part), &[zeros, loaded]));
-        self.push(Op::Bitcast, load.ty, &[filled])
-    }
-
-    fn store(&mut self, store: Node) -> Value {
-        let ((address, offset), lane) = (self.place(&store), self.ty(store.b()));
-        let mut stored = self.operand(store.b(), lane);
-        if let Some(part) = self.part(lane) {
-            let parts = self.draft.push(Node::new(Op::Bitcast, self.ty(stored).with_lane(part), &[stored]));
-            stored = self.draft.push(Node::new(Op::ExtractLane, part, &[parts]));
+    fn load(&mut self, value: Value, load: Node) -> Value {
+        let ((elements, address, offset), flags) = (self.place(&load), load.mem_flags());
+        let ty = elements.row.vector();
+        match self.plan.method(value) {
+            Method::Whole => elements.row.load(self.draft, address, offset, flags),
+            Method::Masked => {
+                let operands = self.masked_place(value, &load);
+                self.push(Op::MaskedLoad, load.ty, &operands)
+            }
+            Method::Shuffled => {
+                let mut half = |half| {
+                    let (ty, steps) = (ty.with_bits(128), elements.steps(half).expect("the plan has checked it"));
+                    let step = |picked: Option<Value>, (start, pattern): (i32, Pattern)| {
+                        let chunk = self.draft.push(Node::load(ty, address, offset + start, flags));
+                        let indices = Vector::from_fn(ty, |lane| pattern[lane].into());
+                        let indices = self.draft.vector_constant(ty.as_int(), indices);
+                        Some(self.draft.push(Node::new(Op::Shuffle, ty, &[picked.unwrap_or(chunk), chunk, indices])))
+                    };
+                    steps.into_iter().fold(None, step).expect("there is a step")
+                };
+                let low = half(0);
+                let Some(high) = (elements.halves() == 2).then(|| half(1)) else { return low };
+                self.push(Op::Concat, load.ty, &[low, high])
+            }
+            Method::ByLane => (0..self.plan.lanes as usize).fold(self.draft.constant(ty, 0), |vector, lane| {
+                let scalar = Node::load(load.ty, address, offset + lane as i32 * elements.stride as i32, flags);
+                let scalar = self.draft.push(scalar);
+                self.draft.push(Node::new(Op::InsertLane, ty, &[vector, scalar]).with_lane(lane))
+            }),
         }
-        self.draft.push(Node::store(address, offset, stored, store.mem_flags()))
+    }
+
+    fn store(&mut self, value: Value, store: Node) -> Value {
+        let ((elements, address, offset), flags) = (self.place(&store), store.mem_flags());
+        let vector = self.operand(store.b(), elements.row.lane);
+        match self.plan.method(value) {
+            Method::Whole => {
+                let stored = elements.row.stored(self.draft, vector);
+                self.draft.push(Node::store(address, offset, stored, flags))
+            }
+            Method::Masked => {
+                let [address, mask] = self.masked_place(value, &store);
+                self.draft.push(Node::new(Op::MaskedStore, Type::Void, &[address, vector, mask]))
+            }
+            Method::Shuffled | Method::ByLane => (0..self.plan.lanes as usize).fold(vector, |_, lane| {
+                let scalar = self.draft.push(Node::new(Op::ExtractLane, elements.row.lane, &[vector]).with_lane(lane));
+                self.draft.push(Node::store(address, offset + lane as i32 * elements.stride as i32, scalar, flags))
+            }),
+        }
     }
 }

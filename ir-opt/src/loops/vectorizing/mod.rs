@@ -1,29 +1,39 @@
-//! Loop vectorization: a counted loop of one block gets loops before it that make several trips at once, one in each lane.
+//! Loop vectorization: a counted loop gets loops before it that make several trips at once, one in each lane.
 //!
-//! Its accesses must step through memory element by element, all in one direction, and each of its phis must be a
-//! counter or a reduction of integers. [`plan`] finds the lanes that each value needs, [`overlap`] what could go wrong
-//! in memory and how to test for that at run time, [`lanes`] writes the vector code, and [`stages`] the control flow
-//! around it. The loop itself stays, for the trips that are left over and for when a test fails. Linear, for a loop
-//! of a bounded size. After Allen and Kennedy, "Automatic Translation of Fortran Programs to Vector Form", 1987.
+//! Its accesses must step through memory by constants, and each of its phis must be a counter or a reduction of
+//! integers. The branches of a [`trip`] become masks. [`plan`] finds the lanes that each value needs, [`accesses`] how memory gets
+//! into them, and [`overlap`] what could go wrong there and how to test for that at run time. [`lanes`] writes the vector code, and
+//! [`stages`] the control flow around it. The loop itself stays, for the trips that are left over and for when a test
+//! fails. Linear, for a loop of a bounded size. After Allen and Kennedy, "Automatic Translation of Fortran Programs to
+//! Vector Form", 1987.
 
+mod accesses;
 mod lanes;
 mod overlap;
 mod plan;
 mod stages;
+mod trip;
 
-use ir_core::{Block, Body, Draft, EntityVec, Module, Op, Value};
+use ir_core::{Body, Draft, EntityVec, Module, Op, Value, Vector};
 
 use self::overlap::Overlaps;
 use self::plan::Plan;
 use self::stages::Stages;
+use self::trip::Trip;
 use super::induction::InductionVariables;
 use super::scan::Scan;
 use super::trip_count::ExitTest;
+use crate::alias::Location;
 use crate::remarks::{Reason, require};
 use crate::{Job, Passes, alias};
 
 const DOES_NOT_COUNT: Reason = "it does not count to a fixed bound, in 32 or 64 bits";
-const MAX_NODES: u32 = 400;
+const FEW_TRIPS: Reason = "it makes too few trips";
+const MAX_LANES: u32 = Vector::MAX_BYTES as u32;
+/// A loop that is known to be short gets fewer lanes than a vector has, but at least so many.
+const MIN_LANES_OF_SHORT_LOOP: u32 = 4;
+/// How many trips of a short loop make up for a test of its addresses.
+const MIN_TRIPS_PER_TEST: u32 = 4;
 /// The fewest vectors in an array that is worth loading them from.
 const MIN_ARRAY_VECTORS: u64 = 3;
 
@@ -41,6 +51,25 @@ impl Vectorizer {
         self.uses.reset(0, 0);
     }
 
+    /// Whether a loop that could be peeled is better vectorized. Its peeled trips can be packed into vectors too, but
+    /// not where that takes a test of the addresses.
+    pub(super) fn beats_peeling(
+        &mut self,
+        job: Job<'_>,
+        body: &Body,
+        scan: &Scan,
+        induction: &mut InductionVariables,
+    ) -> bool {
+        let is_in_slot = |address| body[alias::object(job.module, body, address)].op == Op::SlotAddr;
+        !scan.stores.is_empty()
+            && !scan.stores.iter().any(|(_, location)| is_in_slot(location.base))
+            && !scan.loads.iter().any(|&load| is_in_slot(body[load].a()))
+            && self.prepare(job, body, scan, induction).is_ok_and(|(count, _)| {
+                let trips = count.tests(body, MAX_LANES).unwrap_or(MAX_LANES);
+                self.overlaps.tests() > 0 && trips >= MIN_TRIPS_PER_TEST * self.overlaps.tests() as u32
+            })
+    }
+
     pub(super) fn run(
         &mut self,
         job: Job<'_>,
@@ -48,43 +77,53 @@ impl Vectorizer {
         scan: &Scan,
         induction: &mut InductionVariables,
     ) -> Result<(), Reason> {
-        let (Job { module, passes, .. }, body) = (job, draft.body());
-        let target = job.expansions.filter(|it| it.vector_bits() > 0).ok_or("the target has no vectors")?;
-        let &[header, latch] = &*scan.blocks else { return Err("it has a branch that is not made a selection") };
-        require(body.node_span(header).len <= MAX_NODES, "it is too large")?;
-        require(body.node_span(latch).len == 1, "it does not test at its bottom")?;
-        let is_plain = |value| {
-            let node = &body[value];
-            (node.op.is_pure() || matches!(node.op, Op::Phi | Op::Load | Op::Store)) && !node.concerns_traps()
-        };
-        require(body.values(header).rev().skip(1).all(is_plain), "it has a check, or an effect other than a store")?;
-        let count = ExitTest::at(body, scan, header).filter(ExitTest::nears_bound).ok_or(DOES_NOT_COUNT)?;
-        induction.compute(body, scan, true);
-        require(!body.ty(count.bound).is_narrow() && induction.of(body, count.bound) == Some(0), DOES_NOT_COUNT)?;
-        self.plan.make(body, header, induction, target)?;
-        let lanes = self.plan.lanes;
-        let is_brief = count.expected_trips(body).is_some_and(|trips| trips < lanes as f32);
-        require(!is_brief && count.tests(body, lanes).is_none(), "it makes too few trips")?;
-        let is_short = |&load: &Value| reads_short_array(module, body, induction, load, lanes);
-        require(!scan.loads.iter().any(is_short), "it reads a short array")?;
-        self.overlaps.find(module, body, header, induction, &self.plan)?;
-
-        let can_skip_loop = !self.is_used_outside(body, header);
+        let (count, can_skip_loop) = self.prepare(job, draft.body(), scan, induction)?;
+        let unrolls = job.passes.contains(Passes::UNROLLING) && count.tests(draft.body(), MAX_LANES).is_none();
         let Vectorizer { plan, overlaps, vectors, .. } = self;
-        let stages = Stages::new(draft, scan, induction, plan, module.pointer());
-        stages.write(count, overlaps, vectors, can_skip_loop, passes.contains(Passes::UNROLLING));
+        let stages = Stages::new(draft, scan, induction, plan, job.module.pointer());
+        stages.write(count, overlaps, vectors, can_skip_loop, unrolls);
         Ok(())
     }
 
-    /// Whether another block uses a value of this one.
-    fn is_used_outside(&mut self, body: &Body, block: Block) -> bool {
+    /// Makes the plan and finds the overlaps. Returns the exit test, and whether vectors may make the last trip.
+    fn prepare(
+        &mut self,
+        job: Job<'_>,
+        body: &Body,
+        scan: &Scan,
+        induction: &mut InductionVariables,
+    ) -> Result<(ExitTest, bool), Reason> {
+        let module = job.module;
+        let target = job.expansions.filter(|it| it.vector_bits() > 0).ok_or("the target has no vectors")?;
+        let trip = Trip::of(body, scan)?;
+        let count = ExitTest::at(body, scan, trip.last).filter(ExitTest::nears_bound).ok_or(DOES_NOT_COUNT)?;
+        // A fixed load is made once, before the loop.
+        induction.compute(body, trip.blocks(), |load| {
+            trip.condition_of(body, load).is_none() || Location::of(body, &body[load]).is_always_readable(module, body)
+        });
+        require(!body.ty(count.bound).is_narrow() && induction.of(body, count.bound) == Some(0), DOES_NOT_COUNT)?;
+        let known_trips = count.tests(body, MAX_LANES).map(|trips| trips - u32::from(self.is_used_outside(body, trip)));
+        let most = known_trips.map_or(MAX_LANES, |trips| 1 << trips.max(1).ilog2());
+        require(known_trips.is_none() || most >= MIN_LANES_OF_SHORT_LOOP, FEW_TRIPS)?;
+        self.plan.make(body, trip, most, induction, target)?;
+        let lanes = self.plan.lanes;
+        require(count.expected_trips(body).is_none_or(|trips| trips >= lanes as f32), FEW_TRIPS)?;
+        let is_short = |&load: &Value| reads_short_array(module, body, induction, load, lanes);
+        require(!scan.loads.iter().any(is_short), "it reads a short array")?;
+        self.overlaps.find(module, body, induction, &self.plan)?;
+        Ok((count, !self.is_used_outside(body, trip)))
+    }
+
+    /// Whether a value of the trip is used after the loop.
+    fn is_used_outside(&mut self, body: &Body, trip: Trip) -> bool {
         if self.uses.as_slice().is_empty() {
             self.uses.reset(body.nodes().len(), 0);
             body.nodes().iter().flat_map(|node| body.operands(node)).for_each(|&operand| self.uses[operand] += 1);
         }
-        let is_own = |&value: &Value| body.holds(block, value) && !body[value].op.is_leaf();
-        let inside = body.values(block).flat_map(|user| body.operands(&body[user])).copied().filter(is_own).count();
-        body.values(block).filter(is_own).map(|value| self.uses[value] as usize).sum::<usize>() > inside
+        let is_own = |&value: &Value| trip.holds(body, value) && !body[value].op.is_leaf();
+        let users = trip.values(body).chain([body.terminator(trip.last)]);
+        let inside = users.flat_map(|user| body.operands(&body[user])).copied().filter(is_own).count();
+        trip.values(body).filter(is_own).map(|value| self.uses[value] as usize).sum::<usize>() > inside
     }
 }
 

@@ -8,8 +8,9 @@
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, Body, Draft, IntCond, Module, NodeWriter, Op, Value};
+use ir_core::{Body, Draft, IntCond, Module, NodeWriter, Op, Value};
 
+use super::accesses::Method;
 use super::plan::Plan;
 use crate::alias::Location;
 use crate::loops::induction::InductionVariables;
@@ -18,6 +19,8 @@ use crate::remarks::{Reason, require};
 /// After so many more vectors, a stored one is taken to be in the cache.
 const STORES_IN_FLIGHT: u64 = 16;
 const MAX_ACCESSES: usize = 48;
+/// How far apart the offsets of a [`Group`] may be. The wider it is, the more often its test fails for nothing.
+const MAX_GROUP_SPAN: i64 = 128;
 pub(super) const MAX_TESTS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
@@ -25,9 +28,32 @@ struct Access {
     location: Location,
     is_store: bool,
     stride: i64,
+    method: Method,
 }
 
 impl Access {
+    /// Whether a later access of the trip, from the same base, touches what this one does on one of the next trips.
+    fn is_overtaken(&self, later: &Access, lanes: u32) -> bool {
+        let ahead = i64::from(later.location.offset) - i64::from(self.location.offset);
+        let meeting = 1 - i64::from(later.location.ty.bytes())..i64::from(self.location.ty.bytes());
+        (1..i64::from(lanes)).any(|trips| meeting.contains(&(ahead - trips * self.stride)))
+    }
+
+    /// Whether, of this and a later access from the same base, the load spans several recent stores.
+    fn stalls(&self, later: &Access, lanes: u32) -> bool {
+        let ahead = (i64::from(later.location.offset) - i64::from(self.location.offset)) * self.stride.signum();
+        let (step, store_lead) = (self.stride.abs(), if later.is_store { ahead } else { -ahead });
+        let vector = step * i64::from(lanes);
+        let in_flight = vector * STORES_IN_FLIGHT as i64;
+        self.is_store != later.is_store
+            && match [self.method, later.method] {
+                [Method::Whole, Method::Whole] => (1..in_flight).contains(&store_lead) && store_lead % vector != 0,
+                methods if methods[usize::from(self.is_store)] == Method::ByLane => false,
+                // Such a load reads more than one store has written, or any store is too narrow for it.
+                _ => (if self.is_store { 1 - vector } else { step }..in_flight).contains(&store_lead),
+            }
+    }
+
     /// Whether it matters in which order this and a later access of the trip are made. Classes tell them apart only if
     /// it is a load that moves up: this one, from the next trips, or the later one, if it `is_hoisted` from the loop.
     fn may_conflict(&self, later: &Access, is_hoisted: bool, module: &Module, body: &Body) -> bool {
@@ -39,11 +65,57 @@ impl Access {
     }
 }
 
+/// Accesses from one base that are near one another, all loads or all stores, and so share their tests.
+#[derive(Clone, Copy, Debug)]
+struct Group {
+    base: Value,
+    stride: i64,
+    is_store: bool,
+    /// The lowest and the highest offset.
+    offsets: [i64; 2],
+    /// The offset after the last byte.
+    end: i64,
+}
+
+impl Group {
+    fn of(Access { location, stride, is_store, .. }: Access) -> Group {
+        let offset = i64::from(location.offset);
+        Group {
+            base: location.base,
+            stride,
+            is_store,
+            offsets: [offset; 2],
+            end: offset + i64::from(location.ty.bytes()),
+        }
+    }
+
+    fn joined(self, other: Group) -> Option<Group> {
+        let offsets = [self.offsets[0].min(other.offsets[0]), self.offsets[1].max(other.offsets[1])];
+        let is_near =
+            (self.base, self.is_store) == (other.base, other.is_store) && offsets[1] - offsets[0] <= MAX_GROUP_SPAN;
+        is_near.then(|| Group { offsets, end: self.end.max(other.end), ..self })
+    }
+
+    /// Pushes an address on the first trip.
+    fn address(&self, draft: &mut Draft, induction: &InductionVariables, offset: i64) -> Value {
+        draft.binary_const(Op::Add, induction.copy_of(draft.body(), self.base), offset as u128)
+    }
+
+    /// The first address that it touches over so many trips, and the one after the last.
+    fn extent(&self, draft: &mut Draft, induction: &InductionVariables, trips: Value) -> [Value; 2] {
+        let mut ends = [self.offsets[0], self.end].map(|offset| self.address(draft, induction, offset));
+        let steps = draft.binary_const(Op::Sub, trips, 1);
+        let (travel, moving) = (draft.binary_const(Op::Mul, steps, self.stride as u128), usize::from(self.stride > 0));
+        ends[moving] = draft.binary(Op::Add, ends[moving], travel);
+        ends
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Overlaps {
     accesses: Vec<Access>,
     /// The pairs that only a test can tell apart, each in the order of the trip.
-    doubtful: Vec<[Access; 2]>,
+    doubtful: Vec<[Group; 2]>,
 }
 
 impl Overlaps {
@@ -52,7 +124,6 @@ impl Overlaps {
         &mut self,
         module: &Module,
         body: &Body,
-        header: Block,
         induction: &InductionVariables,
         plan: &Plan,
     ) -> Result<(), Reason> {
@@ -60,28 +131,22 @@ impl Overlaps {
         self.doubtful.clear();
         // A fixed load after a store may be stale until the tests are passed, and must not lead to a wild one.
         let mut may_be_stale = false;
-        for value in body.values(header).filter(|&value| matches!(body[value].op, Op::Load | Op::Store)) {
+        for value in plan.trip.values(body).filter(|&value| matches!(body[value].op, Op::Load | Op::Store)) {
             let is_fixed = induction.of(body, value) == Some(0);
             if !is_fixed && !plan.is_in_lanes(body, induction, value) {
                 continue;
             }
             let location = Location::of(body, &body[value]);
             let stride = induction.of(body, location.base).ok_or("an address does not step")?;
-            let later = Access { location, is_store: body[value].op == Op::Store, stride };
+            let later = Access { location, is_store: body[value].op == Op::Store, stride, method: plan.method(value) };
             let is_wild = is_fixed && may_be_stale && !induction.is_outside(body, location.base);
             for &earlier in self.accesses.iter().filter(|earlier| earlier.is_store || later.is_store) {
                 if earlier.location.base == location.base {
-                    let ahead =
-                        (i64::from(location.offset) - i64::from(earlier.location.offset)) * later.stride.signum();
-                    let vector = stride.abs() * i64::from(plan.lanes);
-                    require(ahead <= 0 || ahead >= vector, "a trip depends on one shortly before it")?;
-                    let store_lead = if later.is_store { ahead } else { -ahead };
-                    let is_recent = (1..vector * STORES_IN_FLIGHT as i64).contains(&store_lead);
-                    let stalls = earlier.is_store != later.is_store && is_recent && store_lead % vector != 0;
-                    require(!stalls, "a load would wait for the stores just before it")?;
+                    require(!earlier.is_overtaken(&later, plan.lanes), "a trip depends on one shortly before it")?;
+                    require(!earlier.stalls(&later, plan.lanes), "a load would wait for the stores just before it")?;
                 } else if earlier.may_conflict(&later, is_fixed, module, body) {
                     may_be_stale |= is_fixed;
-                    self.doubtful.push([earlier, later]);
+                    add_pair(&mut self.doubtful, [earlier, later].map(Group::of));
                 }
             }
             self.accesses.push(later);
@@ -92,7 +157,7 @@ impl Overlaps {
     }
 
     /// Pushes a `Bool` for each doubtful pair that says whether it stays in order over so many trips. The copies of
-    /// `strides` must be those of the first trip.
+    /// `induction` must be those of the first trip.
     pub(super) fn test(
         &self,
         draft: &mut Draft,
@@ -101,31 +166,29 @@ impl Overlaps {
         trips: Value,
         pair: usize,
     ) -> Value {
-        let accesses = self.doubtful[pair];
-        let starts = accesses.map(|Access { location, .. }| {
-            let base = induction.copy_of(draft.body(), location.base);
-            draft.binary_const(Op::Add, base, location.offset as u128)
-        });
-        if let [stride, other] = accesses.map(|access| access.stride)
-            && stride == other
-        {
-            let [behind, ahead] = if stride > 0 { starts } else { [starts[1], starts[0]] };
-            let distance = draft.binary(Op::Sub, ahead, behind);
-            let less_one = draft.binary_const(Op::Add, distance, u128::MAX);
-            let vector = u128::from(stride.unsigned_abs() * u64::from(plan.lanes));
-            if accesses[0].is_store {
-                return draft.icmp_const(IntCond::Uge, less_one, vector - 1);
-            }
-            // There are trips for at least one vector.
-            let travel = draft.binary_const(Op::UMin, trips, (STORES_IN_FLIGHT * u64::from(plan.lanes)).into());
-            let travel = draft.binary_const(Op::Mul, travel, stride.unsigned_abs().into());
-            let room = draft.binary_const(Op::Sub, travel, 1);
-            return draft.icmp(IntCond::Uge, less_one, room);
+        let [earlier, later] = self.doubtful[pair];
+        if earlier.stride != later.stride {
+            let [[low, high], [other_low, other_high]] = [earlier, later].map(|it| it.extent(draft, induction, trips));
+            let sides = [(high, other_low), (other_high, low)];
+            let [is_before, is_after] = sides.map(|(end, start)| draft.icmp(IntCond::Ule, end, start));
+            return draft.binary(Op::Or, is_before, is_after);
         }
-        let [(low, high), (other_low, other_high)] = [0, 1].map(|it| extent(draft, accesses[it], starts[it], trips));
-        let sides = [(high, other_low), (other_high, low)];
-        let [is_before, is_after] = sides.map(|(end, start)| draft.icmp(IntCond::Ule, end, start));
-        draft.binary(Op::Or, is_before, is_after)
+        // The greatest distance between two of their accesses, and by how much the least falls short of it.
+        let [behind, ahead] = if earlier.stride > 0 { [earlier, later] } else { [later, earlier] };
+        let ends = [
+            ahead.address(draft, induction, ahead.offsets[1]),
+            behind.address(draft, induction, behind.offsets[0] + 1),
+        ];
+        let less_one = draft.binary(Op::Sub, ends[0], ends[1]);
+        let spread = ahead.offsets[1] - ahead.offsets[0] + behind.offsets[1] - behind.offsets[0];
+        // There are trips for at least one vector.
+        let near_trips = match earlier.is_store {
+            true => draft.constant(draft.ty(trips), plan.lanes.into()),
+            false => draft.binary_const(Op::UMin, trips, (STORES_IN_FLIGHT * u64::from(plan.lanes)).into()),
+        };
+        let travel = draft.binary_const(Op::Mul, near_trips, earlier.stride.unsigned_abs().into());
+        let room = draft.binary_const(Op::Add, travel, (spread - 1) as u128);
+        draft.icmp(IntCond::Uge, less_one, room)
     }
 
     pub(super) fn tests(&self) -> usize {
@@ -133,13 +196,11 @@ impl Overlaps {
     }
 }
 
-/// The first address that an access touches over so many trips, and the one after the last.
-fn extent(draft: &mut Draft, access: Access, start: Value, trips: Value) -> (Value, Value) {
-    let first_end = draft.binary_const(Op::Add, start, access.location.ty.bytes().into());
-    let travel = draft.binary_const(Op::Mul, trips, access.stride as u128);
-    match access.stride {
-        0 => (start, first_end),
-        1.. => (start, draft.binary(Op::Add, start, travel)),
-        _ => (draft.binary(Op::Add, first_end, travel), first_end),
+/// Widens a pair of groups so that it takes in another, or else adds that.
+fn add_pair(pairs: &mut Vec<[Group; 2]>, [earlier, later]: [Group; 2]) {
+    let widened = |pair: &[Group; 2]| Some([pair[0].joined(earlier)?, pair[1].joined(later)?]);
+    match pairs.iter_mut().find_map(|pair| widened(pair).zip(Some(pair))) {
+        Some((widened, pair)) => *pair = widened,
+        None => pairs.push([earlier, later]),
     }
 }

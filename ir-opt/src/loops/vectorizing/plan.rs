@@ -5,17 +5,18 @@
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, Body, EntityVec, Node, Op, OpClass, Type, Typing, Value, VectorOp};
+use ir_core::{Body, EntityVec, Node, Op, Type, Typing, Value};
 
+use super::accesses::{Elements, Method};
+use super::trip::Trip;
 use crate::Expansions;
 use crate::alias::Location;
+use crate::lanewise::{self, Row};
 use crate::loops::induction::InductionVariables;
 use crate::remarks::{Reason, require};
 
-/// What an operation costs that the target makes from others.
-const EXPANSION_COST: u32 = 3;
-/// The largest offset of an access, which leaves room to add that of a later trip.
-const MAX_OFFSET: u32 = 1 << 30;
+/// What a branch within a trip costs, with its share of mispredictions, and what its masks do.
+const BRANCH_COST: u32 = 2;
 
 /// A phi that each trip combines with more terms. Each lane gathers its own share of them.
 #[derive(Clone, Copy, Debug)]
@@ -30,13 +31,16 @@ struct Use {
     bits: u32,
     /// The position of the reduction whose partial result it is.
     reduction: Option<usize>,
+    /// How it moves its lanes, if it is an access.
+    method: Method,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Plan {
+    pub trip: Trip,
     /// How many trips one vector stands for.
     pub lanes: u32,
-    /// Whether the accesses go down through memory, so that the last lane is that of the first trip.
+    /// Whether the accesses mostly go down through memory, so that the last lane is that of the first trip.
     pub is_reversed: bool,
     pub reductions: Vec<Reduction>,
     /// About how many instructions the trips of one vector take.
@@ -49,29 +53,35 @@ impl Plan {
     pub(super) fn make(
         &mut self,
         body: &Body,
-        header: Block,
+        trip: Trip,
+        max_lanes: u32,
         induction: &InductionVariables,
         target: Expansions<'_>,
     ) -> Result<(), Reason> {
-        let span = body.node_span(header).range();
-        self.uses.grow(span.end, Use::default());
-        self.uses.as_mut_slice()[span].fill(Use::default());
-        let widest = self.find_widths(body, header, induction).ok_or("it computes nothing that fits lanes")?;
-        self.lanes = target.vector_bits() / widest;
-        self.find_direction(body, header, induction).ok_or("an access does not go from one element to the next")?;
-        self.find_reductions(body, header, induction).ok_or("it carries a value that is no reduction of integers")?;
+        self.trip = trip;
+        self.uses.grow(body.node_span(trip.last).range().end, Use::default());
+        trip.values(body).for_each(|value| self.uses[value] = Use::default());
+        let widest = self.find_widths(body, induction).ok_or("it computes nothing that fits lanes")?;
+        self.lanes = max_lanes.min(target.vector_bits() / widest);
+        self.find_direction(body, induction).ok_or("an access does not step by a constant")?;
+        self.find_reductions(body, induction).ok_or("it carries a value that is no reduction of integers")?;
 
-        let (mut scalar_cost, mut cost) = (0, 0);
-        for value in body.values(header).filter(|&value| self.is_in_lanes(body, induction, value)) {
-            scalar_cost += match body[value].op {
-                Op::Phi | Op::Trunc | Op::Zext | Op::Sext => 0,
-                op if op.class() == OpClass::Partial => EXPANSION_COST,
-                _ => 1,
-            };
-            cost += self.cost_of(body, induction, value, target).ok_or("the target lacks one of its operations")?;
+        // In halves of an instruction, since a side of a branch is taken to run on half of the trips.
+        let (mut scalar_cost, mut is_regular) = (0, !trip.has_branches());
+        self.cost = 0;
+        for value in trip.values(body) {
+            let (node, share) = (&body[value], if trip.condition_of(body, value).is_some() { 1 } else { 2 });
+            if node.op == Op::Branch {
+                scalar_cost += share * BRANCH_COST;
+                self.cost += BRANCH_COST;
+            } else if self.is_in_lanes(body, induction, value) {
+                scalar_cost += share * lanewise::scalar_cost(node);
+                self.cost += self.cost_of(body, induction, value, target)?;
+                is_regular &= self.method(value) == Method::Whole;
+            }
         }
-        self.cost = cost;
-        require(cost < scalar_cost * self.lanes, "it would be no faster")
+        // The less regular the code, the rougher the estimate.
+        require(self.cost * if is_regular { 2 } else { 3 } < scalar_cost * self.lanes, "it would be no faster")
     }
 
     /// Whether a node of the loop is made into an operation on vectors.
@@ -84,13 +94,30 @@ impl Plan {
         Type::int(self.uses[value].bits).filter(|_| body.ty(value).is_int()).unwrap_or(body.ty(value))
     }
 
-    /// The narrowest vector with a `lane` for each trip. Its further lanes hold anything.
+    /// A `lane` for each trip.
+    pub(super) fn row(&self, lane: Type) -> Row {
+        Row { lane, len: self.lanes }
+    }
+
     pub(super) fn vector(&self, lane: Type) -> Type {
-        Type::vector(lane, (self.lanes * lane.bits()).max(128)).expect("the widest lanes fill a vector")
+        self.row(lane).vector()
+    }
+
+    pub(super) fn method(&self, access: Value) -> Method {
+        self.uses[access].method
+    }
+
+    /// What an access that is in lanes touches.
+    pub(super) fn elements(&self, body: &Body, induction: &InductionVariables, access: &Node) -> Elements {
+        let stride = induction.of(body, access.a()).expect("the direction has been found");
+        Elements {
+            row: self.row(Location::of(body, access).ty),
+            stride: if self.is_reversed { stride.wrapping_neg() } else { stride },
+        }
     }
 
     /// Returns the width of the widest lanes.
-    fn find_widths(&mut self, body: &Body, header: Block, induction: &InductionVariables) -> Option<u32> {
+    fn find_widths(&mut self, body: &Body, induction: &InductionVariables) -> Option<u32> {
         let mut widest = 0;
         let mut need = |uses: &mut EntityVec<Value, Use>, value: Value, bits: u32| {
             let ty = body.ty(value);
@@ -101,13 +128,16 @@ impl Plan {
             }
             (ty.bits() <= 64).then_some(())
         };
-        for phi in body.phis(header).filter(|&phi| induction.of(body, phi).is_none()) {
+        for phi in body.phis(self.trip.header).filter(|&phi| induction.of(body, phi).is_none()) {
             need(&mut self.uses, phi, u32::MAX)?;
             need(&mut self.uses, body.operands(&body[phi])[1], u32::MAX)?;
         }
-        for value in body.values(header).rev() {
+        for value in self.trip.values(body).rev() {
             let node = &body[value];
-            if !self.is_in_lanes(body, induction, value) || node.op == Op::Phi {
+            if node.op == Op::Branch {
+                need(&mut self.uses, node.a(), 1)?;
+            }
+            if !self.is_in_lanes(body, induction, value) || self.trip.carries(body, value) {
                 continue;
             }
             let bits = width_for(body, node, self.uses[value].bits);
@@ -123,25 +153,24 @@ impl Plan {
         Some(widest).filter(|&widest| widest >= 8)
     }
 
-    fn find_direction(&mut self, body: &Body, header: Block, induction: &InductionVariables) -> Option<()> {
-        let mut direction = None;
-        for value in body.values(header).filter(|&value| self.is_in_lanes(body, induction, value)) {
-            let access = &body[value];
-            if matches!(access.op, Op::Load | Op::Store) {
-                let ty = Location::of(body, access).ty;
-                let stride = induction.of(body, access.a()).filter(|it| it.unsigned_abs() == ty.bytes().into())?;
-                let agrees = *direction.get_or_insert(stride < 0) == (stride < 0);
-                (agrees && ty != Type::Bool && access.offset().unsigned_abs() < MAX_OFFSET).then_some(())?;
+    /// The lanes go the way of the stores, or else of most loads. Fails unless each access has a stride.
+    fn find_direction(&mut self, body: &Body, induction: &InductionVariables) -> Option<()> {
+        let (mut stores, mut loads) = (0, 0);
+        for value in self.trip.values(body).filter(|&value| self.is_in_lanes(body, induction, value)) {
+            match body[value].op {
+                Op::Store => stores += induction.of(body, body[value].a())?.signum(),
+                Op::Load => loads += induction.of(body, body[value].a())?.signum(),
+                _ => {}
             }
         }
-        self.is_reversed = direction == Some(true);
+        self.is_reversed = (stores, loads) < (0, 0);
         Some(())
     }
 
     /// Follows each phi that does not count through the trip. Nothing but its own next value may depend on it.
-    fn find_reductions(&mut self, body: &Body, header: Block, induction: &InductionVariables) -> Option<()> {
+    fn find_reductions(&mut self, body: &Body, induction: &InductionVariables) -> Option<()> {
         self.reductions.clear();
-        for value in body.values(header) {
+        for value in self.trip.values(body) {
             if !self.is_in_lanes(body, induction, value) {
                 continue;
             }
@@ -149,6 +178,9 @@ impl Plan {
             let partial = |it| if induction.is_outside(body, it) { None } else { self.uses[it].reduction };
             let partials = [0, 1, 2].map(|position| partial(*body.operands(node).get(position)?));
             self.uses[value].reduction = match (node.op, partials) {
+                (Op::Phi, _) if !self.trip.carries(body, value) => {
+                    body.operands(node).iter().all(|&input| partial(input) == partials[0]).then_some(partials[0])?
+                }
                 (Op::Phi, _) => {
                     self.reductions.push(Reduction { phi: value, op: Op::Phi });
                     Some(node.ty.is_int().then_some(self.reductions.len() - 1)?)
@@ -170,54 +202,31 @@ impl Plan {
         self.reductions.iter().enumerate().all(closes).then_some(())
     }
 
-    /// How many instructions a node takes in lanes, unless it has no good form there.
+    /// How many instructions a node takes in lanes, unless it has no good form there. Chooses the method of an access.
     fn cost_of(
-        &self,
+        &mut self,
         body: &Body,
         induction: &InductionVariables,
         value: Value,
         target: Expansions<'_>,
-    ) -> Option<u32> {
-        use Op::*;
+    ) -> Result<u32, Reason> {
         let node = &body[value];
-        let is_cheap_anyway = match (node.op, node.op.typing()) {
-            (Phi, _) => return Some(0),
-            (Load | Store | FCmp | Zext | Sext, _) | (_, Typing::Logic) => return Some(1),
-            (ICmp, _) => return Some(2),
-            (Select | Trunc | Bitcast, _) => return (node.ty != Type::Bool).then_some(1),
-            (SDiv | UDiv | SRem | URem, _) => {
-                let divisor = body.constant(node.b()).filter(|&divisor| divisor > 1 && divisor < node.ty.sign_bit())?;
-                let is_narrow = node.ty.bits() <= 32;
-                return if divisor.is_power_of_two() {
-                    Some(EXPANSION_COST)
-                } else {
-                    is_narrow.then_some(3 * EXPANSION_COST)
-                };
+        match node.op {
+            Op::Load | Op::Store => {
+                let choice = self.elements(body, induction, node).choose(body, self.trip, value, target);
+                let (method, cost) = choice.ok_or("an access stands still, or needs a mask that the target lacks")?;
+                self.uses[value].method = method;
+                Some(cost)
             }
-            (Mul, _) if self.lane(body, value) == Type::I64 => return Some(2 * EXPANSION_COST),
-            (_, Typing::Shift) if induction.of(body, node.b()) != Some(0) => {
-                (body.ty(node.b()) == node.ty).then_some(false)?
+            Op::Phi if self.trip.carries(body, value) => Some(0),
+            Op::Phi => (node.ty != Type::Bool).then(|| body.operands(node).len() as u32 - 1),
+            _ => {
+                let has_one_count = node.op.typing() == Typing::Shift && induction.of(body, node.b()) == Some(0);
+                lanewise::vector_cost(target, body, node, self.row(self.lane(body, value)), has_one_count)
             }
-            (Neg | Abs | SMin | SMax | UMin | UMax | Mul | FNeg | FAbs | Copysign | MulAdd, _) | (_, Typing::Shift) => {
-                true
-            }
-            (SIntToFloat | UIntToFloat, _) => body.ty(node.a()).is_narrow(),
-            (FloatConvert | FloatToSInt, _) | (_, Typing::Int | Typing::Float) => false,
-            _ => return None,
-        };
-        let ty = self.vector(self.lane(body, value));
-        let mut operation =
-            VectorOp::new(node.op, ty, if converts(node.op) { self.vector(body.ty(node.a())) } else { ty });
-        if node.op.typing() == Typing::Shift && is_cheap_anyway {
-            operation.operands[1] = Type::I32;
         }
-        if target.has_vector(&operation) { Some(1) } else { is_cheap_anyway.then_some(EXPANSION_COST) }
+        .ok_or("the target lacks one of its operations")
     }
-}
-
-/// Whether an operation takes the whole of an operand of another type.
-pub(super) fn converts(op: Op) -> bool {
-    matches!(op, Op::FloatConvert | Op::Bitcast) || matches!(op.typing(), Typing::IntToFloat | Typing::FloatToInt)
 }
 
 /// How many low bits of a node and of its operands must be computed for its low `bits`, up to all that they have.
@@ -225,7 +234,7 @@ fn width_for(body: &Body, node: &Node, bits: u32) -> u32 {
     let count = || body.constant(node.b()).map_or(u32::MAX, |count| count as u32 % node.ty.bits());
     match node.op {
         _ if !node.ty.is_int() => u32::MAX,
-        Op::Add | Op::Sub | Op::Neg | Op::And | Op::Or | Op::Xor | Op::Not | Op::Select => bits,
+        Op::Add | Op::Sub | Op::Neg | Op::And | Op::Or | Op::Xor | Op::Not | Op::Select | Op::Phi => bits,
         Op::Trunc | Op::Zext | Op::Sext => bits,
         // Few targets multiply or shift bytes.
         Op::Mul => bits.max(16),

@@ -59,7 +59,7 @@ impl<'a> Stages<'a> {
         can_skip_loop: bool,
         unrolls: bool,
     ) {
-        vectors.grow(self.draft.body().node_span(self.scan.header).range().end, Value::NONE);
+        vectors.grow(self.draft.body().node_span(self.plan.trip.last).range().end, Value::NONE);
         let left = self.draft.variable(self.word, self.word);
         let trips = self.start(count, can_skip_loop);
         self.draft.assign(left, trips);
@@ -127,7 +127,7 @@ impl<'a> Stages<'a> {
             self.draft.assign(variable, first);
             self.variables.push(variable);
         }
-        self.induction.copy_first_trip(self.draft, self.scan);
+        self.induction.copy_first_trip(self.draft);
         let [tested, bound] = [count.tested, count.bound].map(|it| self.induction.copy_of(self.draft.body(), it));
         let repeats = count.push_least_repeats(self.draft, tested, bound);
         let repeats = self.draft.resize(Op::Zext, self.word, repeats);
@@ -146,8 +146,7 @@ impl<'a> Stages<'a> {
                 vectors[phi] = self.draft.read(partials[position], self.plan.vector(self.draft.body().ty(phi)));
             }
             let earlier_trips = position as u32 * self.plan.lanes;
-            Lanes { draft: self.draft, induction: self.induction, plan: self.plan, vectors, earlier_trips }
-                .write(self.scan.header);
+            Lanes { draft: self.draft, induction: self.induction, plan: self.plan, vectors, earlier_trips }.write();
             for (&Reduction { phi, .. }, partials) in self.plan.reductions.iter().zip(&self.partials) {
                 self.draft.assign(partials[position], vectors[self.draft.body().operands(&self.draft.body()[phi])[1]]);
             }
@@ -171,7 +170,7 @@ impl<'a> Stages<'a> {
     /// Copies the values that have a stride, as they are so many trips from where the variables stand.
     fn copy_trip(&mut self, distance: i64) {
         let (variables, start) = (&self.variables, self.draft.body().node_span(self.scan.header).start);
-        self.induction.copy_trip(self.draft, self.scan, |draft, phi| {
+        self.induction.copy_trip(self.draft, |draft, phi| {
             let current = draft.read(variables[(phi.as_u32() - start) as usize], draft.body().ty(phi));
             let step = induction::step(draft.body(), phi).expect("a phi that has a stride counts");
             draft.binary_const(Op::Add, current, step.wrapping_mul(distance) as u128)

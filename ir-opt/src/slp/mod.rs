@@ -1,0 +1,142 @@
+//! Straight-line vectorization (SLP): stores to neighbouring places become one, and what they store is computed in lanes.
+//!
+//! Needs a canonical body, and comes last, since vectors hide their lanes from the other passes. It works on a
+//! [`window`] of a block at a time. From each row of stores it grows a [`tree`] of [`packs`], and it keeps a window's trees
+//! if enough scalar nodes then die. A sweep [writes](write) the vectors, and leaves those nodes behind unused. Linear,
+//! since a window has a bounded size. Larsen and Amarasinghe, "Exploiting Superword Level Parallelism with Multimedia
+//! Instruction Sets", 2000.
+
+mod packs;
+mod savings;
+mod tree;
+mod window;
+mod write;
+
+use alloc::vec::Vec;
+
+use ir_core::{Block, Body, Module, Op, Type, Value};
+
+use self::packs::{Mark, Packs};
+use self::savings::Savings;
+use self::tree::Tree;
+use self::window::{Access, Window};
+use crate::Expansions;
+use crate::coldness::Coldness;
+
+/// How many instructions a window must save to be worth a sweep, in a loop and elsewhere.
+const MIN_SAVING_IN_LOOP: i32 = 3;
+const MIN_SAVING: i32 = 8;
+/// A pair of integers gains less than it can lose, when its vector load waits for two scalar stores.
+const MIN_INTEGER_LANES: usize = 4;
+const MIN_FLOAT_LANES: usize = 2;
+
+/// Plans the vectors of a body, and is then the rewrite that writes them.
+#[derive(Debug, Default)]
+pub(crate) struct Packer {
+    window: Window,
+    /// The window's stores, with neighbours side by side.
+    stores: Vec<Access>,
+    packs: Packs,
+    savings: Savings,
+    /// Computed when the first window needs it.
+    coldness: Coldness,
+    knows_coldness: bool,
+}
+
+/// What the windows of one block share.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    module: &'a Module,
+    body: &'a Body,
+    target: Expansions<'a>,
+    block: Block,
+    /// The first node of a loop that seems to lie around the block.
+    loop_start: Option<Value>,
+}
+
+impl Packer {
+    /// Returns whether a sweep with this rewrite will change anything.
+    pub(crate) fn survey(&mut self, module: &Module, body: &Body, headers: &[Block], target: Expansions<'_>) -> bool {
+        self.packs.clear();
+        self.savings.reset();
+        self.knows_coldness = false;
+        for block in body.blocks().filter(|&block| may_have_row(body, block)) {
+            let latest = headers[..headers.partition_point(|&header| header <= block)].last();
+            let header = latest.filter(|&&header| body.predecessors(header).last() >= Some(&block));
+            let loop_start = header.map(|&header| Value::from_u32(body.node_span(header).start));
+            let mut values = body.values(block);
+            while self.window.fill(body, &mut values) {
+                self.pack_window(Context { module, body, target, block, loop_start });
+            }
+        }
+        self.packs.finish()
+    }
+
+    fn pack_window(&mut self, context: Context<'_>) {
+        let mut stores = core::mem::take(&mut self.stores);
+        stores.clear();
+        stores.extend(self.window.stores());
+        stores.sort_unstable_by_key(|store| (store.location.base, store.location.offset, store.value));
+        let mark = self.packs.mark();
+        for row in stores.chunk_by(|first, second| first.location.is_followed_by(&second.location)) {
+            if row.len() >= min_lanes(row[0].location.ty) && !self.is_cold(context) {
+                self.pack_row(context, row, mark);
+            }
+        }
+        self.stores = stores;
+        let enough = if context.loop_start.is_some() { MIN_SAVING_IN_LOOP } else { MIN_SAVING };
+        if self.packs.mark() != mark && !self.savings.commit_if_at_least(enough, context, &self.packs, mark) {
+            self.packs.roll_back(mark);
+        }
+    }
+
+    /// Takes as many of the stores at a time as it can, from the lowest address on.
+    fn pack_row(&mut self, context: Context<'_>, mut row: &[Access], shared: Mark) {
+        let lane = row[0].location.ty;
+        while row.len() >= min_lanes(lane) {
+            let most = row.len().min((context.target.vector_bits() / lane.bits()) as usize).max(1);
+            let lengths = (0..=most.ilog2()).rev().map(|power| 1 << power);
+            let packed = lengths
+                .take_while(|&len| len >= min_lanes(lane))
+                .find(|&len| self.try_pack(context, &row[..len], shared));
+            row = &row[packed.unwrap_or(1)..];
+        }
+    }
+
+    /// Keeps the tree of some stores if it could pay, and the accesses stay in order.
+    fn try_pack(&mut self, context: Context<'_>, stores: &[Access], shared: Mark) -> bool {
+        let (mark, moves) = (self.packs.mark(), self.window.mark());
+        let gain = Tree { context, packs: &mut self.packs, window: &mut self.window, shared, gain: 0 }.grow(stores);
+        let is_kept = gain > 0 && self.window.is_in_order(context.module, context.body);
+        if !is_kept {
+            self.packs.roll_back(mark);
+            self.window.roll_back(moves);
+        }
+        is_kept
+    }
+
+    fn is_cold(&mut self, Context { body, block, .. }: Context<'_>) -> bool {
+        if !core::mem::replace(&mut self.knows_coldness, true) {
+            self.coldness.compute(body);
+        }
+        self.coldness[block]
+    }
+}
+
+/// How few stores of a type make a row. No number of them does, if it is no lane's type.
+fn min_lanes(ty: Type) -> usize {
+    match ty {
+        Type::F32 | Type::F64 => MIN_FLOAT_LANES,
+        Type::I8 | Type::I16 | Type::I32 | Type::I64 => MIN_INTEGER_LANES,
+        _ => usize::MAX,
+    }
+}
+
+/// Whether a block has enough stores for a row. Few have, so it is told without branching on each node.
+#[inline]
+fn may_have_row(body: &Body, block: Block) -> bool {
+    let nodes = &body.nodes()[body.node_span(block).range()];
+    let stores = || nodes.iter().filter(|node| node.op == Op::Store);
+    let count = stores().count();
+    count >= MIN_INTEGER_LANES || count >= MIN_FLOAT_LANES && stores().any(|store| body.ty(store.b()).is_float())
+}
