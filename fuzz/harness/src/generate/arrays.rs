@@ -20,6 +20,8 @@ struct Trip {
     /// Each array, with the elements by which a trip steps through it.
     arrays: Vec<(Value, isize)>,
     has_branches: bool,
+    /// Whether it keeps to what vectorizes readily, so that its branches and strides get that far.
+    is_tame: bool,
     index: Value,
     /// The addresses of the current elements, so far, by array and type.
     elements: Vec<(Value, Type, Value)>,
@@ -30,10 +32,10 @@ impl Function<'_, '_> {
         if self.effects != Effects::Any {
             return self.array_loop();
         }
-        let steps: &[isize] = if self.one_in(3) { &[1, 1, 2, 3, 4, -1, -2, 5] } else { &[1] };
+        let steps: &[isize] = if self.one_in(2) { &[1, 1, 2, 3, 4, -1, -2, 5] } else { &[1] };
         let arrays = self.overlapping_arrays().into_iter().map(|array| (array, self.pick(steps))).collect();
-        let has_branches = self.one_in(3);
-        let types = self.program.choices.subset(&ELEMENTS, 2);
+        let (has_branches, is_tame) = (self.one_in(2), self.one_in(2));
+        let types = if is_tame { vec![self.pick(&ELEMENTS)] } else { self.program.choices.subset(&ELEMENTS, 2) };
 
         let most = self.most_rounds(&[40, MAX_TRIPS, 20, 70, 8, 16]);
         let any = 1 + self.below(most);
@@ -46,7 +48,7 @@ impl Function<'_, '_> {
         let counter =
             Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], tests_first, rounds };
         self.repeat(counter, |f, index| {
-            f.trip_statements(&mut Trip { types, arrays, has_branches, index, elements: Vec::new() }, 2)
+            f.trip_statements(&mut Trip { types, arrays, has_branches, is_tame, index, elements: Vec::new() }, 2)
         });
     }
 
@@ -65,7 +67,7 @@ impl Function<'_, '_> {
     }
 
     fn trip_statements(&mut self, trip: &mut Trip, depth: usize) {
-        for _ in 0..=self.below(1 + depth) {
+        for _ in 0..=self.below(if trip.is_tame { 1 + depth / 2 } else { 1 + depth }) {
             if depth > 0 && trip.has_branches && self.one_in(2) {
                 self.trip_branch(trip, depth - 1);
             } else if self.one_in(3) {
@@ -105,7 +107,7 @@ impl Function<'_, '_> {
     fn reduce(&mut self, trip: &mut Trip) {
         let position = FIRST_FREE + self.below(self.free_count);
         let (old, ty) = (self.carried[position], self.type_of(self.carried[position]));
-        if !ty.is_int() || ty == Type::I128 {
+        if !ty.is_int() || ty == Type::I128 || trip.is_tame && trip.types != [ty] {
             return self.store_element(trip);
         }
         let depth = self.below(3);
@@ -132,6 +134,9 @@ impl Function<'_, '_> {
             self.binary(Op::Add, array, offset)
         });
         trip.elements.push((array, ty, address));
+        if trip.is_tame && !self.one_in(8) {
+            return (address, 0);
+        }
         (address, self.pick(&[0, 0, 0, 0, size, -size, 2 * size, 32, -32, 1]))
     }
 
@@ -139,7 +144,7 @@ impl Function<'_, '_> {
         use Op::*;
         let Some(depth) = depth.checked_sub(1) else { return self.lane_leaf(trip, ty) };
         match self.below(7) {
-            0 | 1 => {
+            0 | 1 if !trip.is_tame => {
                 let from = if self.one_in(2) { self.pick(&ELEMENTS) } else { self.pick(&trip.types) };
                 let value = self.lane_value(trip, from, depth);
                 let is_signed = self.one_in(2);
@@ -174,7 +179,11 @@ impl Function<'_, '_> {
             }
             _ => {
                 let on_ints = [Add, Sub, Mul, And, Or, Xor, SMin, UMax, Shl, LShr];
-                let op = if ty.is_int() { self.pick(&on_ints) } else { self.pick(&[FAdd, FSub, FMul, FDiv]) };
+                let op = if ty.is_int() {
+                    self.pick(&on_ints[..if trip.is_tame { 8 } else { 10 }])
+                } else {
+                    self.pick(&[FAdd, FSub, FMul, FDiv])
+                };
                 let [a, b] = [depth, depth / 2].map(|depth| self.lane_value(trip, ty, depth));
                 self.binary(op, a, b)
             }
@@ -184,6 +193,7 @@ impl Function<'_, '_> {
     fn lane_leaf(&mut self, trip: &mut Trip, ty: Type) -> Value {
         let (address, offset) = match self.below(8) {
             4 => return self.some_constant(ty),
+            5 | 6 if trip.is_tame => self.element_place(trip, ty),
             5 => return self.lane_conversion(trip.index, ty, true),
             6 => (self.pick(&trip.arrays).0, self.pick(&[0, -8, 40, 300])),
             _ => self.element_place(trip, ty),

@@ -61,7 +61,7 @@ statements! {
     Tangle 1 tangle,
     Counted 3 counted_loop,
     Array 2 array_loop,
-    Straight 3 straight_loop,
+    Straight 5 straight_loop,
     Rows 2 rows,
     While 1 while_loop,
     Structs 1 structs,
