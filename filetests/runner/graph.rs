@@ -48,7 +48,8 @@ impl Function<'_> {
                 let passes = if is_on { others | pass } else { others };
                 // Only these ask the target.
                 let legalizer = machine.target.legalizer();
-                let expansions = pass.intersects(Passes::VECTORIZING | Passes::COMBINING).then(|| legalizer.rewrite());
+                let expansions =
+                    pass.intersects(Passes::VECTORIZING | Passes::SLP | Passes::COMBINING).then(|| legalizer.rewrite());
                 let job = Job { passes, expansions, ..Job::at(level, module, symbol) };
                 Optimizer::default().run(job, source, &mut body, &mut |_, _| {});
                 Scheduler::default().run(module, &body, passes, schedule.insert(Schedule::default()));

@@ -5,12 +5,13 @@ use ir_compile::{Artifacts, Compiler, Options};
 use ir_core::machine::Target;
 use ir_core::{Module, Type};
 use ir_opt::Legalizer;
+use ir_riscv64::Riscv64;
 use ir_x64::X64;
 
 use crate::Result;
 
 /// The architecture of each back end.
-pub(crate) const ISAS: [&str; 3] = ["x86_64", "i686", "aarch64"];
+pub(crate) const ISAS: [&str; 4] = ["x86_64", "i686", "aarch64", "riscv64"];
 
 /// A target on Linux.
 pub(crate) struct Machine<'a> {
@@ -54,6 +55,9 @@ impl<'a> Machine<'a> {
         let target: Box<dyn AnyTarget> = if isa == "aarch64" {
             let features: Option<_> = features.map(|name| ir_aarch64::Features::from_name(&name)).collect();
             Box::new(Aarch64::new(triple, features.ok_or_else(unknown)?)?)
+        } else if isa == "riscv64" {
+            let features: Option<_> = features.map(|name| ir_riscv64::Features::from_name(&name)).collect();
+            Box::new(Riscv64::new(triple, features.ok_or_else(unknown)?)?)
         } else {
             let features: Option<_> = features.map(|name| ir_x64::Features::from_name(&name)).collect();
             Box::new(X64::new(triple, features.ok_or_else(unknown)?)?)

@@ -21,9 +21,10 @@ fn instruction(line: &str) -> Option<String> {
     let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"%#$_".contains(byte);
     let words = operands.as_bytes().chunk_by(|a, b| is_in_word(a) == is_in_word(b));
     let operands: String = words.map(|word| without_number(str::from_utf8(word).unwrap_or_default())).collect();
-    let is_move = ["movl", "movq", "movaps", "vmovaps", "mov", "fmov"].contains(&mnemonic);
+    let is_move =
+        ["movl", "movq", "movaps", "vmovaps", "mov", "fmov", "mv", "c.mv", "fmv.s", "fmv.d"].contains(&mnemonic);
     let is_copy = is_move && operands.split_once(", ").is_some_and(|(to, from)| to == from);
-    let is_noise = is_copy || ["ret", "nop", "."].iter().any(|start| mnemonic.starts_with(start));
+    let is_noise = is_copy || line == "c.jr ra" || ["ret", "nop", "."].iter().any(|start| mnemonic.starts_with(start));
     (!is_noise).then(|| format!("{mnemonic} {operands}").trim_end().into())
 }
 
@@ -32,6 +33,8 @@ fn without_number(word: &str) -> &str {
     match word.trim_end_matches(|c: char| c.is_ascii_digit()) {
         "%rsp" | "%esp" | "%rip" => word,
         kind @ ("%xmm" | "%ymm" | "x" | "w" | "v" | "q" | "d" | "s" | "h" | "b" | "L") => kind,
+        "a" | "t" if word.len() > 1 => "x",
+        "fa" | "ft" | "fs" => "f",
         _ if word.starts_with('%') => "%r",
         _ => word,
     }
