@@ -77,34 +77,38 @@ impl Packer {
         stores.clear();
         stores.extend(self.window.stores());
         stores.sort_unstable_by_key(|store| (store.location.base, store.location.offset, store.value));
-        let mark = self.packs.mark();
+        let (mark, mut gain) = (self.packs.mark(), 0);
         for row in stores.chunk_by(|first, second| first.location.is_followed_by(&second.location)) {
-            if row.len() >= min_lanes(row[0].location.ty) && !self.is_cold(context) {
-                self.pack_row(context, row, mark);
+            if row.len() >= min_lanes(row[0].location.ty) {
+                gain += self.pack_row(context, row, mark);
             }
         }
         self.stores = stores;
         let enough = if context.loop_start.is_some() { MIN_SAVING_IN_LOOP } else { MIN_SAVING };
-        if self.packs.mark() != mark && !self.savings.commit_if_at_least(enough, context, &self.packs, mark) {
+        let pays = gain >= enough
+            && !self.is_cold(context)
+            && self.savings.commit_if_at_least(enough, context, &self.packs, mark);
+        if !pays {
             self.packs.roll_back(mark);
         }
     }
 
-    /// Takes as many of the stores at a time as it can, from the lowest address on.
-    fn pack_row(&mut self, context: Context<'_>, mut row: &[Access], shared: Mark) {
-        let lane = row[0].location.ty;
+    /// Takes as many of the stores at a time as it can, from the lowest address on. Returns the gain of the trees.
+    fn pack_row(&mut self, context: Context<'_>, mut row: &[Access], shared: Mark) -> i32 {
+        let (lane, mut total) = (row[0].location.ty, 0);
         while row.len() >= min_lanes(lane) {
-            let most = row.len().min((context.target.vector_bits() / lane.bits()) as usize).max(1);
-            let lengths = (0..=most.ilog2()).rev().map(|power| 1 << power);
-            let packed = lengths
-                .take_while(|&len| len >= min_lanes(lane))
-                .find(|&len| self.try_pack(context, &row[..len], shared));
-            row = &row[packed.unwrap_or(1)..];
+            let most = row.len().min((context.target.vector_bits() / lane.bits()) as usize);
+            let mut lengths =
+                (0..=most.ilog2()).rev().map(|power| 1 << power).take_while(|&len| len >= min_lanes(lane));
+            let packed = lengths.find_map(|len| Some((len, self.try_pack(context, &row[..len], shared)?)));
+            let (len, gain) = packed.unwrap_or((1, 0));
+            (row, total) = (&row[len..], total + gain);
         }
+        total
     }
 
-    /// Keeps the tree of some stores if it could pay, and the accesses stay in order.
-    fn try_pack(&mut self, context: Context<'_>, stores: &[Access], shared: Mark) -> bool {
+    /// Keeps the tree of some stores if it has a gain, and the accesses stay in order.
+    fn try_pack(&mut self, context: Context<'_>, stores: &[Access], shared: Mark) -> Option<i32> {
         let (mark, moves) = (self.packs.mark(), self.window.mark());
         let gain = Tree { context, packs: &mut self.packs, window: &mut self.window, shared, gain: 0 }.grow(stores);
         let is_kept = gain > 0 && self.window.is_in_order(context.module, context.body);
@@ -112,7 +116,7 @@ impl Packer {
             self.packs.roll_back(mark);
             self.window.roll_back(moves);
         }
-        is_kept
+        is_kept.then_some(gain)
     }
 
     fn is_cold(&mut self, Context { body, block, .. }: Context<'_>) -> bool {
