@@ -52,7 +52,7 @@ impl Row {
 /// About how many instructions a scalar node takes.
 pub(crate) fn scalar_cost(node: &Node) -> u32 {
     match node.op {
-        Op::Phi | Op::Trunc | Op::Zext | Op::Sext => 0,
+        Op::Phi | Op::Trunc | Op::Zext | Op::Sext | Op::Bitcast => 0,
         Op::FDiv | Op::Sqrt => EXPANSION_COST,
         op if op.class() == OpClass::Partial => EXPANSION_COST,
         _ => 1,
@@ -78,7 +78,8 @@ pub(crate) fn vector_cost(
             return Some(if is_one { 1 } else { (row.bits() / from.bits()).ilog2() });
         }
         (ICmp, _) => return Some(2),
-        (Select | Trunc | Bitcast, _) => return (node.ty != Type::Bool).then_some(1),
+        (Bitcast, _) => return (node.ty != Type::Bool).then_some(0),
+        (Select | Trunc, _) => return (node.ty != Type::Bool).then_some(1),
         (FDiv | Sqrt, _) => return Some(EXPANSION_COST),
         (SDiv | UDiv | SRem | URem, _) => {
             let divisor = body.constant(node.b()).filter(|&divisor| divisor > 1 && divisor < node.ty.sign_bit())?;

@@ -135,8 +135,14 @@ impl Emitter {
     fn is_never_negative(&self, value: Value, depth: u32) -> bool {
         let node = &self.body[value];
         let keeps_sign = matches!(node.op, Op::Add | Op::Mul | Op::Shl) && node.no_wrap().contains(NoWrap::SIGNED);
+        // What is left of a constant that nothing larger is taken from is at most that.
+        let minuend = (node.op == Op::Sub)
+            .then(|| self.body.constant(node.a()))
+            .flatten()
+            .filter(|&it| self.possible_bits(node.b()) <= it);
         node.ty.is_int()
-            && self.body.constant(value).unwrap_or_else(|| self.possible_bits(value)) & node.ty.sign_bit() == 0
+            && self.body.constant(value).or(minuend).unwrap_or_else(|| self.possible_bits(value)) & node.ty.sign_bit()
+                == 0
             || (keeps_sign
                 && depth > 0
                 && [node.a(), node.b()].into_iter().all(|it| self.is_never_negative(it, depth - 1)))

@@ -142,5 +142,6 @@ fn may_have_row(body: &Body, block: Block) -> bool {
     let nodes = &body.nodes()[body.node_span(block).range()];
     let stores = || nodes.iter().filter(|node| node.op == Op::Store);
     let count = stores().count();
-    count >= MIN_INTEGER_LANES || count >= MIN_FLOAT_LANES && stores().any(|store| body.ty(store.b()).is_float())
+    count >= MIN_INTEGER_LANES
+        || count >= MIN_FLOAT_LANES && stores().any(|store| body.ty(window::stored(body, store)).is_float())
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::Context;
 use super::packs::{Mark, Pack, Packs, Recipe, Transfer};
-use super::window::{Access, Window};
+use super::window::{self, Access, Window};
 use crate::alias::{self, Location};
 use crate::byte_parts;
 use crate::lanewise::{self, Row};
@@ -34,7 +34,7 @@ impl Tree<'_> {
     pub(super) fn grow(mut self, stores: &[Access]) -> i32 {
         let (body, Location { base, offset, ty, .. }) = (self.context.body, stores[0].location);
         let stores: Scalars = stores.iter().map(|store| store.value).collect();
-        let values: Scalars = stores.iter().map(|&store| body[store].b()).collect();
+        let values: Scalars = stores.iter().map(|&store| window::stored(body, &body[store])).collect();
         let (row, stored) = (Row { lane: ty, len: stores.len() as u32 }, self.pack(&values, MAX_DEPTH));
         let place = *stores.iter().max().expect("a row is not empty");
         stores.iter().for_each(|&store| self.window.move_to(store, place));

@@ -5,7 +5,7 @@
 
 use alloc::vec::Vec;
 
-use ir_core::{Body, Module, Op, OpClass, Value};
+use ir_core::{Body, Module, Node, Op, OpClass, Value};
 
 use crate::alias::Location;
 use crate::lanewise::MAX_OFFSET;
@@ -44,7 +44,10 @@ impl Window {
             let node = &body[value];
             if matches!(node.op, Op::Load | Op::Store) && node.mem_flags().is_plain() {
                 // The sweep does not copy a sum that it can fold into the offset.
-                let location = Location::of(body, &body.with_offset_folded(*node));
+                let mut location = Location::of(body, &body.with_offset_folded(*node));
+                if node.op == Op::Store {
+                    location.ty = body.ty(stored(body, node));
+                }
                 if location.offset.unsigned_abs() >= MAX_OFFSET {
                     break;
                 }
@@ -104,4 +107,11 @@ impl Window {
             })
         })
     }
+}
+
+/// What a store stores. Copies of structs move floats as integers.
+#[inline]
+pub(super) fn stored(body: &Body, store: &Node) -> Value {
+    let value = &body[store.b()];
+    if value.op == Op::Bitcast && body.ty(value.a()).is_float() { value.a() } else { store.b() }
 }

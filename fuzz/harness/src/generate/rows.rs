@@ -50,7 +50,11 @@ impl Function<'_, '_> {
         for (lane, _, term, array, offset) in stores {
             let value = self.lane_of(&term, lane);
             let class = if self.one_in(8) { self.pick(&[first, second]) } else { AliasClass::ANY };
-            waiting.push(Node::store(array, offset, self.with_known_bits(value), MemFlags::default().in_class(class)));
+            let mut stored = self.with_known_bits(value);
+            if self.one_in(4) {
+                stored = self.convert(Op::Bitcast, self.type_of(stored).as_int(), stored);
+            }
+            waiting.push(Node::store(array, offset, stored, MemFlags::default().in_class(class)));
             if waiting.len() > delay {
                 self.push(waiting.remove(0));
             }
