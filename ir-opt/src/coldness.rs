@@ -16,6 +16,18 @@ impl Index<Block> for Coldness {
 }
 
 impl Coldness {
+    /// Goes on to another body, for which [`ensure`](Self::ensure) will compute it if anyone asks.
+    pub(crate) fn forget(&mut self) {
+        self.0.reset(0, false);
+    }
+
+    pub(crate) fn ensure(&mut self, body: &Body) -> &Coldness {
+        if self.0.as_slice().is_empty() {
+            self.compute(body);
+        }
+        self
+    }
+
     /// Needs a canonical body.
     pub(crate) fn compute(&mut self, body: &Body) {
         let is_cold = &mut self.0;

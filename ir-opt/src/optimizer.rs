@@ -11,7 +11,7 @@ use crate::rounds::{AFTER_SSA, Condition, FOR_BRANCHES, FOR_CALLS, FOR_LOOPS, RO
 use crate::sccp::Sccp;
 use crate::simplify::{self, Simplifier};
 use crate::slp::Packer;
-use crate::speculation::{NanCanonicalizer, ObjectPhis, Ranges, Sinker, Unboxer};
+use crate::speculation::{NanCanonicalizer, ObjectPhis, Ranges, Sightings, Sinker, Unboxer};
 use crate::sroa::{Sroa, SroaNeed};
 use crate::{Expansions, Missed, Passes, Remark, headers};
 
@@ -40,6 +40,8 @@ impl<'a> Job<'a> {
 struct Progress {
     counted_changed: bool,
     has_uncovered: bool,
+    /// Whether slots wait for the next `Restructure` round to promote them.
+    slots_wait: bool,
     versioned_loops: usize,
 }
 
@@ -86,9 +88,18 @@ impl Optimizer {
             }
             match round.work {
                 Work::Ssa => self.build_ssa(job, later, source, body),
-                Work::Sroa if self.prepare_slots(job, body) => self.sweep_again(job, later, body),
+                Work::Sroa | Work::EarlySroa => {
+                    let need = self.survey_slots(job, body);
+                    let can_wait =
+                        round.work == Work::EarlySroa && need != SroaNeed::Nothing && self.can_slots_wait(job, body);
+                    progress.slots_wait = can_wait;
+                    if can_wait || !self.prepare_slots(need, body) {
+                        continue;
+                    }
+                    self.sweep_again(job, later, body);
+                }
                 Work::Recursion => self.eliminate_recursion(job, later, body),
-                Work::Restructure => self.restructure(job, later, body),
+                Work::Restructure => self.restructure(job, later, body, core::mem::take(&mut progress.slots_wait)),
                 Work::CountedLoops => {
                     let unrolls = progress.versioned_loops > 0 && job.passes.contains(Passes::TWIN_UNROLLING);
                     let passes = if unrolls { job.passes | Passes::UNROLLING } else { job.passes };
@@ -118,7 +129,7 @@ impl Optimizer {
                 Work::Pack if self.finds_packs(job, body) => {
                     sweep_with(&mut self.packer, &mut self.sweep, body, &mut self.spare, &mut self.headers);
                 }
-                Work::Sroa | Work::SinkObjects | Work::Sink | Work::ChooseNans | Work::VersionNests => continue,
+                Work::SinkObjects | Work::Sink | Work::ChooseNans | Work::VersionNests => continue,
                 Work::MergeLatches | Work::SplitPaths | Work::SplitObjects | Work::Pack => continue,
             }
             observe(round.name, body);
@@ -205,12 +216,23 @@ impl Optimizer {
         }
     }
 
+    fn survey_slots(&mut self, job: Job<'_>, body: &Body) -> SroaNeed {
+        let may_promote = !body.slots().is_empty() && job.passes.contains(Passes::MEM2REG | Passes::SPLITTING);
+        if may_promote { self.sroa.survey(body) } else { SroaNeed::Nothing }
+    }
+
+    /// Whether the slots that the survey has found matter to no loop, and to no round before `Restructure`.
+    fn can_slots_wait(&mut self, job: Job<'_>, body: &Body) -> bool {
+        let Sightings { has_guards, has_allocations, has_recursion, .. } = self.simplifier.sightings;
+        !(has_guards
+            || has_allocations
+            || has_recursion && self.sroa.are_all_private()
+            || self.loops.meets(job, body, &self.headers, |node| self.sroa.concerns(body, node)))
+    }
+
     /// Returns whether the next sweep will promote more slots.
-    fn prepare_slots(&mut self, job: Job<'_>, body: &mut Body) -> bool {
-        if body.slots().is_empty() || !job.passes.contains(Passes::MEM2REG | Passes::SPLITTING) {
-            return false;
-        }
-        match self.sroa.survey(body) {
+    fn prepare_slots(&mut self, need: SroaNeed, body: &mut Body) -> bool {
+        match need {
             SroaNeed::Nothing => false,
             SroaNeed::Sweep => true,
             SroaNeed::Split => {
@@ -291,9 +313,10 @@ impl Optimizer {
         self.finish_draft(job, body, false)
     }
 
-    fn restructure(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) {
+    fn restructure(&mut self, job: Job<'_>, later: &[Round], body: &mut Body, slots_wait: bool) {
         let Job { module, passes, .. } = job;
-        let promotes_slots = self.headers.is_empty() && self.prepare_slots(job, body);
+        let need = if slots_wait || self.headers.is_empty() { self.survey_slots(job, body) } else { SroaNeed::Nothing };
+        let promotes_slots = self.prepare_slots(need, body);
         let (job, end) = (self.for_round(job, later, body), Value::from_u32(body.nodes().len() as u32));
         self.draft.begin(body);
         let draft = &mut self.draft;

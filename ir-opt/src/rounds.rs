@@ -12,7 +12,7 @@ use crate::Passes;
 #[rustfmt::skip]
 pub(crate) const ROUNDS: &[Round] = &[
     round("ssa",         Ssa,          Passes::empty(),      &[]),
-    round("split",       Sroa,         Passes::SPLITTING,    &[HasLoops]),
+    round("split",       EarlySroa,    Passes::SPLITTING,    &[HasLoops]),
     round("recursion",   Recursion,    Passes::RECURSION,    &[HasRecursion]),
 
     // Unboxing uncovers counters, and a loop's first trip the boxes that it enters its twin with.
@@ -94,8 +94,10 @@ const fn round(name: &'static str, work: Work, passes: Passes, conditions: &'sta
 pub(crate) enum Work {
     /// Nothing. This round always runs, and makes the source canonical.
     Ssa,
-    /// Prepares for promotion the slots that are left. A loop's counter may be among them.
+    /// Promotes the slots that are left.
     Sroa,
+    /// The same, if the next rounds depend on it, as they do on a loop's counter. Otherwise `Restructure` does it on the way.
+    EarlySroa,
     /// Turns tail recursion into a loop, for all the passes over loops to see. `Restructure` finds what it uncovers.
     Recursion,
     /// Range analysis, and then unboxing if there are boxes, or else loop versioning.
@@ -114,7 +116,7 @@ pub(crate) enum Work {
     SinkObjects,
     /// Sinks into exits.
     Sink,
-    /// `Sroa` for a body without loops, and then SCCP and the passes over loops, branches and calls.
+    /// `Sroa` unless that has had its turn, and then SCCP and the passes over loops, branches and calls.
     Restructure,
     /// Gives each innermost loop the first of the round's passes that applies to it.
     CountedLoops,
@@ -124,7 +126,7 @@ pub(crate) enum Work {
 
 impl Work {
     pub(crate) fn is_for_speculation(self) -> bool {
-        !matches!(self, Ssa | Sroa | Recursion | Restructure | CountedLoops | Pack)
+        !matches!(self, Ssa | Sroa | EarlySroa | Recursion | Restructure | CountedLoops | Pack)
     }
 }
 

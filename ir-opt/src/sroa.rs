@@ -47,6 +47,17 @@ struct Usage {
     is_tiny: bool,
 }
 
+impl Usage {
+    fn need(&self) -> SroaNeed {
+        match self.has_block_operation || self.cuts & self.spanned != 0 {
+            _ if self.escapes => SroaNeed::Nothing,
+            false => SroaNeed::Sweep,
+            true if self.is_rigid || self.is_tiny => SroaNeed::Nothing,
+            true => SroaNeed::Split,
+        }
+    }
+}
+
 /// Some bytes within a slot.
 #[derive(Clone, Copy, Debug)]
 struct SlotRange {
@@ -121,13 +132,17 @@ impl Sroa {
             self.visit(body, node);
         }
         self.spread_cuts();
-        let need = |usage: &Usage| match usage.has_block_operation || usage.cuts & usage.spanned != 0 {
-            _ if usage.escapes => SroaNeed::Nothing,
-            false => SroaNeed::Sweep,
-            true if usage.is_rigid || usage.is_tiny => SroaNeed::Nothing,
-            true => SroaNeed::Split,
-        };
-        self.usages.as_slice().iter().map(need).max().unwrap_or(SroaNeed::Nothing)
+        self.usages.as_slice().iter().map(Usage::need).max().unwrap_or(SroaNeed::Nothing)
+    }
+
+    /// Whether a node accesses a slot that the survey has found a way to promote.
+    pub(crate) fn concerns(&self, body: &Body, node: &Node) -> bool {
+        SlotRange::of(body, node).iter().flatten().any(|range| self.usages[range.slot].need() != SroaNeed::Nothing)
+    }
+
+    /// Whether the survey has found that no slot escapes.
+    pub(crate) fn are_all_private(&self) -> bool {
+        self.private == self.usages.as_slice().len()
     }
 
     #[inline]

@@ -21,7 +21,7 @@ mod widening;
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, Body, Draft, Module};
+use ir_core::{Block, Body, Draft, Module, Node, Op};
 
 use self::induction::InductionVariables;
 use self::licm::Invariants;
@@ -30,7 +30,7 @@ use self::unrolling::Unroller;
 use self::vectorizing::Vectorizer;
 pub(crate) use self::versioning::{Scope, Versioner};
 use crate::coldness::Coldness;
-use crate::remarks::Reason;
+use crate::remarks::{Reason, require};
 use crate::{Job, Missed, Passes, Remark};
 
 /// How many loops of a function are versioned, and how many peeled, vectorized or unrolled. Each grows several times.
@@ -95,6 +95,23 @@ impl LoopOptimizer {
         })
     }
 
+    /// Whether an access that `matters` is in a loop that the passes work on, or keeps them from one.
+    pub(crate) fn meets(
+        &mut self,
+        job: Job<'_>,
+        body: &Body,
+        headers: &[Block],
+        matters: impl Fn(&Node) -> bool,
+    ) -> bool {
+        self.scan.reset(body, job.passes.contains(Passes::CALLING_LOOPS));
+        headers.iter().any(|&header| {
+            let is_fit = self.scan.run(job.module, body, header);
+            let mut nodes = self.scan.blocks.iter().flat_map(|&block| &body.nodes()[body.node_span(block).range()]);
+            !self.scan.ran_out_of_budget()
+                && nodes.any(|node| (is_fit || matches!(node.op, Op::MemCopy | Op::MemFill)) && matters(node))
+        })
+    }
+
     /// Whether an innermost loop counts.
     pub(crate) fn has_counted(&mut self, module: &Module, body: &Body, headers: &[Block]) -> bool {
         self.scan.reset(body, false);
@@ -113,7 +130,7 @@ impl LoopOptimizer {
     ) -> bool {
         self.scan.reset(draft.body(), false);
         self.vectorizer.reset();
-        self.coldness.compute(draft.body());
+        self.coldness.forget();
         for (position, &header) in headers.iter().enumerate() {
             if self.grown_loops == MAX_GROWN_LOOPS {
                 return false;
@@ -139,11 +156,9 @@ impl LoopOptimizer {
         passes: Passes,
     ) -> Result<(), Reason> {
         let LoopOptimizer { scan, induction, unroller, vectorizer, .. } = self;
-        if self.coldness[header] {
-            return Err("it is cold");
-        } else if !scan.run(job.module, draft.body(), header) || scan.has_inner_loop {
-            return Err("it makes a call or a volatile access, or has several ways in");
-        }
+        let is_fit = scan.run(job.module, draft.body(), header) && !scan.has_inner_loop;
+        require(is_fit, "it makes a call or a volatile access, or has several ways in")?;
+        require(!self.coldness.ensure(draft.body())[header], "it is cold")?;
         let may_vectorize = job.passes.contains(Passes::VECTORIZING);
         let peeled = passes.contains(Passes::PEELING).then(|| unrolling::trips_to_peel(draft.body(), scan)).flatten();
         let peeled =

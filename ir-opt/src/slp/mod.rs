@@ -38,9 +38,7 @@ pub(crate) struct Packer {
     stores: Vec<Access>,
     packs: Packs,
     savings: Savings,
-    /// Computed when the first window needs it.
     coldness: Coldness,
-    knows_coldness: bool,
 }
 
 /// What the windows of one block share.
@@ -59,7 +57,7 @@ impl Packer {
     pub(crate) fn survey(&mut self, module: &Module, body: &Body, headers: &[Block], target: Expansions<'_>) -> bool {
         self.packs.clear();
         self.savings.reset();
-        self.knows_coldness = false;
+        self.coldness.forget();
         for block in body.blocks().filter(|&block| may_have_row(body, block)) {
             let latest = headers[..headers.partition_point(|&header| header <= block)].last();
             let header = latest.filter(|&&header| body.predecessors(header).last() >= Some(&block));
@@ -86,7 +84,7 @@ impl Packer {
         self.stores = stores;
         let enough = if context.loop_start.is_some() { MIN_SAVING_IN_LOOP } else { MIN_SAVING };
         let pays = gain >= enough
-            && !self.is_cold(context)
+            && !self.coldness.ensure(context.body)[context.block]
             && self.savings.commit_if_at_least(enough, context, &self.packs, mark);
         if !pays {
             self.packs.roll_back(mark);
@@ -117,13 +115,6 @@ impl Packer {
             self.window.roll_back(moves);
         }
         is_kept.then_some(gain)
-    }
-
-    fn is_cold(&mut self, Context { body, block, .. }: Context<'_>) -> bool {
-        if !core::mem::replace(&mut self.knows_coldness, true) {
-            self.coldness.compute(body);
-        }
-        self.coldness[block]
     }
 }
 

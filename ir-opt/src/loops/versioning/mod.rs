@@ -16,7 +16,7 @@ mod twin;
 use alloc::vec::Vec;
 
 use ir_core::analysis::Dominators;
-use ir_core::{Block, Body, Draft, EntityRef, EntityVec, Module, Node, Op, Value};
+use ir_core::{Block, Body, Draft, EntityRef, EntityVec, IntCond, Module, Node, Op, Value};
 
 use self::plan::Plan;
 use self::pretests::Pretests;
@@ -132,19 +132,22 @@ fn is_shallow_nest(body: &Body, headers: &[Block], position: usize) -> bool {
 }
 
 impl Versioner {
-    /// Whether a loop that could be versioned has a trap or a cold exit.
+    /// Whether a loop that could be versioned has a trap or a cold exit that is worth the analysis.
     pub(crate) fn has_checked_loop(&mut self, module: &Module, body: &Body, headers: &[Block]) -> bool {
         self.scan.reset(body, false);
         self.is_cold.compute(body);
         headers.iter().any(|&header| {
-            self.scan_loop(module, body, header, false).is_some()
-                && (exits(body, &self.scan).any(|(from, way)| self.is_cold[body.successors(from)[way]])
-                    || self
-                        .scan
-                        .blocks
-                        .iter()
-                        .flat_map(|&block| body.values(block))
-                        .any(|it| Check::of(body, &body[it]).is_some()))
+            if self.scan_loop(module, body, header, false).is_none() {
+                return false;
+            }
+            let is_cold = |&(from, way): &(Block, usize)| self.is_cold[body.successors(from)[way]];
+            let nodes = self.scan.blocks.iter().flat_map(|&block| body.values(block));
+            let traps = nodes.filter_map(|value| Check::of(body, &body[value])).map(|check| check.condition);
+            // A loop that has only cold ways out ends by one of them.
+            let has_end = !exits(body, &self.scan).all(|exit| is_cold(&exit));
+            let branches = exits(body, &self.scan).filter(is_cold).map(|(from, _)| &body[body.terminator(from)]);
+            let branches = branches.filter(|branch| has_end && branch.op == Op::Branch).map(Node::a);
+            traps.chain(branches).any(|condition| !tests_for_zero(body, condition))
         })
     }
 
@@ -268,4 +271,14 @@ impl Versioner {
             && exits(body, scan).count() <= MAX_EXITS;
         is_fit.then_some(latch)
     }
+}
+
+/// Whether a condition compares a whole value with zero, as the check of a divisor or a pointer does. That is cheap, and
+/// little follows from it.
+fn tests_for_zero(body: &Body, condition: Value) -> bool {
+    let test = &body[condition];
+    test.op == Op::ICmp
+        && matches!(test.int_cond(), IntCond::Eq | IntCond::Ne)
+        && body.constant(test.b()) == Some(0)
+        && !matches!(body[test.a()].op, Op::And | Op::LShr | Op::AShr | Op::Trunc)
 }
