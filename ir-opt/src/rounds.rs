@@ -142,7 +142,7 @@ pub(crate) enum Condition {
     HasShortNest,
     /// The latest `CountedLoops` round that ran has changed the body.
     CountedChanged,
-    /// There are guards; or traps or dead ends, which without [`Passes::REPEAT`] must be in a loop that makes no calls.
+    /// There are guards; or traps or dead ends, which without [`Passes::REPEAT`] must be worth it, in a loop that makes no calls.
     HasChecks,
     /// A loop has been versioned.
     HasTwins,
