@@ -133,7 +133,7 @@ impl Function<'_, '_> {
         self.push(Node::new(Op::WriteReg, Type::Void, &[new]).with_reg(to));
     }
 
-    fn inline_code(&mut self) {
+    pub(super) fn inline_code(&mut self) {
         let (input, output) = (self.register_type(), self.register_type());
         let mut code = InlineCode {
             inputs: vec![(input, self.register_for(input))],

@@ -11,7 +11,7 @@ const HAS_EXTRAS: bool = cfg!(any(target_arch = "x86", target_arch = "x86_64", t
 impl Function<'_, '_> {
     pub(super) fn specialized(&mut self) {
         let (ty, has_vectors) = (self.program.ty(), self.program.style.all_types.contains(&Type::I8X16));
-        match self.below(if self.program.style.is_specialized { 13 } else { 2 }) {
+        match self.below(if self.program.style.is_specialized { 14 } else { 2 }) {
             0 => {
                 let (address, hint) = (self.leaf(Type::POINTER), self.pick(PrefetchHint::ALL));
                 self.push(Node::new(Op::Prefetch, Type::Void, &[address]).with_prefetch_hint(hint));
@@ -20,6 +20,10 @@ impl Function<'_, '_> {
             2 => self.stream_store(ty),
             9..=11 => self.strict_operation(),
             3 => self.quadruple_atomic(),
+            13 if !self.program.style.is_plain => {
+                let never = self.always(false);
+                self.when(never, Self::inline_code);
+            }
             4 | 5 if has_vectors => self.masked_access(),
             6..=8 if has_vectors => {
                 let ty = self.pick(&[Type::I8X16, Type::I8X16, Type::I8X32, Type::I64X2, Type::I64X4]);
