@@ -9,7 +9,14 @@ use super::signatures::Effects;
 const HAS_EXTRAS: bool = cfg!(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64"));
 
 impl Function<'_, '_> {
+    /// Several at a time, since there are many kinds and few programs have any.
     pub(super) fn specialized(&mut self) {
+        for _ in 0..if self.program.style.is_specialized { 4 } else { 1 } {
+            self.specialized_operation();
+        }
+    }
+
+    fn specialized_operation(&mut self) {
         let (ty, has_vectors) = (self.program.ty(), self.program.style.all_types.contains(&Type::I8X16));
         match self.below(if self.program.style.is_specialized { 14 } else { 2 }) {
             0 => {
