@@ -29,6 +29,8 @@ const MIN_SAVING: i32 = 8;
 /// A pair of integers gains less than it can lose, when its vector load waits for two scalar stores.
 const MIN_INTEGER_LANES: usize = 4;
 const MIN_FLOAT_LANES: usize = 2;
+/// How many trees of a window may come to nothing before the rest is left alone.
+const MAX_FAILURES: u32 = 8;
 
 /// Plans the vectors of a body, and is then the rewrite that writes them.
 #[derive(Debug, Default)]
@@ -36,6 +38,7 @@ pub(crate) struct Packer {
     window: Window,
     /// The window's stores, with neighbours side by side.
     stores: Vec<Access>,
+    failures: u32,
     packs: Packs,
     savings: Savings,
     coldness: Coldness,
@@ -75,6 +78,7 @@ impl Packer {
         stores.clear();
         stores.extend(self.window.stores());
         stores.sort_unstable_by_key(|store| (store.location.base, store.location.offset, store.value));
+        self.failures = 0;
         let (mark, mut gain) = (self.packs.mark(), 0);
         for row in stores.chunk_by(|first, second| first.location.is_followed_by(&second.location)) {
             if row.len() >= min_lanes(row[0].location.ty) {
@@ -94,7 +98,7 @@ impl Packer {
     /// Takes as many of the stores at a time as it can, from the lowest address on. Returns the gain of the trees.
     fn pack_row(&mut self, context: Context<'_>, mut row: &[Access], shared: Mark) -> i32 {
         let (lane, mut total) = (row[0].location.ty, 0);
-        while row.len() >= min_lanes(lane) {
+        while row.len() >= min_lanes(lane) && self.failures < MAX_FAILURES {
             let most = row.len().min((context.target.vector_bits() / lane.bits()) as usize);
             let mut lengths =
                 (0..=most.ilog2()).rev().map(|power| 1 << power).take_while(|&len| len >= min_lanes(lane));
@@ -113,6 +117,7 @@ impl Packer {
         if !is_kept {
             self.packs.roll_back(mark);
             self.window.roll_back(moves);
+            self.failures += 1;
         }
         is_kept.then_some(gain)
     }

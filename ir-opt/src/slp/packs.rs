@@ -98,7 +98,7 @@ impl Packs {
         Mark { packs: self.data.len(), scalars: self.scalars.len() }
     }
 
-    pub(super) fn since(&self, mark: Mark) -> impl ExactSizeIterator<Item = Pack> + Clone + use<> {
+    pub(super) fn since(&self, mark: Mark) -> impl DoubleEndedIterator<Item = Pack> + ExactSizeIterator + use<> {
         (mark.packs..self.data.len()).map(Pack::new)
     }
 

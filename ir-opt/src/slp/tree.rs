@@ -55,7 +55,7 @@ impl Tree<'_> {
 
     /// The pack of some scalars of one type that a lane can have.
     fn pack(&mut self, scalars: &[Value], depth: u32) -> Pack {
-        let mut shared = self.packs.since(self.shared);
+        let mut shared = self.packs.since(self.shared).rev();
         let has_room = depth > 0 && shared.len() < MAX_PACKS;
         let is_same =
             |&pack: &Pack| self.packs.scalars(pack) == scalars && !matches!(self.packs[pack].recipe, Recipe::Count);
