@@ -1,16 +1,18 @@
 //! How the elements that an access touches in several trips get into lanes, or out of them.
 
-use ir_core::{Body, Op, Pattern, Type, Value};
+use ir_core::{Body, Op, Pattern, Type, Value, VectorOp};
 use smallvec::SmallVec;
 
 use super::trip::Trip;
 use crate::Expansions;
 use crate::alias::Location;
-use crate::lanewise::{self, MAX_OFFSET, Row};
+use crate::lanewise::{self, EXPANSION_COST, MAX_OFFSET, Row};
 
 /// The most bytes from one element to the next, and the most elements for a load by shuffles.
 const MAX_STRIDE: u64 = 1 << 16;
 const MAX_SHUFFLED_STRIDE: u64 = 4;
+/// What it takes to store one lane.
+const EXTRACTION_COST: u32 = 3;
 /// The bytes of the vectors that are shuffled. Wider shuffles are slow.
 const CHUNK: i64 = 16;
 
@@ -52,9 +54,16 @@ impl Elements {
             return has_mask.then_some((Method::Masked, 2));
         } else if is_whole {
             return Some((Method::Whole, 1));
+        } else if access.op == Op::Store {
+            // Straight-line vectorizing does better with a row of stores.
+            return (!has_neighbour(body, trip, value)).then_some((Method::ByLane, EXTRACTION_COST * self.row.len));
         }
-        let by_lane = (Method::ByLane, 2 * self.row.len);
-        let can_shuffle = access.op == Op::Load && distance % size == 0 && distance <= MAX_SHUFFLED_STRIDE * size;
+        let mut insertion =
+            VectorOp::new(Op::InsertLane, self.row.vector().with_bits(128), self.row.vector().with_bits(128));
+        (insertion.node, insertion.operands[1]) = (insertion.node.with_lane(1), self.row.lane);
+        let by_lane =
+            (Method::ByLane, self.row.len * if target.has_vector(&insertion) { 2 } else { 2 * EXPANSION_COST });
+        let can_shuffle = distance % size == 0 && distance <= MAX_SHUFFLED_STRIDE * size;
         let shuffled = can_shuffle.then(|| self.shuffling_cost(target)).flatten();
         Some(shuffled.filter(|&cost| cost < by_lane.1).map_or(by_lane, |cost| (Method::Shuffled, cost)))
     }
@@ -104,4 +113,11 @@ fn is_always_touched(body: &Body, trip: Trip, load: Value) -> bool {
         matches!(body[other].op, Op::Load | Op::Store) && Location::of(body, &body[other]).covers(&location)
     };
     trip.values(body).filter(covers).any(|other| trip.condition_of(body, other).is_none())
+}
+
+/// Whether another store of the trip starts where one ends.
+fn has_neighbour(body: &Body, trip: Trip, store: Value) -> bool {
+    let location = Location::of(body, &body[store]);
+    let mut stores = trip.values(body).filter(|&other| body[other].op == Op::Store);
+    stores.any(|other| location.is_followed_by(&Location::of(body, &body[other])))
 }

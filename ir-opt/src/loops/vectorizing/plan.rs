@@ -214,7 +214,9 @@ impl Plan {
         match node.op {
             Op::Load | Op::Store => {
                 let choice = self.elements(body, induction, node).choose(body, self.trip, value, target);
-                let (method, cost) = choice.ok_or("an access stands still, or needs a mask that the target lacks")?;
+                let (method, cost) = choice.ok_or(
+                    "an access stands still, needs a mask that the target lacks, or is one of a row of stores",
+                )?;
                 self.uses[value].method = method;
                 Some(cost)
             }
