@@ -39,6 +39,7 @@ pub(crate) struct Packer {
     /// The window's stores, with neighbours side by side.
     stores: Vec<Access>,
     failures: u32,
+    path: Vec<Value>,
     packs: Packs,
     savings: Savings,
     coldness: Coldness,
@@ -112,7 +113,8 @@ impl Packer {
     /// Keeps the tree of some stores if it has a gain, and the accesses stay in order.
     fn try_pack(&mut self, context: Context<'_>, stores: &[Access], shared: Mark) -> Option<i32> {
         let (mark, moves) = (self.packs.mark(), self.window.mark());
-        let gain = Tree { context, packs: &mut self.packs, window: &mut self.window, shared, gain: 0 }.grow(stores);
+        let Packer { packs, window, path, .. } = self;
+        let gain = Tree { context, packs, window, shared, gain: 0, path }.grow(stores);
         let is_kept = gain > 0 && self.window.is_in_order(context.module, context.body);
         if !is_kept {
             self.packs.roll_back(mark);

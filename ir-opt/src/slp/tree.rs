@@ -1,5 +1,7 @@
 //! Grows a tree of packs from a row of stores, through the operands for as long as those are alike in all lanes.
 
+use alloc::vec::Vec;
+
 use ir_core::{Body, MemFlags, Node, Op, OpClass, Pattern, Type, Typing, Value};
 use smallvec::SmallVec;
 
@@ -27,6 +29,8 @@ pub(super) struct Tree<'a> {
     pub shared: Mark,
     /// The instructions that it saves, if nothing else uses its scalars.
     pub gain: i32,
+    /// The scalars of the packs on the way to the one that is being grown.
+    pub path: &'a mut Vec<Value>,
 }
 
 impl Tree<'_> {
@@ -63,10 +67,14 @@ impl Tree<'_> {
             return pack;
         }
         let row = Row { lane: self.context.body.ty(scalars[0]), len: scalars.len() as u32 };
-        let packed = match is_uniform(scalars) || !has_room {
+        // Lanes that depend on one another cannot be computed side by side.
+        let is_serial = scalars.iter().any(|scalar| self.path.contains(scalar));
+        self.path.extend_from_slice(scalars);
+        let packed = match is_uniform(scalars) || is_serial || !has_room {
             true => None,
             false => self.load(row, scalars).or_else(|| self.operation(row, scalars, depth - 1)),
         };
+        self.path.truncate(self.path.len() - scalars.len());
         packed.unwrap_or_else(|| self.add(row, scalars, Recipe::Gather, self.gathering_cost(scalars)))
     }
 
