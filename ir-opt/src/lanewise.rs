@@ -1,6 +1,6 @@
 //! What both vectorizers need to compute scalars side by side: the vectors that hold them, and what that costs.
 
-use ir_core::{Body, MemFlags, Node, NodeWriter, Op, OpClass, Pattern, Type, Typing, Value, Vector, VectorOp};
+use ir_core::{Body, MemFlags, Node, NodeWriter, Op, OpClass, Pattern, Type, Typing, Value, VectorOp};
 
 use crate::Expansions;
 
@@ -108,11 +108,10 @@ pub(crate) fn vector_cost(
 
 /// How many instructions a shuffle takes, unless it would be made lane by lane.
 pub(crate) fn shuffle_cost(target: Expansions<'_>, ty: Type, pattern: Pattern) -> Option<u32> {
-    let constant = Some(Vector::from_fn(ty, |lane| pattern[lane].into()));
     let has_swizzle = || target.has_vector(&VectorOp::new(Op::Swizzle, Type::I8X16, Type::I8X16));
     match () {
         _ if pattern.is(|lane| lane) => Some(0),
-        _ if target.has_vector(&VectorOp { constant, ..VectorOp::new(Op::Shuffle, ty, ty) }) => Some(1),
+        _ if target.has_shuffle(ty, pattern) => Some(1),
         _ if pattern.is(|lane| pattern.source(lane) / ty.lanes() * ty.lanes() + lane) => Some(EXPANSION_COST),
         _ => (ty.bits() == 128 && has_swizzle()).then_some(EXPANSION_COST),
     }

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::ops::Range;
 
 use ir_core::machine::VectorUnit;
-use ir_core::{Body, Node, Op, StrictOp, Type, Typing, VectorOp};
+use ir_core::{Body, Node, Op, Pattern, StrictOp, Type, Typing, Vector, VectorOp};
 
 /// What the table says of an operation and a result type: a bit for each scalar type of first operand with which the
 /// target lacks it, and the four flags below. Zero stands for a node that needs no closer look.
@@ -132,6 +132,12 @@ impl Legality {
             op if self.vectors.bits == 0 => super::split::computes_in_words(op),
             _ => (self.vectors.takes)(operation),
         }
+    }
+
+    /// Whether a shuffle of two `ty`s needs no expansion.
+    pub(super) fn has_shuffle(&self, ty: Type, pattern: Pattern) -> bool {
+        let constant = Some(Vector::from_fn(ty, |lane| pattern[lane].into()));
+        self.has_vector(&VectorOp { constant, ..VectorOp::new(Op::Shuffle, ty, ty) })
     }
 
     /// Whether a specialized operation on memory that moves a `ty` needs no expansion.

@@ -13,7 +13,9 @@ mod split;
 mod tests;
 
 use ir_core::machine::{CodegenError, Target, VectorUnit};
-use ir_core::{Body, Copier, Emitter, Module, Node, NodeWriter, Op, Rewrite, Splitting, Sweep, Type, Value, VectorOp};
+use ir_core::{
+    Body, Copier, Emitter, Module, Node, NodeWriter, Op, Pattern, Rewrite, Splitting, Sweep, Type, Value, VectorOp,
+};
 
 use self::expand::{Expander, Folding};
 use self::legality::{Legality, Work};
@@ -131,6 +133,11 @@ impl<'a> Expansions<'a> {
     /// Whether the target has instructions for a vector operation, so that it needs no expansion.
     pub fn has_vector(&self, operation: &VectorOp) -> bool {
         self.legality.has_vector(operation)
+    }
+
+    /// Whether the target has instructions for a shuffle of two `ty`s.
+    pub(crate) fn has_shuffle(&self, ty: Type, pattern: Pattern) -> bool {
+        self.legality.has_shuffle(ty, pattern)
     }
 
     /// Whether the target has an instruction for a specialized operation on memory that moves a `ty`.

@@ -143,7 +143,7 @@ impl Lanes<'_> {
 
     /// The phi of a join selects by the way in.
     fn join(&mut self, phi: Value, lane: Type) -> Value {
-        let block = self.plan.trip.block_of(self.draft.body(), phi);
+        let block = self.draft.body().block_of(phi);
         let input = |lanes: &mut Self, position| {
             let body = lanes.draft.body();
             lanes.operand(body.operands(&body[phi])[position], lane)
@@ -172,7 +172,7 @@ impl Lanes<'_> {
     /// The whole address of a masked access, and its mask.
     fn masked_place(&mut self, value: Value, access: &Node) -> [Value; 2] {
         let (elements, address, offset) = self.place(access);
-        let mask = self.block_mask(self.plan.trip.block_of(self.draft.body(), value), elements.row.lane.as_int());
+        let mask = self.block_mask(self.draft.body().block_of(value), elements.row.lane.as_int());
         [self.draft.binary_const(Op::Add, address, offset as u128), mask]
     }
 

@@ -76,12 +76,7 @@ impl Trip {
 
     /// The block of one of its nodes, if only some trips run that.
     pub(super) fn condition_of(self, body: &Body, value: Value) -> Option<Block> {
-        let block = if self.has_branches() { self.block_of(body, value) } else { self.header };
+        let block = if self.has_branches() { body.block_of(value) } else { self.header };
         self.is_conditional(block).then_some(block)
-    }
-
-    pub(super) fn block_of(self, body: &Body, value: Value) -> Block {
-        let mut blocks = (self.header.index()..=self.last.index()).map(Block::new);
-        blocks.find(|&block| body.holds(block, value)).expect("the node is of the trip")
     }
 }

@@ -90,7 +90,7 @@ impl Expander<'_> {
     fn pack(&mut self, sources: [Value; 2]) -> Value {
         let from = self.ty(sources[0]);
         let (to, width) = (Op::SNarrow.result_type(from), from.lane().bits() / 2);
-        let can_shuffle = self.has_shuffle(to, Pattern::from_fn(to.lanes(), |lane| 2 * lane));
+        let can_shuffle = self.legality.has_shuffle(to, Pattern::from_fn(to.lanes(), |lane| 2 * lane));
         if can_shuffle || !self.has_on(Op::SNarrow, from) {
             let [a, b] = sources.map(|source| self.convert(Op::Bitcast, to, source));
             self.shuffle(a, b, |lane| 2 * lane)

@@ -134,7 +134,7 @@ impl Expander<'_> {
             Pattern::from_fn(lanes, |lane| source(lane).map_or(lane, |source| source % lanes))
         };
         let blend = Pattern::from_fn(lanes, |lane| pattern.source(lane) / lanes * lanes + lane);
-        let is_cheap = |pattern: Pattern| pattern.is(|lane| lane) || self.has_shuffle(ty, pattern);
+        let is_cheap = |pattern: Pattern| pattern.is(|lane| lane) || self.legality.has_shuffle(ty, pattern);
         let stays_in_half = (0..bytes.len()).all(|byte| bytes.source(byte) % bytes.len() / 16 == byte / 16);
 
         Some(if pattern == blend && self.legality.holds(ty) {

@@ -120,11 +120,6 @@ impl Expander<'_> {
         self.legality.has_vector(&VectorOp { node: operation.node.with_int_cond(cond), ..operation })
     }
 
-    fn has_shuffle(&self, ty: Type, pattern: Pattern) -> bool {
-        let constant = Some(Vector::from_fn(ty, |lane| pattern[lane].into()));
-        self.legality.has_vector(&VectorOp { constant, ..VectorOp::new(Op::Shuffle, ty, ty) })
-    }
-
     /// The same bits as lanes of another type.
     fn as_lanes(&mut self, lane: Type, a: Value) -> Value {
         self.convert(Op::Bitcast, self.ty(a).with_lane(lane), a)
