@@ -73,6 +73,8 @@ macro_rules! named_enum {
 }
 
 /// An array with a value for each operation, computed at compile time.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! op_table {
     (|$op:ident| $value:expr) => {{
         let $op = $crate::Op::ALL[0];

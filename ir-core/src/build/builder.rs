@@ -3,16 +3,17 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::borrow::BorrowMut;
-use core::mem::{swap, take};
+use core::mem::take;
 use core::panic::Location;
 
 use cranelift_entity::PrimaryMap;
 
 use super::guest::Guest;
+use super::scratch::Buffers;
 use super::{BuildError, Emitter, IntoValue, Literal, Misuse, Scope, SpareScratch, Tag, availability};
 use crate::ir::Known;
 use crate::machine::Home;
-use crate::verify::{check_node, checked_signature};
+use crate::verify::{OpenChecks, check_node, checked_signature};
 use crate::{
     Block, BlockRef, Body, Definition, EntityRef, ErrorSite, Function, MemFlags, Module, Node, Op, OpClass, Passing,
     Rule, Signature, SlotData, SourceLoc, Symbol, Type, Value, Verifier, VerifyError,
@@ -69,7 +70,9 @@ pub(super) struct VariableData {
 pub struct Builder<M = Module> {
     pub(super) module: M,
     pub(super) symbol: Symbol,
-    pub(super) out: Emitter,
+    /// Boxed, since a builder is moved several times.
+    pub(super) out: Box<Emitter>,
+    open_checks: OpenChecks,
     /// Every method takes and gives handles that have it. Only what goes to `out`, or indexes a table, is without.
     pub(super) tag: Tag,
     /// The places in the user's source that have added nodes, each with the first node that it can have added.
@@ -115,10 +118,10 @@ impl Builder {
 
     /// Checks the function. Its variables stay in slots until it is compiled.
     #[track_caller]
-    pub fn finish(mut self) -> Result<Function, BuildError> {
-        let outcome = self.define_and_keep_scratch();
-        take(&mut self.module.builder_scratch).leave_to_thread();
-        outcome.map(|symbol| Function { module: self.module, symbol })
+    pub fn finish(self) -> Result<Function, BuildError> {
+        let (mut module, outcome) = self.define_and_keep_scratch();
+        take(&mut module.builder_scratch).leave_to_thread();
+        outcome.map(|symbol| Function { module, symbol })
     }
 }
 
@@ -153,8 +156,8 @@ impl Module {
 impl Builder<&mut Module> {
     /// Checks the function and adds it to the module. Its variables stay in slots until it is compiled.
     #[track_caller]
-    pub fn finish(mut self) -> Result<Symbol, BuildError> {
-        self.define_and_keep_scratch()
+    pub fn finish(self) -> Result<Symbol, BuildError> {
+        self.define_and_keep_scratch().1
     }
 }
 
@@ -163,10 +166,9 @@ impl<M: BorrowMut<Module>> Builder<M> {
     fn start(mut module: M, symbol: Symbol, signature: &Signature) -> Builder<M> {
         let sig = module.borrow_mut().intern(signature);
         module.borrow_mut().declare_signature(symbol, sig);
-        let (mut out, mut variables, mut callers) = match &mut module.borrow_mut().builder_scratch.0 {
-            Some(spare) => (take(&mut spare.out), take(&mut spare.variables), take(&mut spare.callers)),
-            None => (Emitter::with_room(), PrimaryMap::new(), Vec::with_capacity(64)),
-        };
+        let spare = module.borrow_mut().builder_scratch.0.as_mut().and_then(|spare| spare.buffers.take());
+        let Buffers { mut out, mut open_checks, mut variables, mut callers } = spare.unwrap_or_else(Buffers::with_room);
+        open_checks.clear();
         variables.clear();
         callers.clear();
         out.begin(sig);
@@ -178,6 +180,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
             module,
             symbol,
             out,
+            open_checks,
             tag: Tag::next(),
             callers,
             entries: Vec::new(),
@@ -353,6 +356,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
             // Which other blocks dominate this one is not known before all edges are; a sweep merges across them.
             let entry_scope = *self.entry_scope.get_or_insert(self.out.scope());
             self.out.leave_scope(entry_scope);
+            self.open_checks.start_block(&self.out.body);
             self.out.start(block.toggled(self.tag));
         }
     }
@@ -417,6 +421,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
             self.fail(Misuse::Operation(node.op, rule));
             return None;
         }
+        self.open_checks.note(&self.out.body, &node);
         self.callers.push((self.out.body.nodes.len() as u32, Location::caller()));
         Some(node)
     }
@@ -455,19 +460,20 @@ impl<M: BorrowMut<Module>> Builder<M> {
         Value::NONE
     }
 
-    /// Leaves the memory in which the function was built to the module, unless that is large.
+    /// Gives back the module, which keeps the memory in which the function was built, unless that is large.
     #[track_caller]
-    fn define_and_keep_scratch(&mut self) -> Result<Symbol, BuildError> {
+    #[inline(always)]
+    fn define_and_keep_scratch(mut self) -> (M, Result<Symbol, BuildError>) {
         if self.out.body.nodes.len() > MAX_SCRATCH_NODES {
-            return self.define(&mut Verifier::default(), take).map(|()| self.symbol);
+            let outcome = self.define(&mut Verifier::default(), take);
+            return (self.module, outcome.map(|()| self.symbol));
         }
         let mut scratch = self.module().builder_scratch.0.take().unwrap_or_default();
         let outcome = self.define(&mut scratch.verifier, |body| body.clone());
-        swap(&mut scratch.out, &mut self.out);
-        swap(&mut scratch.variables, &mut self.variables);
-        swap(&mut scratch.callers, &mut self.callers);
-        self.module().builder_scratch.0 = Some(scratch);
-        outcome.map(|()| self.symbol)
+        let Builder { mut module, symbol, out, open_checks, variables, callers, .. } = self;
+        scratch.buffers = Some(Buffers { out, open_checks, variables, callers });
+        module.borrow_mut().builder_scratch.0 = Some(scratch);
+        (module, outcome.map(|()| symbol))
     }
 
     /// Checks the body, and gives the module what `detach` makes of it.
@@ -502,7 +508,7 @@ impl<M: BorrowMut<Module>> Builder<M> {
     fn check_body(&mut self, verifier: &mut Verifier) -> Result<Known, VerifyError> {
         self.out.link()?;
         let (module, body) = (self.module.borrow(), &self.out.body);
-        let known = verifier.verify_flow(module, body)?;
+        let known = verifier.verify_built(module, body, &self.open_checks)?;
         if !self.entries.is_empty() {
             availability::check_params(body)?;
         }

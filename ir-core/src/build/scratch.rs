@@ -10,12 +10,27 @@ use cranelift_entity::PrimaryMap;
 use super::builder::VariableData;
 use super::{Emitter, Variable};
 use crate::Verifier;
+use crate::verify::OpenChecks;
+
+/// What a builder holds while it runs.
+#[derive(Debug)]
+pub(super) struct Buffers {
+    pub out: Box<Emitter>,
+    pub open_checks: OpenChecks,
+    pub variables: PrimaryMap<Variable, VariableData>,
+    pub callers: Vec<(u32, &'static Location<'static>)>,
+}
+
+impl Buffers {
+    pub(super) fn with_room() -> Buffers {
+        let (open_checks, variables) = Default::default();
+        Buffers { out: Box::new(Emitter::with_room()), open_checks, variables, callers: Vec::with_capacity(64) }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Scratch {
-    pub out: Emitter,
-    pub variables: PrimaryMap<Variable, VariableData>,
-    pub callers: Vec<(u32, &'static Location<'static>)>,
+    pub buffers: Option<Buffers>,
     pub verifier: Verifier,
 }
 

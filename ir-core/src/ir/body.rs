@@ -7,6 +7,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::{Block, InlineTree, Node, Op, Param, Probability, SigRef, Slot, SourceLoc, Symbol, Type, Value};
+use crate::EntityVec;
 use crate::analysis::Dominators;
 
 /// A run of consecutive elements in a flat array.
@@ -320,6 +321,21 @@ impl Body {
         match node.op.arity() {
             Some(arity) => &node.slots[..arity],
             None => &self.lists[Span { start: node.a().as_bits(), len: node.b().as_bits() }.range()],
+        }
+    }
+
+    /// Replaces `counts` with how many operands name each value, those of dead nodes included.
+    pub fn count_operands(&self, counts: &mut EntityVec<Value, u32>) {
+        counts.reset(self.nodes.len(), 0);
+        let counts = counts.as_mut_slice();
+        for node in &self.nodes {
+            // How many operands a node has is hard to predict.
+            for (slot, mask) in node.slots.iter().zip(node.op.operand_masks()) {
+                counts[(slot.as_bits() & mask) as usize] += mask & 1;
+            }
+            if node.op.arity().is_none() {
+                self.operand_list(node).iter().for_each(|operand| counts[operand.index()] += 1);
+            }
         }
     }
 

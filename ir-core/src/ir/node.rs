@@ -136,6 +136,19 @@ impl Node {
         self
     }
 
+    /// This node with each operand replaced by its entry in a table, which is not empty. It gives `None` if they are in a
+    /// list, or if an entry is [`Value::NONE`]. Nothing here branches on how many there are, which is hard to predict.
+    #[inline(always)]
+    pub fn looked_up(mut self, table: &[Value]) -> Option<Node> {
+        let mut is_complete = self.op.arity().is_some();
+        for (slot, mask) in self.slots.iter_mut().zip(self.op.operand_masks()) {
+            let operand = table[(slot.as_bits() & mask) as usize].as_bits() & mask;
+            is_complete &= operand != Value::NONE.as_bits();
+            *slot = Value::from_bits(operand | slot.as_bits() & !mask);
+        }
+        is_complete.then_some(self)
+    }
+
     /// This node with other operands, of which its operation has a fixed number.
     pub fn with_operands(mut self, operands: &[Value]) -> Node {
         self.slots[..operands.len()].copy_from_slice(operands);

@@ -137,13 +137,7 @@ impl Copier<'_> {
     /// A node of the source, with the copy's operands.
     #[inline(always)]
     fn with_copied_operands(&mut self, node: &Node) -> Node {
-        let (mut copy, mut is_complete) = (*node, node.op.arity().is_some());
-        for (slot, mask) in copy.slots.iter_mut().zip(node.op.operand_masks()) {
-            let operand = self.copies[(slot.as_bits() & mask) as usize].as_bits() & mask;
-            is_complete &= operand != Value::NONE.as_bits();
-            *slot = Value::from_bits(operand | slot.as_bits() & !mask);
-        }
-        if is_complete { copy } else { self.with_copied_leaves_or_list(node) }
+        node.looked_up(self.copies).unwrap_or_else(|| self.with_copied_leaves_or_list(node))
     }
 
     #[inline(never)]

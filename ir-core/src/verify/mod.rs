@@ -2,12 +2,14 @@
 //!
 //! One walk in the dominator tree's preorder checks types and dominance together.
 
+mod built;
 mod error;
 mod flow;
 mod handlers;
 mod typing;
 mod vector;
 
+pub(crate) use built::OpenChecks;
 pub use error::{ErrorSite, Rule, VerifyError};
 pub(crate) use typing::{check_node, check_signature, checked_signature};
 
@@ -30,12 +32,26 @@ impl Verifier {
     /// Checks a body against the module that it is meant for, and returns the first broken rule.
     pub fn verify(&mut self, module: &Module, body: &Body) -> Result<(), VerifyError> {
         checked_signature(module, body.sig()).map_err(VerifyError::in_function)?;
-        self.walk::<true>(module, body)
+        flow::check_outline(module, body).map_err(VerifyError::in_function)?;
+        self.dominators.compute(body);
+        self.walk(module, body)
     }
 
-    /// Checks a body whose nodes are known to be well typed.
-    pub(crate) fn verify_flow(&mut self, module: &Module, body: &Body) -> Result<Known, VerifyError> {
-        self.walk::<false>(module, body)?;
+    /// Checks a body from the builder, which has left only some checks open.
+    pub(crate) fn verify_built(
+        &mut self,
+        module: &Module,
+        body: &Body,
+        open: &OpenChecks,
+    ) -> Result<Known, VerifyError> {
+        flow::check_outline(module, body).map_err(VerifyError::in_function)?;
+        self.dominators.compute(body);
+        if open.all_pass(module, body, &self.dominators) {
+            debug_assert_eq!(self.walk(module, body), Ok(()));
+            self.asks_for_inlining = open.asks_for_inlining();
+        } else {
+            self.walk(module, body)?;
+        }
         Ok(self.known())
     }
 
@@ -44,13 +60,12 @@ impl Verifier {
         Known { dominators: Some(self.dominators.result()), asks_for_no_inlining: !self.asks_for_inlining }
     }
 
-    fn walk<const CHECKS_TYPES: bool>(&mut self, module: &Module, body: &Body) -> Result<(), VerifyError> {
-        flow::check_outline(module, body).map_err(VerifyError::in_function)?;
-        self.dominators.compute(body);
+    /// Needs the dominators.
+    fn walk(&mut self, module: &Module, body: &Body) -> Result<(), VerifyError> {
         self.available_until.reset(body.nodes().len(), 0);
         self.has_address.reset(body.slots().len(), false);
         let Verifier { dominators, available_until, has_address, asks_for_inlining } = self;
-        let mut walk = Walk::<CHECKS_TYPES> {
+        let mut walk = Walk {
             module,
             body,
             available_until: available_until.as_mut_slice(),
@@ -81,7 +96,7 @@ impl Verifier {
 
 const EVERYWHERE: u32 = u32::MAX;
 
-struct Walk<'a, const CHECKS_TYPES: bool> {
+struct Walk<'a> {
     module: &'a Module,
     body: &'a Body,
     available_until: &'a mut [u32],
@@ -94,15 +109,12 @@ struct Walk<'a, const CHECKS_TYPES: bool> {
     call_flags: CallFlags,
 }
 
-impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
+impl Walk<'_> {
     #[inline(always)]
     fn nodes(&mut self) -> Result<(), VerifyError> {
         use Op::*;
         let body = self.body;
         for (value, node) in body.values(self.block).zip(&body.nodes()[body.node_span(self.block).range()]) {
-            if !CHECKS_TYPES && self.is_plainly_available(value, node) {
-                continue;
-            }
             let op = node.op;
             // Only the general code has to say what is wrong.
             let is_known_good = specialize!(match op {
@@ -117,23 +129,6 @@ impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
         Ok(())
     }
 
-    /// Passes a well-typed node that has no rule but dominance to keep, without a branch on its operation.
-    #[inline(always)]
-    fn is_plainly_available(&mut self, value: Value, node: &Node) -> bool {
-        const IS_PLAIN: [bool; Op::ALL.len()] = op_table!(|op| match op.class() {
-            OpClass::Leaf | OpClass::Pure | OpClass::Partial => op.arity().is_some() && !matches!(op, Op::SlotAddr),
-            _ => matches!(op, Op::Load | Op::Store),
-        });
-        let until = |slot: Value, mask: u32| self.available_until[(slot.as_bits() & mask) as usize] | !mask;
-        let ([a, b, c], masks) = (node.slots, node.op.operand_masks());
-        let earliest = until(a, masks[0]).min(until(b, masks[1])).min(until(c, masks[2]));
-        let is_available = IS_PLAIN[node.op as usize] & (earliest > self.position);
-        if is_available {
-            self.available_until[value.index()] = if node.op.is_leaf() { EVERYWHERE } else { self.subtree_end };
-        }
-        is_available
-    }
-
     #[inline(never)]
     fn any_node(&mut self, value: Value) -> Result<(), VerifyError> {
         let node = &self.body[value];
@@ -143,9 +138,7 @@ impl<const CHECKS_TYPES: bool> Walk<'_, CHECKS_TYPES> {
     #[inline(always)]
     fn node(&mut self, value: Value, node: &Node) -> Result<(), Rule> {
         let Walk { module, body, block, .. } = *self;
-        if CHECKS_TYPES {
-            check_node(module, body, node)?;
-        }
+        check_node(module, body, node)?;
         if matches!(node.op.class(), OpClass::Pinned | OpClass::Terminator) {
             flow::check_place(module, body, block, value, node)?;
         }
