@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use ir_core::{
     Block, BlockRef, Body, CallFlags, Emitter, EntityRef, EntityVec, InlineTree, InlinedCall, InlinedCallData, Module,
-    Node, Op, Passing, Slot, SlotData, SourceLoc, Span, Symbol, Type, Value,
+    Node, Op, OpClass, Passing, Slot, SlotData, SourceLoc, Span, Symbol, Type, Value,
 };
 
 use super::InlinePlan;
@@ -174,6 +174,8 @@ impl Inliner {
             if site.is_some_and(|site| site.call == value) {
                 frame.next = value;
                 frame.next_site += 1;
+            } else if let Some(node) = self.plain_copy(&body[value], frame) {
+                self.values[frame.source(value).0] = self.out.push(node);
             } else {
                 self.copy_node(module, body, frame, value);
             }
@@ -187,6 +189,14 @@ impl Inliner {
             return frame.inherited_location;
         }
         Some(self.tree.key(body.location(value), frame.inlined_call(body.inlined_call(value))))
+    }
+
+    /// The copy of a node that only needs new operands, all of which are there.
+    #[inline(always)]
+    fn plain_copy(&self, node: &Node, frame: &Frame) -> Option<Node> {
+        let is_access = (node.op == Op::Store) | (node.op == Op::Load) & !node.mem_flags().is_constant();
+        let is_plain = is_access | matches!(node.op.class(), OpClass::Pure | OpClass::Partial);
+        is_plain.then(|| node.looked_up(&self.values[frame.first_value..])).flatten()
     }
 
     pub(super) fn copy_node(&mut self, module: &Module, body: &Body, frame: &Frame, value: Value) {

@@ -1,10 +1,11 @@
 //! What one look at a body tells the inliner: its size, its direct calls and what ties it to its own frame.
 
 use alloc::vec::Vec;
+use core::hint::select_unpredictable;
 
 use ir_core::{
-    Block, Body, CallFlags, CalleeFlags, Definition, EntityVec, Linkage, Module, Node, Op, Param, Passing, Signature,
-    Span, Symbol, Value,
+    Block, Body, CallFlags, CalleeFlags, Definition, EntityRef, EntityVec, Linkage, Module, Node, Op, Param, Passing,
+    Signature, Span, Symbol, Value, op_table,
 };
 
 use crate::remarks::Reason;
@@ -119,8 +120,8 @@ pub(super) struct Summaries {
     pub sites: Vec<Site>,
     /// Empty unless they have been counted.
     pub uses: EntityVec<Symbol, Uses>,
-    /// For each block, the last block that jumps back to it.
-    loop_ends: EntityVec<Block, Option<Block>>,
+    /// How many operands name each node of a body.
+    operand_counts: EntityVec<Value, u32>,
 }
 
 impl Summaries {
@@ -138,10 +139,11 @@ impl Summaries {
             uses[symbol].is_named_elsewhere |= data.linkage != Linkage::Local || data.attributes.retention.is_some();
             match data.definition() {
                 Definition::Function(body) => {
-                    let operands = body.nodes().iter().flat_map(|node| body.operands(node)).map(|&value| &body[value]);
-                    operands
-                        .filter(|node| node.op == Op::SymbolAddr)
-                        .for_each(|node| uses[node.symbol()].operands += 1);
+                    body.count_operands(&mut self.operand_counts);
+                    let counted = body.nodes().iter().zip(self.operand_counts.as_slice());
+                    for (address, count) in counted.filter(|(node, _)| node.op == Op::SymbolAddr) {
+                        uses[address.symbol()].operands += count;
+                    }
                 }
                 Definition::Data(data) => {
                     data.addresses.iter().for_each(|to| uses[to.target].is_named_elsewhere = true)
@@ -159,49 +161,31 @@ impl Summaries {
 
     pub(super) fn add_function(&mut self, module: &Module, symbol: Symbol) {
         let Some(body) = module.body(symbol) else { return };
-        self.find_loops(body);
         let first_site = self.sites.len();
         let mut size = size_of_frame(&module[body.sig()], body);
-        let (mut needs_own_frame, mut has_alloca, mut has_tail_call) = (false, false, false);
-        let (mut loop_end, mut catches, mut has_stack_limit) = (None, Catches::Nothing, false);
-        let mut has_exits = false;
-        for block in body.blocks() {
-            loop_end = loop_end.max(self.loop_ends[block]);
-            needs_own_frame |= body.label(block).is_some();
-            for value in body.values(block) {
-                let node = &body[value];
-                size.weight += u64::from(weight(body, node));
-                match node.op {
-                    Op::Call | Op::TailCall => {
-                        let signature = &module[node.sig()];
-                        needs_own_frame |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
-                        has_tail_call |= node.op == Op::TailCall;
-                        // A tail call in a copy becomes a call, its results and a jump.
-                        size.nodes += signature.results.len() as u64 + 1;
-                        let is_dead_end = matches!(body[body.terminator(block)].op, Op::Unreachable | Op::Raise);
-                        let heat = match Some(block) <= loop_end {
-                            _ if is_dead_end => Heat::Cold,
-                            true => Heat::InLoop,
-                            false => Heat::Normal,
-                        };
-                        self.add_site(module, body, value, heat);
-                    }
-                    Op::Catch => {
-                        let personality = body.catcher(node).personality.map(|address| body[address].symbol());
-                        catches = catches.joined(Catches::Only(personality)).unwrap_or(Catches::Several);
-                    }
-                    Op::Alloca => has_alloca = true,
-                    Op::VaStart | Op::FrameAddr | Op::ReadReg | Op::WriteReg => needs_own_frame = true,
-                    // The form of a list goes by the function's own convention.
-                    Op::VaArg | Op::VaArgStruct | Op::VaCopy => needs_own_frame = true,
-                    // A bound slot is the function's own only while it runs.
-                    Op::Bind => needs_own_frame = true,
-                    Op::Guard | Op::Leave => has_exits = true,
-                    Op::ExitCall | Op::Entry | Op::IndirectJump => needs_own_frame = true,
-                    Op::GuardedLoad | Op::GuardedStore => needs_own_frame = true,
-                    Op::StackLimit => has_stack_limit = true,
-                    _ => {}
+        let mut needs_own_frame = body.blocks().any(|block| body.label(block).is_some());
+        let (mut has_alloca, mut has_tail_call, mut has_stack_limit, mut has_exits) = (false, false, false, false);
+        let (mut heats, mut catches) = (Heats::default(), Catches::Nothing);
+        for (value, node) in (0..).map(Value::from_u32).zip(body.nodes()) {
+            size.weight += u64::from(weight(body, node));
+            match node.op {
+                op if !IS_NOTABLE[op as usize] => {}
+                Op::Call | Op::TailCall => {
+                    let signature = &module[node.sig()];
+                    needs_own_frame |= signature.flags.contains(CalleeFlags::RETURNS_TWICE);
+                    has_tail_call |= node.op == Op::TailCall;
+                    // A tail call in a copy becomes a call, its results and a jump.
+                    size.nodes += signature.results.len() as u64 + 1;
+                    self.add_site(module, body, value, heats.at(body, value));
                 }
+                Op::Catch => {
+                    let personality = body.catcher(node).personality.map(|address| body[address].symbol());
+                    catches = catches.joined(Catches::Only(personality)).unwrap_or(Catches::Several);
+                }
+                Op::Alloca => has_alloca = true,
+                Op::Guard | Op::Leave => has_exits = true,
+                Op::StackLimit => has_stack_limit = true,
+                _ => needs_own_frame = true,
             }
         }
         if has_exits {
@@ -211,15 +195,6 @@ impl Summaries {
         let sites = Span::between(first_site, self.sites.len());
         self.functions[symbol] =
             Summary { size, sites, needs_own_frame, has_exits, has_alloca, has_tail_call, has_stack_limit, catches };
-    }
-
-    /// Takes the blocks between the ends of a backward edge for a loop, which is right for the orders that front
-    /// ends produce, and harmless otherwise.
-    fn find_loops(&mut self, body: &Body) {
-        self.loop_ends.reset(body.block_count(), None);
-        for block in body.blocks() {
-            self.loop_ends[block] = body.predecessors(block).last().copied().filter(|&last| last >= block);
-        }
     }
 
     fn add_site(&mut self, module: &Module, body: &Body, call: Value, heat: Heat) {
@@ -247,6 +222,46 @@ impl Summaries {
             is_inlined: false,
             refusal: "",
         });
+    }
+}
+
+/// The operations that tie a function to a frame and registers of its own. The form of a `va_list` goes by the function's
+/// convention, and a bound slot is the function's own only while it runs.
+const fn needs_frame(op: Op) -> bool {
+    use Op::*;
+    matches!(op, VaStart | VaArg | VaArgStruct | VaCopy | FrameAddr | ReadReg | WriteReg | Bind)
+        || matches!(op, ExitCall | Entry | IndirectJump | GuardedLoad | GuardedStore)
+}
+
+/// A table spares the other nodes an indirect jump.
+const IS_NOTABLE: [bool; Op::ALL.len()] = op_table!(|op| {
+    needs_frame(op)
+        || matches!(op, Op::Call | Op::TailCall | Op::Catch | Op::Alloca | Op::Guard | Op::Leave | Op::StackLimit)
+});
+
+/// Takes the blocks between the ends of a backward edge for a loop, which is right for the orders that front ends
+/// produce, and harmless otherwise.
+#[derive(Default)]
+struct Heats {
+    /// The first block that has not been passed, and the last that jumps back to one that has.
+    next: Block,
+    loop_end: Option<Block>,
+}
+
+impl Heats {
+    /// The heat of a node that follows those asked about so far.
+    fn at(&mut self, body: &Body, value: Value) -> Heat {
+        let ahead = (self.next.index()..body.block_count()).map(Block::new);
+        for block in ahead.take_while(|&block| body.node_span(block).start <= value.as_u32()) {
+            self.loop_end = self.loop_end.max(body.predecessors(block).last().copied());
+            self.next = Block::new(block.index() + 1);
+        }
+        let block = Block::new(self.next.index() - 1);
+        match body[body.terminator(block)].op {
+            Op::Unreachable | Op::Raise => Heat::Cold,
+            _ if Some(block) <= self.loop_end => Heat::InLoop,
+            _ => Heat::Normal,
+        }
     }
 }
 
@@ -280,20 +295,19 @@ fn size_of_frame(signature: &Signature, body: &Body) -> Size {
 }
 
 /// How many machine instructions a node of an unoptimized body will take, by estimate.
+#[inline]
 fn weight(body: &Body, node: &Node) -> u32 {
-    match node.op {
-        Op::Phi
-        | Op::Param
-        | Op::Result
-        | Op::Jump
-        | Op::Catch
-        | Op::Return
-        | Op::StackLimit
-        | Op::Unreachable
-        | Op::Trunc
-        | Op::Zext => 0,
-        Op::Load | Op::Store if body[node.a()].op == Op::SlotAddr => 0,
-        Op::Call | Op::TailCall | Op::Switch => 2 + node.span().len,
-        op => (!op.is_leaf() && !op.is_inert()).into(),
+    use Op::*;
+    const COUNTS: [bool; Op::ALL.len()] = op_table!(|op| {
+        let is_free =
+            matches!(op, Phi | Param | Result | Jump | Catch | Return | StackLimit | Unreachable | Trunc | Zext);
+        !(is_free || op.is_leaf() || op.is_inert())
+    });
+    if matches!(node.op, Call | TailCall | Switch) {
+        return 2 + node.span().len;
     }
+    // Which nodes are accesses is hard to predict.
+    let address = select_unpredictable(matches!(node.op, Load | Store), node.a(), Value::default());
+    let is_variable = matches!(node.op, Load | Store) & (body[address].op == SlotAddr);
+    (COUNTS[node.op as usize] & !is_variable).into()
 }

@@ -117,8 +117,7 @@ impl Vectorizer {
     /// Whether a value of the trip is used after the loop.
     fn is_used_outside(&mut self, body: &Body, trip: Trip) -> bool {
         if self.uses.as_slice().is_empty() {
-            self.uses.reset(body.nodes().len(), 0);
-            body.nodes().iter().flat_map(|node| body.operands(node)).for_each(|&operand| self.uses[operand] += 1);
+            body.count_operands(&mut self.uses);
         }
         let is_own = |&value: &Value| trip.holds(body, value) && !body[value].op.is_leaf();
         let users = trip.values(body).chain([body.terminator(trip.last)]);
