@@ -17,8 +17,8 @@ use crate::{Code, Error, Host, LoadedModule, MemoryKind, MemoryUse, Resolver, To
 /// Makes a register allocator for each thread that compiles.
 pub type NewAllocator = fn() -> Box<dyn RegisterAllocator + Send>;
 
-/// A compiler that has been given more nodes than this is not kept. Its scratch memory has grown to several megabytes,
-/// and making a new one costs little beside that much work.
+/// A compiler is not kept after a job with more nodes than this in one function, or sixteen times as many in all. Its scratch
+/// memory has grown to several megabytes, and making a new one costs little beside that much work.
 const LARGE_JOB: usize = 1 << 14;
 
 /// A function to compile.
@@ -157,7 +157,7 @@ impl Jit {
     ) -> Result<Code, Error> {
         let not_a_function = || Error::WrongKind { name: symbol.to_string(), expected: "a function of its module" };
         let signature = module[module.body(symbol).ok_or_else(not_a_function)?.sig()].clone();
-        let mut artifacts = self.with_compiler(nodes_in(module), |compiler| {
+        let mut artifacts = self.with_compiler(job_size(module), |compiler| {
             compiler.set_code_options(options);
             let artifacts = compiler.compile_module(module);
             compiler.set_code_options(self.options().code);
@@ -181,7 +181,7 @@ impl Jit {
     }
 
     pub(crate) fn compile_artifacts(&self, module: &Module) -> Result<Vec<(Symbol, Artifact)>, Error> {
-        Ok(self.with_compiler(nodes_in(module), |compiler| compiler.compile_module(module))?)
+        Ok(self.with_compiler(job_size(module), |compiler| compiler.compile_module(module))?)
     }
 
     /// Loads a module whose functions have been compiled for [`target`](Self::target) already, perhaps on other
@@ -240,7 +240,7 @@ impl Jit {
         Borrowed(&*self.0.config.resolver)
     }
 
-    /// Lends a compiler to `work`, which compiles so many nodes.
+    /// Lends a compiler to `work`, whose functions have at most so many nodes.
     pub(crate) fn with_compiler<R>(&self, nodes: usize, work: impl FnOnce(&mut Compiler<HostTarget>) -> R) -> R {
         let mut compiler = self.0.idle.with(Vec::pop).unwrap_or_else(|| self.new_compiler());
         let result = work(&mut compiler);
@@ -269,8 +269,10 @@ impl Jit {
     }
 }
 
-fn nodes_in(module: &Module) -> usize {
-    module.functions().map(|(_, body)| body.nodes().len()).sum()
+fn job_size(module: &Module) -> usize {
+    let sizes = module.functions().map(|(_, body)| body.nodes().len());
+    let (largest, total) = sizes.fold((0, 0), |(largest, total), size| (size.max(largest), total + size));
+    largest.max(total / 16)
 }
 
 /// Safe code can make any artifact. What its instructions do is for the caller to answer for, but handles and tools

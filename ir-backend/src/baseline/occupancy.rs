@@ -36,14 +36,14 @@ impl Occupancy {
     pub(super) fn taken(&self, interval: Interval) -> RegSet {
         let (mut low, mut high) = self.leaves(interval);
         let mut taken = RegSet::EMPTY;
-        while low != 0 {
+        while low != high {
             let [after_low, before_high] = inner_siblings(low, high);
             taken |= self.segments[low].throughout | self.segments[high].throughout;
             taken |= select_unpredictable(after_low, self.segments[low ^ 1].somewhere, RegSet::EMPTY);
             taken |= select_unpredictable(before_high, self.segments[high ^ 1].somewhere, RegSet::EMPTY);
             (low, high) = (low / 2, high / 2);
         }
-        taken
+        ancestry(low).fold(taken, |taken, segment| taken | self.segments[segment].throughout)
     }
 
     /// Takes some registers throughout an interval.
@@ -52,8 +52,7 @@ impl Occupancy {
         let (mut low, mut high) = self.leaves(interval);
         self.segments[low].throughout |= regs;
         self.segments[high].throughout |= regs;
-        // Above the segment that holds both ends, no sibling lies between them.
-        while low != 0 && (low != high || !(regs - self.segments[low].somewhere).is_empty()) {
+        while low != high {
             for (end, is_inner) in [low, high].into_iter().zip(inner_siblings(low, high)) {
                 self.segments[end].somewhere |= regs;
                 let (sibling, regs) =
@@ -63,6 +62,7 @@ impl Occupancy {
             }
             (low, high) = (low / 2, high / 2);
         }
+        ancestry(low).for_each(|segment| self.segments[segment].somewhere |= regs);
     }
 
     #[inline]
@@ -70,6 +70,12 @@ impl Occupancy {
         let leaf = |position: Position| self.segments.len() / 2 + (position - self.first) as usize;
         (leaf(start), leaf(end))
     }
+}
+
+/// A segment, and those that it lies in.
+#[inline]
+fn ancestry(segment: usize) -> impl Iterator<Item = usize> {
+    (0..usize::BITS - segment.leading_zeros()).map(move |height| segment >> height)
 }
 
 /// For two segments of one size, whether the sibling of each lies between them.

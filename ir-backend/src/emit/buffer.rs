@@ -9,6 +9,7 @@ mod late_start;
 mod splice;
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use hashbrown::HashMap;
 use ir_core::machine::{
@@ -161,6 +162,9 @@ const MAX_CALL_PADDING: u8 = 3;
 
 /// Enough for a word at any offset below 16.
 const PUT_ROOM: usize = 24;
+
+/// How many bytes are moved for a short run of code.
+const COPIED_AT_ONCE: usize = 64;
 
 /// A function's code under construction. It is reused from function to function.
 pub struct CodeBuffer<B: Branch> {
@@ -501,6 +505,17 @@ impl<B: Branch> CodeBuffer<B> {
         }
     }
 
+    /// Most runs between two gaps are short, and copying a fixed size takes no call and no branch on theirs.
+    #[inline(always)]
+    fn copy_code(&self, run: Range<usize>, out: &mut Vec<u8>) {
+        if run.len() > COPIED_AT_ONCE {
+            return out.extend_from_slice(&self.bytes[run]);
+        }
+        let end = out.len() + run.len();
+        out.extend_from_slice(&self.bytes[run.start..][..COPIED_AT_ONCE]);
+        out.truncate(end);
+    }
+
     /// Relaxes the code and appends the literals and the jump tables, each a label with a run of `entries`.
     pub fn finish(&mut self, tables: &[(Label, Span)], entries: &[Label]) -> Result<Artifact, CodegenError> {
         const TOO_LARGE: CodegenError = CodegenError::TooLarge("its code is beyond the reach of the target's branches");
@@ -519,10 +534,11 @@ impl<B: Branch> CodeBuffer<B> {
         let mut artifact = Artifact { exits, handlers, ..self.notes.clone() };
         let end = self.mark();
         artifact.code_size = self.relaxed(end);
-        let mut out = Vec::with_capacity(artifact.code_size as usize + data_bytes);
+        let mut out = Vec::with_capacity(artifact.code_size as usize + data_bytes.max(COPIED_AT_ONCE));
+        self.grow(COPIED_AT_ONCE);
         let mut copied = 0;
         for gap in &self.gaps {
-            out.extend_from_slice(&self.bytes[copied..gap.offset as usize]);
+            self.copy_code(copied..gap.offset as usize, &mut out);
             copied = gap.offset as usize + usize::from(gap.room);
             match gap.kind {
                 GapKind::Branch(branch, label) => {
@@ -533,7 +549,7 @@ impl<B: Branch> CodeBuffer<B> {
                 GapKind::Unused => {}
             }
         }
-        out.extend_from_slice(&self.bytes[copied..self.len as usize]);
+        self.copy_code(copied..self.len as usize, &mut out);
 
         // No gap counts as being before a label in the data, so its offset is final.
         let place = |out: &mut Vec<u8>, align: usize| {
