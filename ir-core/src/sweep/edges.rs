@@ -8,12 +8,14 @@ use alloc::vec::Vec;
 
 use super::survey::{Survey, VariableData};
 use super::{Copier, Walk};
-use crate::{Block, BlockLists, BlockRef, Body, EntityRef, EntityVec, Node, Op, Span, Type, Value};
+use crate::{Block, BlockLists, BlockRef, Body, Emitter, EntityRef, EntityVec, Node, Op, Span, Type, Value};
 
 /// What has become of a block of the source.
 #[derive(Clone, Copy, Debug)]
-enum Target {
+pub(super) enum Target {
     Unreached,
+    /// It is a [fork](super::forks), and has no copy.
+    Fork,
     /// It has no phis, and its only edge has arrived.
     Plain(BlockRef),
     Waiting(BlockRef),
@@ -23,12 +25,12 @@ enum Target {
 
 #[derive(Debug, Default)]
 pub(super) struct Edges {
-    targets: EntityVec<Block, Target>,
+    pub targets: EntityVec<Block, Target>,
     /// For each edge that waits for a block, the index in `values` of its first column.
     waiting: BlockLists<u32>,
     values: Vec<Value>,
     /// The successors of the terminator that is being copied: where it goes, and where that leads if the edge is split.
-    successors: Vec<(BlockRef, Option<BlockRef>)>,
+    pub successors: Vec<(BlockRef, Option<BlockRef>)>,
     has_unordered_block: bool,
 }
 
@@ -43,6 +45,32 @@ impl Edges {
     /// Whether a block was copied that no earlier block goes to.
     pub(super) fn has_unordered_block(&self) -> bool {
         self.has_unordered_block
+    }
+
+    #[inline(always)]
+    pub(super) fn add_successor(&mut self, out: &mut Emitter, target: BlockRef, is_critical: bool) {
+        self.successors.push(if is_critical { (out.block(), Some(target)) } else { (target, None) });
+    }
+
+    /// Ends the block with the successors that have been added, and writes the blocks that split its edges.
+    #[inline(always)]
+    pub(super) fn terminate(&mut self, copy: &mut Copier<'_>, mut node: Node) {
+        match node.op {
+            Op::Switch => node = node.with_span(copy.out.cases(copy.source.cases(&node).iter().copied())),
+            Op::Branch if copy.out.body[node.a()].op == Op::Not => {
+                node =
+                    node.map_operands(|not| copy.out.body[not].a()).with_probability(node.probability().complement());
+                self.successors.swap(0, 1);
+            }
+            _ => {}
+        }
+        copy.out.terminate(node, self.successors.iter().map(|&(next, _)| next));
+        for &(edge_block, target) in &self.successors {
+            if let Some(target) = target {
+                copy.out.start(edge_block);
+                copy.out.jump(target);
+            }
+        }
     }
 
     /// The value of a column at the start of `block`, which is a new phi unless the edges agree.
@@ -103,6 +131,7 @@ impl Walk {
         let (source, dominators) = (copy.source, copy.dominators);
         let target = match self.edges.targets[block] {
             Target::Waiting(target) => target,
+            Target::Fork => return true,
             _ if dominators.is_irreducible() && dominators.has_side_entry(source, block) => {
                 self.edges.has_unordered_block = true;
                 copy.out.block()
@@ -148,39 +177,26 @@ impl Walk {
             }
         };
         if let Some(edge) = only_successor.and_then(|position| edges.nth(position)) {
+            if matches!(self.edges.targets[edge.0], Target::Fork) {
+                return self.end_as_fork(copy, edge.0, edge.1);
+            }
             let target = self.add_edge(copy, edge);
             copy.out.jump(target);
             return;
         }
 
-        self.end_with_fork(copy, block, node);
+        self.end_with_choice(copy, block, node);
     }
 
     #[inline(never)]
-    fn end_with_fork(&mut self, copy: &mut Copier<'_>, block: Block, mut node: Node) {
+    fn end_with_choice(&mut self, copy: &mut Copier<'_>, block: Block, node: Node) {
         let source = copy.source;
         self.edges.successors.clear();
         for (successor, position) in source.edges(block) {
             let target = self.add_edge(copy, (successor, position));
-            let is_critical = source.is_join(successor);
-            self.edges.successors.push(if is_critical { (copy.out.block(), Some(target)) } else { (target, None) });
+            self.edges.add_successor(copy.out, target, source.is_join(successor));
         }
-        match node.op {
-            Op::Switch => node = node.with_span(copy.out.cases(source.cases(&node).iter().copied())),
-            Op::Branch if copy.out.body[node.a()].op == Op::Not => {
-                node =
-                    node.map_operands(|not| copy.out.body[not].a()).with_probability(node.probability().complement());
-                self.edges.successors.swap(0, 1);
-            }
-            _ => {}
-        }
-        copy.out.terminate(node, self.edges.successors.iter().map(|&(next, _)| next));
-        for &(edge_block, target) in &self.edges.successors {
-            if let Some(target) = target {
-                copy.out.start(edge_block);
-                copy.out.jump(target);
-            }
-        }
+        self.edges.terminate(copy, node);
     }
 
     /// Hands the current values of its columns to `to`, and returns its block in the copy.
@@ -196,7 +212,7 @@ impl Walk {
     }
 
     #[inline(never)]
-    fn add_edge_to_join(&mut self, copy: &mut Copier<'_>, to: Block, position: usize) -> BlockRef {
+    pub(super) fn add_edge_to_join(&mut self, copy: &mut Copier<'_>, to: Block, position: usize) -> BlockRef {
         let source = copy.source;
         let first = self.edges.values.len();
         for variable in self.placement.variables(to) {
@@ -208,6 +224,10 @@ impl Walk {
 
         let target = match self.edges.targets[to] {
             Target::Unreached => copy.out.block(),
+            Target::Fork => {
+                self.edges.values.truncate(first);
+                return self.add_edge_past(copy, to, position);
+            }
             Target::Plain(target) | Target::Waiting(target) => target,
             Target::Started(target, phis) => {
                 let (before, inputs) = self.edges.values.split_at(first);

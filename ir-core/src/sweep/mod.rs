@@ -7,6 +7,7 @@
 
 mod draft;
 mod edges;
+mod forks;
 mod frontiers;
 mod phi_placement;
 mod survey;
@@ -28,6 +29,13 @@ pub trait Rewrite {
     #[inline]
     fn promotes_slots(&self) -> bool {
         true
+    }
+
+    /// Whether the edges into a join that only branches on its one phi go past it. The hooks then see that join as a block
+    /// that jumps, and the copy has none for it.
+    #[inline]
+    fn threads_jumps(&self) -> bool {
+        false
     }
 
     /// A block is about to be copied. Its phis are there already.
@@ -251,6 +259,9 @@ impl Walk {
     fn run(&mut self, copy: &mut Copier<'_>, rewrite: &mut impl Rewrite) {
         let (source, dominators) = (copy.source, copy.dominators);
         self.edges.reset(source);
+        if rewrite.threads_jumps() {
+            self.find_forks(source, dominators);
+        }
         copy.out.begin(source.sig());
 
         let outermost = copy.out.scope();
@@ -289,6 +300,10 @@ impl Walk {
             }
         }
         rewrite.enter(copy, block);
+        if !copy.out.is_open() {
+            rewrite.terminator(copy, block, Node::new(Op::Jump, Type::Void, &[]));
+            return;
+        }
 
         for (value, node) in values.zip(&source.nodes()[source.node_span(block).range()]) {
             match self.survey.role(value) {

@@ -95,6 +95,8 @@ pub(super) struct Survey {
     /// The variable of each value that is marked as shared, unless it floats.
     shared: EntityVec<Value, Variable>,
     lifetime_markers: Vec<Value>,
+    /// The blocks that may be [forks](super::forks).
+    pub tested_joins: Vec<Block>,
     pub has_shared: bool,
     pub has_extra_entry: bool,
 }
@@ -105,15 +107,16 @@ impl Survey {
         self.fields.reset(body.slots().len(), SlotFields::default());
         self.variables.clear();
         self.mentions.clear();
+        self.tested_joins.clear();
         self.has_shared = !shared.is_empty();
         self.share(body, shared);
-        let Survey { marks, fields, variables, mentions, shared, lifetime_markers, .. } = self;
+        let Survey { marks, fields, variables, mentions, shared, lifetime_markers, tested_joins, .. } = self;
         let (marks, fields, shared) = (marks.as_mut_slice(), fields.as_mut_slice(), shared.as_slice());
         let variables = &mut Variables { fields, variables, mentions, shared, lifetime_markers };
         self.has_extra_entry = if self.has_shared {
-            walk::<true>(body, dominators, marks, variables)
+            walk::<true>(body, dominators, marks, variables, tested_joins)
         } else {
-            walk::<false>(body, dominators, marks, variables)
+            walk::<false>(body, dominators, marks, variables, tested_joins)
         };
         for marker in self.lifetime_markers.drain(..) {
             let is_in_memory = !promotes_slots || self.marks[body[marker].a()] != DEAD;
@@ -193,6 +196,7 @@ fn walk<const HAS_SHARED: bool>(
     dominators: &Dominators,
     marks: &mut [Mark],
     variables: &mut Variables<'_>,
+    tested_joins: &mut Vec<Block>,
 ) -> bool {
     let nodes = body.nodes();
     let mut walk = Walk::<HAS_SHARED> { body, nodes, marks: &mut marks[..nodes.len()], variables, block: Block::ENTRY };
@@ -208,6 +212,9 @@ fn walk<const HAS_SHARED: bool>(
                 }
                 phi += 1;
             }
+        }
+        if !HAS_SHARED && super::forks::tested_phi(body, block).is_some_and(|phi| walk.marks[phi.index()] == DEAD) {
+            tested_joins.push(block);
         }
         let span = body.node_span(block).range();
         has_extra_entry |= nodes[span.end - 1].op == Op::Entry;

@@ -51,6 +51,7 @@ pub(crate) const PASSES: Passes = Passes::MEM2REG
     .union(Passes::ADDRESSES)
     .union(Passes::FLAGS)
     .union(Passes::COMBINING)
+    .union(Passes::THREADING)
     .union(crate::rounds::FOR_CHECKS)
     .union(Passes::RECURSION)
     .union(Passes::SINKING);
@@ -75,6 +76,11 @@ impl Rewrite for Simplify<'_> {
     #[inline]
     fn promotes_slots(&self) -> bool {
         self.passes.contains(Passes::MEM2REG)
+    }
+
+    #[inline]
+    fn threads_jumps(&self) -> bool {
+        self.passes.contains(Passes::THREADING)
     }
 
     #[inline]

@@ -27,10 +27,40 @@ impl Function<'_, '_> {
         if self.one_in(3) { self.assign() } else { self.statements() }
     }
 
+    /// A chain of `&&` and `||` as a phi of constants and conditions. Its later parts may have statements.
+    fn short_circuit(&mut self, mut condition: Value) -> Value {
+        let (join, position) = (self.label(), self.carried.len());
+        self.carried.push(condition);
+        for _ in 0..self.pick(&[1, 1, 2, 3]) {
+            let (next, holds) = (self.label(), self.one_in(2));
+            if self.one_in(6) {
+                let short_cut = self.label();
+                self.branch(condition, next, short_cut);
+                self.start(short_cut);
+                self.carried[position] = self.condition();
+                self.jump(join);
+            } else {
+                self.carried[position] = self.constant(Type::Bool, holds.into());
+                let [if_true, if_false] = if holds { [join, next] } else { [next, join] };
+                self.branch(condition, if_true, if_false);
+            }
+            self.start(next);
+            if self.one_in(4) {
+                self.assign();
+            }
+            condition = self.condition();
+        }
+        self.carried[position] = condition;
+        self.jump(join);
+        self.start(join);
+        self.carried.pop().expect("it was pushed above")
+    }
+
     /// Branches on a condition, which may be a chain with short cuts, or be known on some of the ways here.
     fn test(&mut self, yes: Label, no: Label) {
         let mut condition = self.condition();
         match self.below(8) {
+            4 => condition = self.short_circuit(condition),
             5 | 6 => {
                 let (next, short_cut) = (self.label(), self.pick(&[no, yes]));
                 self.branch(condition, next, short_cut);

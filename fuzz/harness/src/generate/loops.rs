@@ -231,7 +231,11 @@ impl Function<'_, '_> {
         self.jump(header);
         self.frequency += BACK_EDGES;
         self.start_open(header);
-        let has_budget = self.spend_back_edge();
+        let mut has_budget = self.spend_back_edge();
+        if self.one_in(3) {
+            let no = self.constant(Type::Bool, 0);
+            has_budget = self.when_else(has_budget, no, Self::condition);
+        }
         self.branch(has_budget, inside, after);
         self.start(inside);
         self.exits.extend([after, header]);

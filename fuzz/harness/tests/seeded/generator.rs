@@ -64,7 +64,7 @@ impl Observer for Share {
 #[cfg_attr(target_pointer_width = "32", ignore = "32-bit x86 has no baseline tier")]
 fn the_baseline_tier_and_the_pipeline_both_get_a_large_share_at_o0() {
     let (jit, mut share) = (Jit::new().unwrap(), Share::default());
-    for seed in 0..300 {
+    for seed in 0..2000 {
         let mut compiler = Compiler::new(jit.target().clone(), Setup(seed).for_baseline().options());
         compiler.compile_module_observed(&generate::program(&seed::input(seed)), &mut share).unwrap();
     }
