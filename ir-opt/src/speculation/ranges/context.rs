@@ -6,6 +6,7 @@
 use alloc::vec::Vec;
 
 use ir_core::{Body, CallFlags, EntityRef, EntityVec, FloatCond, IntCond, NoWrap, Node, Op, Type, Value};
+use smallvec::SmallVec;
 
 use super::bounds::{Bounds, Width};
 use super::transfer;
@@ -20,7 +21,7 @@ const FORWARD_DEPTH: u32 = 2;
 const ORDER_DEPTH: u32 = 3;
 const MAX_LIMITS: usize = 4;
 
-/// A value that another is less than, or at most.
+/// A value that another is less than, or at most. With `Sge` it is a phi that [trails](Context::assume_trailing) the other.
 #[derive(Clone, Copy, Debug)]
 struct Limit {
     of: Value,
@@ -183,6 +184,9 @@ impl Context {
         let Some(new) = width.meet(old, bounds).filter(|&new| new != old) else { return };
         self.narrowed.push((value, old));
         self.bounds[value] = new;
+        if node.op == Op::Phi && depth > 0 {
+            return self.narrow_trailing(body, value, width, depth - 1);
+        }
         if depth == 0 || !node.op.is_pure() || node.op.arity() == Some(0) {
             return;
         }
@@ -195,6 +199,32 @@ impl Context {
         {
             self.narrow(body, node.a(), operand, depth - 1);
         }
+    }
+
+    /// Takes it that one phi is at most another from here on, so that what limits that limits it too.
+    pub(super) fn assume_trailing(&mut self, follower: Value, leader: Value) {
+        self.add_limit(follower, IntCond::Sle, leader);
+        self.add_limit(leader, IntCond::Sge, follower);
+    }
+
+    fn narrow_trailing(&mut self, body: &Body, leader: Value, width: Width, depth: u32) {
+        let followers: SmallVec<[Value; MAX_LIMITS]> =
+            self.limits_of(leader).filter(|it| it.cond == IntCond::Sge).map(|it| it.limit).collect();
+        for follower in followers {
+            let bounds = width.satisfying(self.bounds[follower], IntCond::Sle, self.bounds[leader]);
+            bounds.into_iter().for_each(|bounds| self.narrow(body, follower, bounds, depth));
+        }
+    }
+
+    fn add_limit(&mut self, of: Value, cond: IntCond, limit: Value) {
+        let older = core::mem::replace(&mut self.newest_limits[of], self.limits.len() as u32 + 1);
+        self.limits.push(Limit { of, cond, limit, older });
+    }
+
+    /// The newest limits of a value.
+    fn limits_of(&self, value: Value) -> impl Iterator<Item = &Limit> {
+        let limit = |at: u32| self.limits.get((at as usize).wrapping_sub(1));
+        core::iter::successors(limit(self.newest_limits[value]), move |it| limit(it.older)).take(MAX_LIMITS)
     }
 
     fn assume_parts(&mut self, body: &Body, condition: Value, holds: bool, depth: u32) {
@@ -236,8 +266,7 @@ impl Context {
             self.narrow(body, value, bounds, depth);
         }
         if body[other].op != Op::Const && matches!(cond, IntCond::Slt | IntCond::Sle | IntCond::Ult | IntCond::Ule) {
-            let older = core::mem::replace(&mut self.newest_limits[value], self.limits.len() as u32 + 1);
-            self.limits.push(Limit { of: value, cond, limit: other, older });
+            self.add_limit(value, cond, other);
         }
     }
 
@@ -277,10 +306,8 @@ impl Context {
             let rest = if matches!(known, IntCond::Slt | IntCond::Ult) { loose } else { cond };
             agrees && self.is_below(body, limit, rest, high, depth)
         };
-        let limit = |at: u32| self.limits.get((at as usize).wrapping_sub(1));
-        let limits = core::iter::successors(limit(self.newest_limits[low]), |it| limit(it.older));
         let node = &body[low];
-        limits.take(MAX_LIMITS).any(|it| through(it.cond, it.limit))
+        self.limits_of(low).any(|it| it.cond != IntCond::Sge && through(it.cond, it.limit))
             || match (node.op, Width::of(node.ty)) {
                 (Op::URem, _) => through(IntCond::Ult, node.b()),
                 (Op::And | Op::UMin, _) => through(IntCond::Ule, node.a()) || through(IntCond::Ule, node.b()),

@@ -16,6 +16,7 @@ use alloc::vec::Vec;
 
 use ir_core::analysis::Dominators;
 use ir_core::{Block, Body, Draft, EntityVec, NoWrap, Node, NodeWriter, Op, Type, Value};
+use smallvec::SmallVec;
 
 pub(crate) use self::bounds::{Bounds, Width};
 use self::context::{Context, Scope};
@@ -30,6 +31,9 @@ const INDEX_DEPTH: u32 = 3;
 const JOIN_DEPTH: u32 = 2;
 /// How many operands of each are looked at.
 const JOIN_WIDTH: usize = 4;
+
+/// How many phis of a header are compared with one another.
+const MAX_COMPARED_PHIS: usize = 8;
 
 /// What a pass takes a phi at the head of a loop to be, besides the value that it enters with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -204,6 +208,29 @@ impl Ranges {
             };
             self.context.set(phi, bounds);
         }
+        if is_header && body.predecessors(block).len() == 2 {
+            self.find_trailing(body, block);
+        }
+    }
+
+    /// A count of some trips stays at or below a counter of all, which starts no lower and is guessed not to wrap.
+    fn find_trailing(&mut self, body: &Body, header: Block) {
+        let phis = body.phis(header).take(MAX_COMPARED_PHIS).filter_map(|phi| self.loop_phi(phi));
+        let phis: SmallVec<[LoopPhi; MAX_COMPARED_PHIS]> = phis.map(|position| self.loop_phis[position]).collect();
+        let pace = |it: &LoopPhi| {
+            let step = step(body, it.phi, 0).filter(|_| it.guess == Guess::Counter && it.entering.smin >= 0)?;
+            body.constant(step).filter(|bits| bits & body.ty(step).sign_bit() == 0)
+        };
+        for (leader, pace) in phis.iter().filter_map(|it| Some((it, pace(it)?))) {
+            let trails = |it: &&LoopPhi| {
+                it.phi != leader.phi
+                    && body.ty(it.phi) == body.ty(leader.phi)
+                    && it.entering.smax <= leader.entering.smin
+                    && largest_gain(body, it.phi, body.operand_list(&body[it.phi])[1], JOIN_DEPTH)
+                        .is_some_and(|it| it <= pace)
+            };
+            phis.iter().filter(trails).for_each(|follower| self.context.assume_trailing(follower.phi, leader.phi));
+        }
     }
 
     #[inline]
@@ -322,6 +349,26 @@ fn step(body: &Body, phi: Value, joins: u32) -> Option<Value> {
         }
     }
     added(body, phi, *body.operand_list(&body[phi]).last()?, joins)
+}
+
+/// The most by which `next` is above a phi from which a trip computes it, if it is not below.
+fn largest_gain(body: &Body, phi: Value, next: Value, depth: u32) -> Option<u128> {
+    let node = &body[next];
+    let gain = |earlier: &Value| largest_gain(body, phi, *earlier, depth.checked_sub(1)?);
+    let largest = |inputs: &[Value]| inputs.iter().try_fold(0, |largest, input| Some(gain(input)?.max(largest)));
+    match node.op {
+        _ if next == phi => Some(0),
+        Op::Add if node.a() == phi && body[node.b()].op == Op::Zext && body.ty(body[node.b()].a()) == Type::Bool => {
+            Some(1)
+        }
+        Op::Add if node.a() == phi => body.constant(node.b()),
+        Op::Select => largest(&[node.b(), node.c()]),
+        // The phis of the header belong to the trip before.
+        Op::Phi if !body.holds(body.block_of(phi), next) && body.operand_list(node).len() <= JOIN_WIDTH => {
+            largest(body.operand_list(node))
+        }
+        _ => None,
+    }
 }
 
 fn guessed(body: &Body, guess: Guess, phi: Value, width: Width, entering: Bounds) -> Bounds {

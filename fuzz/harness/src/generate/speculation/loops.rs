@@ -182,6 +182,7 @@ impl Region<'_, '_, '_> {
             };
             counters.push(Source::Counter { position: self.carry(carried), number, is_boxed: counter.can_be_boxed });
         }
+        let tally = self.one_in(4).then(|| self.start_tally(counters[0], starts[0], plan.counters[0].step));
         if plan.test == Test::Rotated {
             self.test_bound(plan, starts[0], header, after)
         } else {
@@ -204,6 +205,7 @@ impl Region<'_, '_, '_> {
             let goes_on = self.icmp_const(IntCond::Ult, count, rounds as u128);
             if self.one_in(3) { self.check(goes_on) } else { self.leave_unless(goes_on, after) }
         }
+        tally.into_iter().for_each(|tally| self.step_tally(tally));
         self.some_steps();
         // A `continue`, with steps of its own.
         if plan.test == Test::Top && self.one_in(5) {

@@ -12,6 +12,7 @@ mod locals;
 mod loops;
 mod objects;
 mod scheme;
+mod tally;
 mod trips;
 
 use std::collections::HashMap;
