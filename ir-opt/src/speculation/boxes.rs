@@ -106,6 +106,12 @@ pub(crate) fn is_box(body: &Body, value: Value) -> bool {
     layers.take(2).any(|(layer, _)| layer.rank() > 0)
 }
 
+/// What is inside each layer of a value, from the outermost in, for as long as that is the layer's first operand.
+pub(crate) fn payloads(body: &Body, value: Value) -> impl Iterator<Item = Value> {
+    let inside = |&outer: &Value| Layer::of(body, outer).filter(|(layer, _)| layer.op != Op::Select).map(|(_, it)| it);
+    core::iter::successors(inside(&value), inside).take(MAX_LAYERS)
+}
+
 /// What is inside a value that has some layers, or could have.
 pub(super) fn contents(draft: &mut Draft, boxed: Value, layers: &[Layer]) -> Value {
     let peel = |(_, value): (Value, Value), layer: &Layer| {

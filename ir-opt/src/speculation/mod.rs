@@ -14,7 +14,7 @@ mod unboxing;
 
 use ir_core::{Block, Body, Destination, Draft, Node, Op, Value};
 
-pub(crate) use self::boxes::is_box;
+pub(crate) use self::boxes::{is_box, payloads};
 pub(crate) use self::nans::NanCanonicalizer;
 pub(crate) use self::object_phis::ObjectPhis;
 pub(crate) use self::ranges::Ranges;

@@ -132,7 +132,7 @@ fn is_shallow_nest(body: &Body, headers: &[Block], position: usize) -> bool {
 }
 
 impl Versioner {
-    /// Whether a loop that could be versioned has a trap or a cold exit that is worth the analysis.
+    /// Whether a loop that could be versioned has a trap or a cold exit that is worth the analysis, which is one of integers.
     pub(crate) fn has_checked_loop(&mut self, module: &Module, body: &Body, headers: &[Block]) -> bool {
         self.scan.reset(body, false);
         self.is_cold.compute(body);
@@ -147,7 +147,7 @@ impl Versioner {
             let has_end = !exits(body, &self.scan).all(|exit| is_cold(&exit));
             let branches = exits(body, &self.scan).filter(is_cold).map(|(from, _)| &body[body.terminator(from)]);
             let branches = branches.filter(|branch| has_end && branch.op == Op::Branch).map(Node::a);
-            traps.chain(branches).any(|condition| !tests_for_zero(body, condition))
+            traps.chain(branches).any(|condition| body[condition].op != Op::FCmp && !tests_for_zero(body, condition))
         })
     }
 

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::plan::Plan;
 use super::pretests::Pretests;
 use super::{MAX_EXITS, Subject, exits};
+use crate::speculation::{is_box, payloads};
 
 /// An operand of a node.
 #[derive(Clone, Copy, Debug)]
@@ -18,13 +19,19 @@ struct Use {
     position: u32,
 }
 
+impl Use {
+    fn value(self, body: &Body) -> Value {
+        body.operands(&body[self.user])[self.position as usize]
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Twin {
     /// The uses of each block's values in other blocks.
     uses: BlockLists<Use>,
     values: EntityVec<Value, Value>,
     blocks: EntityVec<Block, Block>,
-    /// The uses of the current loop's values outside it, by value.
+    /// The uses of the current loop's values outside it, by the [payload] of the value.
     escapes: Vec<(Value, Use)>,
 }
 
@@ -134,13 +141,14 @@ impl Twin {
     }
 
     /// Each exit gets a copy of one block of phis, which the later uses then name. The sweep merges those copies.
+    /// A box is made again behind the phi of its payload, so that it can still sink.
     fn merge_at_exits(&mut self, draft: &mut Draft, subject: Subject<'_>, plan: &Plan) {
         let (body, scan) = (draft.body(), subject.scan);
         let exits: SmallVec<[(Block, usize); MAX_EXITS]> = exits(body, scan).collect();
         let uses =
             scan.blocks.iter().flat_map(|&block| self.uses.iter(block)).filter(|it| !subject.holds(body, it.user));
         self.escapes.clear();
-        self.escapes.extend(uses.map(|it| (body.operands(&body[it.user])[it.position as usize], it)));
+        self.escapes.extend(uses.map(|it| (payload(body, subject, it.value(body)), it)));
         self.escapes.sort_unstable_by_key(|&(value, _)| value);
 
         // Leaves must be pushed before the phis.
@@ -154,9 +162,13 @@ impl Twin {
                 .map(|&(from, _)| if is_defined(from) { [value, self.values[value]] } else { [undefined; 2] });
             phis.push(Node::with_list(Op::Phi, ty, draft.list(pairs.flatten())));
         }
-        for (uses, phi) in self.escapes.chunk_by(|a, b| a.0 == b.0).zip(phis) {
-            let merged = draft.push(phi);
-            uses.iter().for_each(|&(_, Use { user, position })| draft.set_operand(user, position, merged));
+        let phis: SmallVec<[Value; 16]> = phis.into_iter().map(|phi| draft.push(phi)).collect();
+        for (uses, merged) in self.escapes.chunk_by(|a, b| a.0 == b.0).zip(phis) {
+            let mut remade = SmallVec::from_buf_and_len([(uses[0].0, merged); 8], 1);
+            for &(_, it) in uses {
+                let boxed = remake(draft, it.value(draft.body()), &mut remade);
+                draft.set_operand(it.user, it.position, boxed);
+            }
         }
         let mut first = None;
         for (position, &(from, way)) in (0..).step_by(2).zip(&exits) {
@@ -172,4 +184,22 @@ impl Twin {
             }
         }
     }
+}
+
+/// The innermost value of the loop that another is a box of, or else that itself.
+fn payload(body: &Body, subject: Subject<'_>, value: Value) -> Value {
+    let is_held = |&inside: &Value| subject.holds(body, inside);
+    if is_box(body, value) { payloads(body, value).take_while(is_held).last().unwrap_or(value) } else { value }
+}
+
+/// Pushes a box anew, around the copy of its payload. `remade` has that, and the layers that have been pushed.
+fn remake(draft: &mut Draft, value: Value, remade: &mut SmallVec<[(Value, Value); 8]>) -> Value {
+    if let Some(&(_, copy)) = remade.iter().rev().find(|&&(original, _)| original == value) {
+        return copy;
+    }
+    let layer = draft.body()[value];
+    let inside = remake(draft, layer.a(), remade);
+    let copy = draft.push_copy_of(value, layer.with_operands(&[inside]));
+    remade.push((value, copy));
+    copy
 }
