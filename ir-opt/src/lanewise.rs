@@ -4,6 +4,8 @@ use ir_core::{Body, MemFlags, Node, NodeWriter, Op, OpClass, Pattern, Type, Typi
 
 use crate::Expansions;
 
+/// After so many more vectors, a stored one is taken to be in the cache.
+pub(crate) const STORES_IN_FLIGHT: u64 = 16;
 /// What an operation costs that the target makes from others.
 pub(crate) const EXPANSION_COST: u32 = 3;
 /// The largest offset of an access, which leaves room to add that of another lane.

@@ -5,7 +5,7 @@ use core::ops::{Range, RangeInclusive};
 use ir_core::{Block, Body, Draft, EntityVec, Node, Op, OpClass, Type, Value};
 
 #[derive(Debug, Default)]
-pub(super) struct InductionVariables {
+pub(crate) struct InductionVariables {
     /// The nodes that were looked at. What the loop uses from outside comes before them.
     nodes: Range<u32>,
     /// What each trip adds to a value, if that is a constant.
@@ -17,7 +17,7 @@ pub(super) struct InductionVariables {
 impl InductionVariables {
     /// Looks at the nodes of a loop's first blocks, from its header on. A load from a fixed address counts as fixed if
     /// it `is_trusted`.
-    pub(super) fn compute(&mut self, body: &Body, blocks: RangeInclusive<Block>, is_trusted: impl Fn(Value) -> bool) {
+    pub(crate) fn compute(&mut self, body: &Body, blocks: RangeInclusive<Block>, is_trusted: impl Fn(Value) -> bool) {
         let (header, last) = blocks.into_inner();
         self.nodes = body.node_span(header).start..body.terminator(last).as_u32();
         self.strides.grow(self.nodes.end as usize, None);
@@ -52,7 +52,7 @@ impl InductionVariables {
 
     /// The stride of a value that was looked at, or from before the loop.
     #[inline]
-    pub(super) fn of(&self, body: &Body, value: Value) -> Option<i64> {
+    pub(crate) fn of(&self, body: &Body, value: Value) -> Option<i64> {
         if self.is_outside(body, value) { Some(0) } else { self.strides[value] }
     }
 

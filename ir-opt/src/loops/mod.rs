@@ -23,7 +23,7 @@ use alloc::vec::Vec;
 
 use ir_core::{Block, Body, Draft, Module, Node, Op};
 
-use self::induction::InductionVariables;
+pub(crate) use self::induction::InductionVariables;
 use self::licm::Invariants;
 use self::scan::Scan;
 use self::unrolling::Unroller;

@@ -22,6 +22,7 @@ use self::tree::Tree;
 use self::window::{Access, Window};
 use crate::Expansions;
 use crate::coldness::Coldness;
+use crate::loops::InductionVariables;
 
 /// How many instructions a window must save to be worth a sweep, in a loop and elsewhere.
 const MIN_SAVING_IN_LOOP: i32 = 3;
@@ -43,6 +44,7 @@ pub(crate) struct Packer {
     packs: Packs,
     savings: Savings,
     coldness: Coldness,
+    induction: InductionVariables,
 }
 
 /// What the windows of one block share.
@@ -54,6 +56,8 @@ struct Context<'a> {
     block: Block,
     /// The first node of a loop that seems to lie around the block.
     loop_start: Option<Value>,
+    /// Those of a loop that starts with the block.
+    strides: Option<&'a InductionVariables>,
 }
 
 impl Packer {
@@ -62,15 +66,21 @@ impl Packer {
         self.packs.clear();
         self.savings.reset();
         self.coldness.forget();
+        let mut induction = core::mem::take(&mut self.induction);
         for block in body.blocks().filter(|&block| may_have_row(body, block)) {
             let latest = headers[..headers.partition_point(|&header| header <= block)].last();
             let header = latest.filter(|&&header| body.predecessors(header).last() >= Some(&block));
             let loop_start = header.map(|&header| Value::from_u32(body.node_span(header).start));
+            let strides = (header == Some(&block)).then(|| {
+                induction.compute(body, block..=block, |_| true);
+                &induction
+            });
             let mut values = body.values(block);
             while self.window.fill(body, &mut values) {
-                self.pack_window(Context { module, body, target, block, loop_start });
+                self.pack_window(Context { module, body, target, block, loop_start, strides });
             }
         }
+        self.induction = induction;
         self.packs.finish()
     }
 

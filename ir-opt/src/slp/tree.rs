@@ -12,6 +12,8 @@ use crate::alias::{self, Location};
 use crate::byte_parts;
 use crate::lanewise::{self, Row};
 
+/// What a tree loses whose lanes wait for the stores of the last trips, whether they are loaded at once or one by one.
+const RECURRENCE_COST: i32 = 64;
 /// How many operations may lie between a store and a leaf of its tree.
 const MAX_DEPTH: u32 = 14;
 /// A window that has so many packs gets no more operations.
@@ -105,6 +107,12 @@ impl Tree<'_> {
         }
         let (offset, size, ty) = (*offsets.iter().min()?, row.lane.bytes() as i32, row.vector());
         (0..row.len as i32).all(|lane| offsets.contains(&(offset + lane * size))).then_some(())?;
+        let loaded = Location { offset, ty, ..self.window.find(loads[0])?.location };
+        let stride = self.context.strides.and_then(|strides| strides.of(body, loaded.base));
+        if stride.is_some_and(|stride| self.window.spans_earlier_trips(&loaded, stride)) {
+            self.gain -= RECURRENCE_COST;
+            return None;
+        }
         let source = |lane| offsets.get(lane).map_or(lane, |other| ((other - offset) / size) as usize);
         let pattern = Pattern::from_fn(ty.lanes(), source);
         let shuffling = lanewise::shuffle_cost(target, ty, pattern)?;

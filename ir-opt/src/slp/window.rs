@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use ir_core::{Body, Module, Node, Op, OpClass, Value};
 
 use crate::alias::Location;
-use crate::lanewise::MAX_OFFSET;
+use crate::lanewise::{MAX_OFFSET, STORES_IN_FLIGHT};
 
 /// A longer stretch is cut, since each store is compared with each access.
 const MAX_ACCESSES: usize = 96;
@@ -79,6 +79,17 @@ impl Window {
     pub(super) fn has_written(&self, location: &Location, load: Value) -> bool {
         let mut earlier = self.stores().take_while(|store| store.value < load);
         earlier.any(|store| store.location.base == location.base && store.location.overlaps(location))
+    }
+
+    /// Whether a vector load from a base that moves by a stride would span what the trips just before have stored.
+    pub(super) fn spans_earlier_trips(&self, loaded: &Location, stride: i64) -> bool {
+        let (bytes, offset) = (i64::from(loaded.ty.bytes()), i64::from(loaded.offset));
+        let stored = || self.stores().map(|store| store.location).filter(|it| it.base == loaded.base);
+        let trips = 1..=STORES_IN_FLIGHT as i64 * bytes / stride.saturating_abs().max(bytes);
+        let is_met = |at: i64| trips.clone().any(|trips| (offset..offset + bytes).contains(&(at - trips * stride)));
+        let is_out_of_step = |lowest: i64| (lowest - offset) % bytes != 0 || stride % bytes != 0;
+        let offsets = || stored().map(|location| i64::from(location.offset));
+        stride != 0 && offsets().any(is_met) && offsets().min().is_some_and(is_out_of_step)
     }
 
     /// Notes that an access is made in the place of another.

@@ -13,11 +13,10 @@ use ir_core::{Body, Draft, IntCond, Module, NodeWriter, Op, Value};
 use super::accesses::Method;
 use super::plan::Plan;
 use crate::alias::Location;
+use crate::lanewise::STORES_IN_FLIGHT;
 use crate::loops::induction::InductionVariables;
 use crate::remarks::{Reason, require};
 
-/// After so many more vectors, a stored one is taken to be in the cache.
-const STORES_IN_FLIGHT: u64 = 16;
 const MAX_ACCESSES: usize = 48;
 /// How far apart the offsets of a [`Group`] may be. The wider it is, the more often its test fails for nothing.
 const MAX_GROUP_SPAN: i64 = 128;
