@@ -8,6 +8,7 @@ mod compile_time;
 mod cranelift;
 mod measure;
 mod modules;
+mod passes;
 mod phases;
 mod run_time;
 mod scaling;
@@ -87,6 +88,8 @@ enum Part {
     Clang,
     /// Compile time by phase
     Phases,
+    /// What each pass costs and gains
+    Passes,
     /// The speed of the code beside gcc's
     Run,
     /// Vector kernels from the builder beside C intrinsics
@@ -179,6 +182,7 @@ fn report(arguments: &Arguments) -> Result<()> {
             Part::Baseline => baseline::report(setup()?),
             Part::Clang => beside_clang::report(setup()?),
             Part::Phases => phases::report_times(setup()?),
+            Part::Passes => passes::report(setup()?),
             Part::Run => {
                 arguments.march.iter().try_for_each(|march| run_time::report(setup()?, &arguments.run_with, march))
             }
