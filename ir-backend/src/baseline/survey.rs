@@ -9,7 +9,7 @@ use core::hint::select_unpredictable;
 use cranelift_entity::packed_option::PackedOption;
 use ir_core::analysis::Dominators;
 use ir_core::machine::{Obstacle, RegSet, Unit};
-use ir_core::{Block, Body, CallFlags, Convention, EntityRef, EntityVec, Node, Op, OpClass, Type, Value};
+use ir_core::{Block, Body, CallFlags, Convention, EntityRef, EntityVec, Node, Op, OpClass, Type, Value, op_table};
 
 use super::arithmetic::index_shift;
 use super::conditions::underlying_condition;
@@ -24,6 +24,36 @@ use crate::select::without_references;
 const MAX_WEIGHED_DEPTH: u32 = 8;
 /// The types that fit no register of the tier, with a bit for each.
 const UNFIT_TYPES: u32 = 1 << Type::I128 as u32 | u32::MAX << Type::SCALARS.len();
+
+/// What the survey does with a node. These are few, so that it takes one jump to get there.
+#[derive(Clone, Copy)]
+enum Kind {
+    Ignored,
+    Slot,
+    Jump,
+    Load,
+    Store,
+    Branch,
+    Sum,
+    Comparison,
+    Conversion,
+    Arithmetic,
+    Other,
+}
+
+const KINDS: [Kind; Op::ALL.len()] = op_table!(|op| match op {
+    Op::Const | Op::SymbolAddr | Op::LifetimeStart | Op::LifetimeEnd | Op::Nop => Kind::Ignored,
+    Op::SlotAddr => Kind::Slot,
+    Op::Jump => Kind::Jump,
+    Op::Load => Kind::Load,
+    Op::Store => Kind::Store,
+    Op::Branch => Kind::Branch,
+    Op::Add => Kind::Sum,
+    Op::ICmp => Kind::Comparison,
+    Op::Sext | Op::Zext | Op::Trunc => Kind::Conversion,
+    Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr => Kind::Arithmetic,
+    _ => Kind::Other,
+});
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct BlockState {
@@ -82,13 +112,14 @@ impl Survey {
         order.extend(body.blocks().filter(|&block| dominators.is_reachable(block)));
         let is_stored_in_order = order.iter().all(|&block| dominators.idom(block) <= block);
         let blocks = if is_stored_in_order { &order } else { dominators.preorder() };
-        let mut surveyor = Surveyor { unit, platform, dominators, survey: self, depth: 0, calls: 0, types: 0 };
-        let verdict = blocks.iter().rev().try_for_each(|&block| surveyor.block(block));
+        let mut values = core::mem::take(&mut self.values);
+        let mut surveyor = Surveyor { unit, platform, dominators, survey: self, depth: 0, calls: 0, verdict: Ok(()) };
+        let mut types = surveyor.blocks(blocks, body.nodes(), values.as_mut_slice());
         if order.len() < body.block_count() {
-            surveyor.unreachable_leaves();
+            types |= surveyor.unreachable_leaves();
         }
-        let unfit = surveyor.types & UNFIT_TYPES;
-        self.order = order;
+        let (verdict, unfit) = (surveyor.verdict, types & UNFIT_TYPES);
+        (self.order, self.values) = (order, values);
         if unfit != 0 {
             return Err(Obstacle::Type(Type::ALL[unfit.trailing_zeros() as usize]));
         }
@@ -167,8 +198,8 @@ struct Surveyor<'a> {
     depth: u32,
     /// How many calls follow.
     calls: u32,
-    /// A bit for the type of each node.
-    types: u32,
+    /// The first obstacle.
+    verdict: Result<(), Obstacle>,
 }
 
 impl Surveyor<'_> {
@@ -179,26 +210,40 @@ impl Surveyor<'_> {
         self.survey.everywhere().start
     }
 
+    /// Returns a bit for the type of each node. As parameters, the two arrays are known to be apart from all else.
+    #[inline(never)]
+    fn blocks(&mut self, blocks: &[Block], nodes: &[Node], values: &mut [ValueState]) -> u32 {
+        let (values, mut types) = (&mut values[..nodes.len()], 0);
+        for &block in blocks.iter().rev() {
+            types |= self.block(block, nodes, values);
+            if self.verdict.is_err() {
+                break;
+            }
+        }
+        types
+    }
+
     #[inline(always)]
-    fn block(&mut self, block: Block) -> Result<(), Obstacle> {
+    fn block(&mut self, block: Block, nodes: &[Node], values: &mut [ValueState]) -> u32 {
         let (body, position) = (self.unit.body, self.next_position());
-        let (onward, feeds_phis) = self.edges(block, position);
+        let (onward, feeds_phis) = self.edges(block, nodes, position);
         let (weight, dominated_end) =
             (1 << (2 * self.depth.min(MAX_WEIGHED_DEPTH)), self.dominated_end(block, position));
         let mut here = Here { position, weight, block_end: position, dominated_end };
         if feeds_phis {
-            self.phi_operands(block, here)?;
+            self.phi_operands(block, here, values);
         }
-        let (first_step, span) = (self.survey.steps.len(), body.node_span(block).range());
-        for (index, node) in span.clone().zip(&body.nodes()[span.clone()]).rev() {
-            self.node(&mut here, Value::new(index), node)?;
+        let (first_step, span, mut types) = (self.survey.steps.len(), body.node_span(block).range(), 0);
+        for (index, node) in nodes[..span.end].iter().enumerate().skip(span.start).rev() {
+            types |= 1 << node.ty as u32;
+            self.node(&mut here, Value::new(index), node, nodes, values);
         }
 
         let Survey { blocks, steps, layout, loops, has_labels, .. } = &mut *self.survey;
         let has_label = body.label(block).is_some();
         let is_landing = (block == Block::ENTRY) | (has_label & self.unit.options.landing_pads);
-        let has_phis = body.nodes()[span.start].op == Op::Phi;
-        let only_jumps = (steps.len() == first_step + 1) & (body.nodes()[span.end - 1].op == Op::Jump);
+        let has_phis = nodes[span.start].op == Op::Phi;
+        let only_jumps = (steps.len() == first_step + 1) & (nodes[span.end - 1].op == Op::Jump);
         let state = &mut blocks[block];
         if only_jumps & onward.is_some() & !(feeds_phis | has_phis | is_landing) {
             steps.pop();
@@ -212,12 +257,12 @@ impl Surveyor<'_> {
             loops.add(Interval { start: here.position, end: state.loop_end });
             self.depth -= u32::from(state.is_header);
         }
-        Ok(())
+        types
     }
 
     /// Notes the edges that go back. Gives the target of the last successor, and whether any successor has phis.
     #[inline(always)]
-    fn edges(&mut self, block: Block, end: Position) -> (PackedOption<Block>, bool) {
+    fn edges(&mut self, block: Block, nodes: &[Node], end: Position) -> (PackedOption<Block>, bool) {
         let (body, mut onward, mut feeds_phis) = (self.unit.body, None.into(), false);
         for &successor in body.successors(block) {
             let state = &mut self.survey.blocks[successor];
@@ -228,7 +273,7 @@ impl Surveyor<'_> {
                 state.is_header |= is_new_header;
                 self.depth += u32::from(is_new_header);
             }
-            feeds_phis |= body.nodes()[body.node_span(successor).start as usize].op == Op::Phi;
+            feeds_phis |= nodes[body.node_span(successor).start as usize].op == Op::Phi;
         }
         (onward, feeds_phis)
     }
@@ -244,36 +289,32 @@ impl Surveyor<'_> {
     }
 
     #[inline(never)]
-    fn phi_operands(&mut self, block: Block, here: Here) -> Result<(), Obstacle> {
+    fn phi_operands(&mut self, block: Block, here: Here, values: &mut [ValueState]) {
         let body = self.unit.body;
         for (successor, position) in body.edges(block) {
             for phi in body.phis(successor) {
-                here.count(self.survey.values.as_mut_slice(), body.operand_list(&body[phi])[position], Role::Value);
+                here.count(values, body.operand_list(&body[phi])[position], Role::Value);
             }
         }
         // No moves can be put on the edge to a label.
-        if body[body.terminator(block)].op == Op::IndirectJump { Err(Obstacle::Operation(Op::Phi)) } else { Ok(()) }
+        if body[body.terminator(block)].op == Op::IndirectJump {
+            self.verdict = Err(Obstacle::Operation(Op::Phi));
+        }
     }
 
     #[inline(always)]
-    fn node(&mut self, here: &mut Here, value: Value, node: &Node) -> Result<(), Obstacle> {
-        let (body, Survey { values, steps, homeless, .. }) = (self.unit.body, &mut *self.survey);
-        let (nodes, values) = (body.nodes(), values.as_mut_slice());
+    fn node(&mut self, here: &mut Here, value: Value, node: &Node, nodes: &[Node], values: &mut [ValueState]) {
         let own = values[value.index()];
-        self.types |= 1 << node.ty as u32;
-        let is_deferred = match node.op {
-            Op::Const | Op::SymbolAddr | Op::LifetimeStart | Op::LifetimeEnd | Op::Nop => return Ok(()),
-            Op::SlotAddr => {
-                homeless.push(value);
-                return Ok(());
-            }
-            Op::Jump => false,
-            Op::Load if own.uses != 0 || node.is_required() => {
+        let is_deferred = match KINDS[node.op as usize] {
+            Kind::Ignored => return,
+            Kind::Slot => return self.survey.homeless.push(value),
+            Kind::Jump => false,
+            Kind::Load if own.uses != 0 || node.is_required() => {
                 let variable = here.count_address(values, nodes, node, value);
                 (variable.start, variable.is_defined) = (here.position, false);
                 false
             }
-            Op::Store => {
+            Kind::Store => {
                 here.count(values, node.b(), Role::Value);
                 let variable = here.count_address(values, nodes, node, node.b());
                 // Before a store that dominates every load, another is dead.
@@ -281,44 +322,59 @@ impl Surveyor<'_> {
                 variable.is_defined |= variable.end <= here.dominated_end;
                 false
             }
-            Op::Branch => {
-                here.count(values, underlying_condition(body, node.a()).0, Role::Branch);
+            Kind::Branch => {
+                here.count(values, underlying_condition(self.unit.body, node.a()).0, Role::Branch);
                 false
             }
-            Op::Add if own.uses != 0 => {
+            Kind::Sum if own.uses != 0 => {
                 let is_second = matches!(nodes[node.b().index()].op, Op::Shl | Op::Mul);
                 here.count(values, node.a(), select_unpredictable(is_second, Role::Value, Role::Index));
                 here.count(values, node.b(), select_unpredictable(is_second, Role::Index, Role::Value));
                 here.can_defer(&own) & (own.role == Role::Address)
             }
-            Op::ICmp if own.uses != 0 => {
+            Kind::Comparison if own.uses != 0 => {
                 here.count(values, node.a(), Role::Value);
                 here.count(values, node.b(), Role::Value);
                 here.can_defer(&own) & matches!(own.role, Role::Branch | Role::Selector)
             }
-            Op::Sext | Op::Zext | Op::Trunc if own.uses != 0 => {
+            Kind::Conversion if own.uses != 0 => {
                 here.count(values, node.a(), Role::Value);
                 false
             }
-            _ => return self.other_node(here, value, node),
+            Kind::Arithmetic if own.uses != 0 && own.role != Role::Index => {
+                here.count(values, node.a(), Role::Value);
+                here.count(values, node.b(), Role::Value);
+                false
+            }
+            _ => {
+                // A copy, so that the place can stay in registers.
+                let mut there = *here;
+                let verdict = self.other_node(&mut there, value, node, values);
+                return (here.position, self.verdict) = (there.position, self.verdict.and(verdict));
+            }
         };
         let state = &mut values[value.index()];
         state.start = here.position;
         if is_deferred {
             state.place = Place::Deferred;
         } else {
-            steps.push(value);
+            self.survey.steps.push(value);
             if own.end > here.block_end {
-                homeless.push(value);
+                self.survey.homeless.push(value);
             }
         }
-        Ok(())
     }
 
     #[inline(never)]
-    fn other_node(&mut self, here: &mut Here, value: Value, node: &Node) -> Result<(), Obstacle> {
+    fn other_node(
+        &mut self,
+        here: &mut Here,
+        value: Value,
+        node: &Node,
+        values: &mut [ValueState],
+    ) -> Result<(), Obstacle> {
         let (body, survey) = (self.unit.body, &mut *self.survey);
-        let own = &mut survey.values[value];
+        let own = &mut values[value.index()];
         if node.op.is_leaf() || (own.uses == 0 && !node.is_required() && node.op != Op::Phi) {
             return Ok(());
         }
@@ -345,18 +401,22 @@ impl Surveyor<'_> {
         }
 
         let mut operands = body.operands(node);
-        if let Some(role) = self.note_needs(here, node)? {
-            here.count(self.survey.values.as_mut_slice(), underlying_condition(body, operands[0]).0, role);
+        if let Some(role) = self.note_needs(here, node, values)? {
+            here.count(values, underlying_condition(body, operands[0]).0, role);
             operands = &operands[1..];
         }
-        let values = self.survey.values.as_mut_slice();
         operands.iter().for_each(|&operand| here.count(values, operand, Role::Value));
         Ok(())
     }
 
     /// Notes what a node needs beyond its operands. Gives the role of the first, if that is a condition to be tested.
     #[inline(always)]
-    fn note_needs(&mut self, here: &mut Here, node: &Node) -> Result<Option<Role>, Obstacle> {
+    fn note_needs(
+        &mut self,
+        here: &mut Here,
+        node: &Node,
+        values: &mut [ValueState],
+    ) -> Result<Option<Role>, Obstacle> {
         let (Unit { module, body, .. }, needs) = (self.unit, &mut self.survey.needs);
         match node.op {
             Op::Call if node.call_flags().contains(CallFlags::STACK_MAP) => {
@@ -379,7 +439,7 @@ impl Surveyor<'_> {
                 }
             }
             Op::Return if needs.returns_first_param() => {
-                here.count(self.survey.values.as_mut_slice(), Value::new(0), Role::Value);
+                here.count(values, Value::new(0), Role::Value);
             }
             Op::TailCall => needs.add_tail_call(self.unit, self.platform, node)?,
             Op::TrapIf => return Ok(Some(Role::Branch)),
@@ -409,15 +469,16 @@ impl Surveyor<'_> {
         here.position = self.next_position();
     }
 
-    /// A leaf is available everywhere, even if no path leads to the block that holds it.
+    /// A leaf is available everywhere, even if no path leads to the block that holds it. Returns their types.
     #[cold]
-    fn unreachable_leaves(&mut self) {
-        let body = self.unit.body;
+    fn unreachable_leaves(&mut self) -> u32 {
+        let (body, mut types) = (self.unit.body, 0);
         let unreachable = body.blocks().filter(|&block| !self.dominators.is_reachable(block));
         for leaf in unreachable.flat_map(|block| body.values(block)).filter(|&value| body[value].op.is_leaf()) {
-            self.types |= 1 << body.ty(leaf) as u32;
+            types |= 1 << body.ty(leaf) as u32;
             self.survey.homeless.extend((body[leaf].op == Op::SlotAddr).then_some(leaf));
         }
+        types
     }
 }
 
