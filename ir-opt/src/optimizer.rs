@@ -7,7 +7,7 @@ use ir_core::{Block, Body, Draft, Module, Op, Rewrite, Sweep, Symbol, Value};
 
 use crate::branches::{Branches, TailCalls};
 use crate::loops::{LoopOptimizer, MAX_GROWN_LOOPS, Scope, Versioner, has_nest};
-use crate::rounds::{AFTER_SSA, Condition, FOR_BRANCHES, FOR_CALLS, FOR_LOOPS, ROUNDS, Round, Work};
+use crate::rounds::{AFTER_SSA, Condition, Conditions, FOR_BRANCHES, FOR_CALLS, FOR_LOOPS, ROUNDS, Round, Work};
 use crate::sccp::Sccp;
 use crate::simplify::{self, Simplifier};
 use crate::slp::Packer;
@@ -78,8 +78,9 @@ impl Optimizer {
         self.loops.reset();
         let mut progress = Progress::default();
         let rounds = if job.passes.intersects(AFTER_SSA) { ROUNDS } else { &ROUNDS[..1] };
+        let mut holding = Conditions::all_of(&[]);
         for (position, round) in rounds.iter().enumerate() {
-            if round.work != Work::Ssa && !self.is_due(job, round, body, progress) {
+            if position > 0 && !(round.may_run(job.passes, holding) && self.is_due(job, round, body)) {
                 continue;
             }
             let later = &rounds[position + 1..];
@@ -132,6 +133,7 @@ impl Optimizer {
                 Work::SinkObjects | Work::Sink | Work::ChooseNans | Work::VersionNests => continue,
                 Work::MergeLatches | Work::SplitPaths | Work::SplitObjects | Work::Pack => continue,
             }
+            holding = self.conditions(job, progress);
             observe(round.name, body);
         }
     }
@@ -148,52 +150,48 @@ impl Optimizer {
         self.loops.remarks.iter().copied().chain(Some(budget).filter(|_| !self.exhausted.is_empty()))
     }
 
-    /// Whether the passes and the shape of the body let a round run. Some conditions take more than that to tell.
+    /// The conditions that hold, or that take more than the latest sweep to rule out.
     #[inline]
-    fn may_run(&self, job: Job<'_>, round: &Round) -> bool {
-        let sightings = self.simplifier.sightings;
-        job.passes.intersects(round.passes)
-            && round.conditions.iter().all(|condition| match condition {
-                Condition::Repeats => job.passes.contains(Passes::REPEAT),
-                Condition::HasLoops | Condition::HasTwins => !self.headers.is_empty(),
-                Condition::HasRecursion => sightings.has_recursion,
-                Condition::HasChecks => sightings.has_guards || sightings.has_dead_ends,
-                Condition::HasAllocations => sightings.has_allocations,
-                Condition::HasBoxedFloats => sightings.has_guards && sightings.has_float_bits,
-                Condition::HasExits => sightings.has_guards || sightings.has_allocations,
-                Condition::HasShortNest | Condition::CountedChanged | Condition::Uncovered => true,
-            })
+    fn conditions(&self, job: Job<'_>, progress: Progress) -> Conditions {
+        let (sightings, has_loops) = (self.simplifier.sightings, !self.headers.is_empty());
+        Condition::Repeats.when(job.passes.contains(Passes::REPEAT))
+            | Condition::HasLoops.when(has_loops)
+            | Condition::HasShortNest.when(has_loops)
+            | Condition::HasTwins.when(has_loops && progress.versioned_loops > 0)
+            | Condition::HasRecursion.when(sightings.has_recursion)
+            | Condition::HasChecks.when(sightings.has_guards || sightings.has_dead_ends)
+            | Condition::HasAllocations.when(sightings.has_allocations)
+            | Condition::HasBoxedFloats.when(sightings.has_guards && sightings.has_float_bits)
+            | Condition::HasExits.when(sightings.has_guards || sightings.has_allocations)
+            | Condition::CountedChanged.when(progress.counted_changed)
+            | Condition::Uncovered.when(progress.has_uncovered)
     }
 
-    #[inline]
-    fn is_due(&mut self, job: Job<'_>, round: &Round, body: &Body, progress: Progress) -> bool {
-        self.may_run(job, round)
-            && !(round.work.is_for_speculation() && self.sweep.saw_extra_entry())
-            && round.conditions.iter().all(|condition| match condition {
-                Condition::CountedChanged => progress.counted_changed,
-                Condition::HasTwins => progress.versioned_loops > 0,
-                Condition::Uncovered => progress.has_uncovered,
-                Condition::HasShortNest => self.loops.has_short_nest(job.module, body, &self.headers),
-                Condition::HasChecks => {
-                    self.simplifier.sightings.has_guards
-                        || job.passes.contains(Passes::REPEAT)
-                        || !self.headers.is_empty() && self.versioner.has_checked_loop(job.module, body, &self.headers)
-                }
-                _ => true,
-            })
+    /// Whether a round that may run has something to work on.
+    fn is_due(&mut self, job: Job<'_>, round: &Round, body: &Body) -> bool {
+        let Optimizer { sweep, simplifier, loops, versioner, headers, .. } = self;
+        let mut has_checks = || {
+            simplifier.sightings.has_guards
+                || job.passes.contains(Passes::REPEAT)
+                || !headers.is_empty() && versioner.has_checked_loop(job.module, body, headers)
+        };
+        !(round.work.is_for_speculation() && sweep.saw_extra_entry())
+            && (!round.conditions.has(Condition::HasShortNest) || loops.has_short_nest(job.module, body, headers))
+            && (!round.conditions.has(Condition::HasChecks) || has_checks())
     }
 
     /// The job for a round. It expands all divisions only if no later round seems to have anything to do.
     #[inline]
     fn for_round<'a>(&mut self, job: Job<'a>, later: &[Round], body: &Body) -> Job<'a> {
-        let is_last = later.iter().all(|round| {
+        let holding = self.conditions(job, Progress { counted_changed: true, ..Progress::default() });
+        let is_last = later.iter().filter(|round| round.may_run(job.passes, holding)).all(|round| {
             let has_division =
                 || body.nodes().iter().any(|node| matches!(node.op, Op::SDiv | Op::SRem | Op::UDiv | Op::URem));
             match round.work {
-                _ if !self.may_run(job, round) => true,
                 // Below -O3 this one seldom runs.
-                Work::Restructure if !round.conditions.is_empty() && !job.passes.contains(Passes::REPEAT) => true,
-                Work::Ssa | Work::Restructure => false,
+                Work::Restructure => {
+                    round.conditions.has(Condition::CountedChanged) && !holding.has(Condition::Repeats)
+                }
                 Work::CountedLoops => has_division() && !self.loops.has_counted(job.module, body, &self.headers),
                 _ => true,
             }

@@ -82,11 +82,11 @@ pub(crate) struct Round {
     pub name: &'static str,
     pub work: Work,
     pub passes: Passes,
-    pub conditions: &'static [Condition],
+    pub conditions: Conditions,
 }
 
-const fn round(name: &'static str, work: Work, passes: Passes, conditions: &'static [Condition]) -> Round {
-    Round { name, work, passes, conditions }
+const fn round(name: &'static str, work: Work, passes: Passes, conditions: &[Condition]) -> Round {
+    Round { name, work, passes, conditions: Conditions::all_of(conditions) }
 }
 
 /// What a round does before its sweep.
@@ -124,6 +124,13 @@ pub(crate) enum Work {
     Pack,
 }
 
+impl Round {
+    #[inline]
+    pub(crate) fn may_run(&self, passes: Passes, holding: Conditions) -> bool {
+        holding.includes(self.conditions) && passes.intersects(self.passes)
+    }
+}
+
 impl Work {
     pub(crate) fn is_for_speculation(self) -> bool {
         !matches!(self, Ssa | Sroa | EarlySroa | Recursion | Restructure | CountedLoops | Pack)
@@ -153,4 +160,45 @@ pub(crate) enum Condition {
     HasExits,
     /// The latest `Speculate` round that ran has left more for another to do, or a path or an object has been split, or one sunk, since.
     Uncovered,
+}
+
+impl Condition {
+    /// A set of only this one, if it holds.
+    #[inline]
+    pub(crate) const fn when(self, holds: bool) -> Conditions {
+        Conditions((holds as u16) << self as u16)
+    }
+}
+
+/// A set of them. Most functions are small, and most rounds are ruled out by one test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Conditions(u16);
+
+impl Conditions {
+    #[inline]
+    pub(crate) const fn all_of(conditions: &[Condition]) -> Conditions {
+        match conditions {
+            [] => Conditions(0),
+            [first, rest @ ..] => Conditions(first.when(true).0 | Conditions::all_of(rest).0),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has(self, condition: Condition) -> bool {
+        self.includes(condition.when(true))
+    }
+
+    #[inline]
+    pub(crate) fn includes(self, others: Conditions) -> bool {
+        others.0 & !self.0 == 0
+    }
+}
+
+impl core::ops::BitOr for Conditions {
+    type Output = Conditions;
+
+    #[inline]
+    fn bitor(self, other: Conditions) -> Conditions {
+        Conditions(self.0 | other.0)
+    }
 }
