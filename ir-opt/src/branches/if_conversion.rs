@@ -5,7 +5,7 @@
 use ir_core::{Block, Body, Destination, Draft, EntityVec, Node, Op, OpClass, Type, Value};
 use smallvec::SmallVec;
 
-use super::is_plain_join;
+use super::{COSTLY, is_plain_join};
 
 /// The most instructions that replace one branch: those of both sides, and the selections.
 const MAX_COST: usize = 7;
@@ -16,6 +16,8 @@ const MAX_BLOCKS: usize = 3 * MAX_BRANCHES + 1;
 pub(super) const SELECT_COST: usize = 2;
 /// A branch that the input calls this lopsided, in percent, is predicted well enough.
 const PREDICTABLE: u32 = 85;
+/// How many operations may lie between a condition and a phi that it is seen to depend on.
+const MAX_DEPTH: u32 = 8;
 
 /// The blocks from a branch up to the first at which all its paths meet. Only the first is entered from outside.
 struct Region {
@@ -78,7 +80,11 @@ impl Region {
         let mut cost = self.cost;
         for phi in draft.body().detached_phis(self.join) {
             self.merged_input(draft, self.blocks[0], phi, &mut |draft, select| {
-                cost += selection_cost(draft.body(), &select);
+                cost += if chains_loads(draft.body(), &select, phi) {
+                    COSTLY
+                } else {
+                    selection_cost(draft.body(), &select)
+                };
                 // It stands for the selection, and is no input of the phi.
                 phi
             });
@@ -165,6 +171,30 @@ pub(super) fn selection_cost(body: &Body, select: &Node) -> usize {
     let condition = &body[select.a()];
     let has_mask = condition.op == Op::FCmp && body.ty(condition.a()) == select.ty;
     if has_mask || fits_a_register(select.ty) { SELECT_COST } else { MAX_COST * MAX_BRANCHES }
+}
+
+/// Whether the selection for `result` keeps or replaces a loop's phi by what is loaded there, as the search for the
+/// position of a maximum does. Each trip would wait for the load of the one before, whereas the branch seldom turns.
+fn chains_loads(body: &Body, select: &Node, result: Value) -> bool {
+    let keeps = |kept: Value, other: Value| {
+        // Widening has perhaps moved the phi, and left a copy in its place.
+        let phi = &body[if body[kept].op == Op::Bitcast { body[kept].a() } else { kept }];
+        phi.op == Op::Phi
+            && body.operands(phi).last() == Some(&result)
+            && depends_on(body, select.a(), kept, true, MAX_DEPTH)
+            && !depends_on(body, other, kept, false, MAX_DEPTH)
+    };
+    keeps(select.b(), select.c()) || keeps(select.c(), select.b())
+}
+
+/// Whether a value is computed from a phi, within `depth` operations, of which one is a load if it `needs_load`.
+fn depends_on(body: &Body, value: Value, phi: Value, needs_load: bool, depth: u32) -> bool {
+    let node = &body[value];
+    if value <= phi || depth == 0 || node.op == Op::Phi {
+        return value == phi && !needs_load;
+    }
+    let needs_load = needs_load && node.op != Op::Load;
+    node.op.arity().is_some() && body.operands(node).iter().any(|&it| depends_on(body, it, phi, needs_load, depth - 1))
 }
 
 fn fits_a_register(ty: Type) -> bool {
