@@ -139,7 +139,7 @@ impl LinearScan {
             let is_used = candidate.weight > if candidate.incoming.is_some() { RARE } else { entries.max(RARE) };
             let has_preserved = candidate.incoming.is_some_and(|reg| self.preserved.contains(reg));
             let has_preserved_room = room.preserved > if is_heavy { 0 } else { need.preserved };
-            candidate.eligible = if calls < RARE && (is_used || candidate.incoming.is_some()) {
+            candidate.eligible = if calls < RARE && (is_used || candidate.incoming.is_some() || candidate.is_param) {
                 file
             } else if lost >= RARE && has_preserved_room && (is_used || has_preserved) {
                 room.preserved -= 1;

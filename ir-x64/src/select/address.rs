@@ -4,6 +4,7 @@ use ir_backend::{Frame, FrameArea, Literal, Memory, MemoryBase};
 use ir_core::{Node, Op, Value};
 
 use super::X64Selector;
+use crate::Features;
 use crate::insn::{NO_INDEX, Rm};
 
 /// The bound on what is added to a symbol in a relocation, so that the sum stays within reach.
@@ -182,7 +183,10 @@ impl X64Selector<'_> {
     #[inline]
     pub(super) fn commuted(&self, node: &Node) -> (Value, Value) {
         let (a, b) = (node.a(), node.b());
-        if self.can_fold_load(a) && node.op.is_commutative() && self.body[b].op != Op::Const && !self.can_fold_load(b) {
+        // A loop keeps a float constant in a register, which three operands leave alone.
+        let is_register =
+            || self.body[b].op != Op::Const || (node.ty.is_float() && self.has(Features::AVX) && self.is_in_loop());
+        if self.can_fold_load(a) && node.op.is_commutative() && is_register() && !self.can_fold_load(b) {
             return (b, a);
         }
         (a, b)
