@@ -18,8 +18,8 @@ pub(super) struct ExitTest {
     pub phi: Value,
     /// What each trip adds to the phi.
     pub step: i64,
-    /// Whether the test sees the phi with the step added.
-    pub tests_next: bool,
+    /// What the test sees added to the phi.
+    pub lead: i64,
     pub tested: Value,
     pub cond: IntCond,
     pub bound: Value,
@@ -33,11 +33,12 @@ impl ExitTest {
         let sides = [(test.left, test.cond, test.right), (test.right, test.cond.swapped(), test.left)];
         sides.into_iter().find_map(|(tested, cond, bound)| {
             let counter = if body[tested].op == Op::Trunc { body[tested].a() } else { tested };
-            let phi = if body[counter].op == Op::Add { body[counter].a() } else { counter };
+            let (phi, lead) = match &body[counter] {
+                sum if sum.op == Op::Add => (sum.a(), sum.ty.signed(body.constant(sum.b())?) as i64),
+                _ => (counter, 0),
+            };
             (body[phi].op == Op::Phi && body.holds(scan.header, phi)).then_some(())?;
-            let (step, next) = (induction::step(body, phi)?, body.operands(&body[phi])[1]);
-            let count = ExitTest { block, way_in, phi, step, tests_next: counter == next, tested, cond, bound };
-            [phi, next].contains(&counter).then_some(count)
+            Some(ExitTest { block, way_in, phi, step: induction::step(body, phi)?, lead, tested, cond, bound })
         })
     }
 
@@ -75,7 +76,8 @@ impl ExitTest {
     pub(super) fn tests(&self, body: &Body, limit: u32) -> Option<u32> {
         let (first, bound) = (body.constant(body.operands(&body[self.phi])[0])?, body.constant(self.bound)?);
         let ty = body.ty(self.bound);
-        let after = |steps: u32| first.wrapping_add((i128::from(self.step) * i128::from(steps)) as u128) & ty.mask();
-        (1..=limit).find(|&test| !compare_ints(self.cond, ty, after(test - u32::from(!self.tests_next)), bound))
+        let ahead = |steps: u32| i128::from(self.lead) + i128::from(self.step) * i128::from(steps);
+        let tested = |test: u32| first.wrapping_add(ahead(test - 1) as u128) & ty.mask();
+        (1..=limit).find(|&test| !compare_ints(self.cond, ty, tested(test), bound))
     }
 }

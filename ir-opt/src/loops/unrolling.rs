@@ -29,7 +29,7 @@ pub(super) struct Unroller {
 /// How many trips a loop makes, if that is a small constant.
 pub(super) fn few_trips(body: &Body, scan: &Scan) -> Option<u32> {
     let count = exit_test(body, scan)?;
-    Some(count.tests(body, MAX_PEELED_TRIPS / 2)? - u32::from(!count.tests_next))
+    Some(count.tests(body, MAX_PEELED_TRIPS / 2)? - u32::from(count.lead == 0))
 }
 
 /// How a loop counts, at its top or at its bottom.
@@ -89,7 +89,7 @@ impl Unroller {
             let mut onward = body.successors(block).iter().filter(|&&to| !is_cold[to] || scan.contains(to));
             block == count.block || onward.nth(1).is_none()
         };
-        if !count.tests_next || !scan.blocks.iter().all(is_straight) || count.tests(body, MAX_PEELED_TRIPS).is_some() {
+        if !scan.blocks.iter().all(is_straight) || count.tests(body, MAX_PEELED_TRIPS).is_some() {
             return false;
         }
         let ty = body.ty(count.bound);
@@ -118,7 +118,11 @@ impl Unroller {
 /// Pushes a test of whether the loop goes on after each of the next `trips` trips, when its phi starts at `counter`.
 fn test_for_room(draft: &mut Draft, count: ExitTest, counter: Value, trips: i64) -> Value {
     let (ty, stride) = (draft.ty(count.bound), count.step * trips);
-    let counter = draft.convert(Op::Trunc, ty, counter);
+    let mut counter = draft.convert(Op::Trunc, ty, counter);
+    if count.lead != count.step {
+        // What a trip before these would have tested.
+        counter = draft.binary_const(Op::Add, counter, count.lead.wrapping_sub(count.step) as u128);
+    }
     if count.cond == IntCond::Ne {
         let (high, low) = if stride > 0 { (count.bound, counter) } else { (counter, count.bound) };
         let distance = draft.binary(Op::Sub, high, low);

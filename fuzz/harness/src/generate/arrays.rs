@@ -45,8 +45,9 @@ impl Function<'_, '_> {
         let (step, cond) = self.pick(&[(1, IntCond::Slt), (1, IntCond::Ne), (1, IntCond::Ule), (!0, IntCond::Sgt)]);
         ends.rotate_left(usize::from(step != 1));
         let (step, tests_first) = (self.out.constant(ty, step), !self.one_in(4));
+        let lead = self.pick(&[0, 0, 0, 1, 3]);
         let counter =
-            Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], tests_first, rounds };
+            Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], lead, tests_first, rounds };
         self.repeat(counter, |f, index| {
             f.trip_statements(&mut Trip { types, arrays, has_branches, is_tame, index, elements: Vec::new() }, 2)
         });

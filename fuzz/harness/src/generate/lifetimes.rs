@@ -61,7 +61,8 @@ impl Function<'_, '_> {
             let rounds = self.most_rounds(&[3, 20]);
             let [start, step] = [0, 1].map(|number| self.out.constant(Type::I32, number));
             let (bound, promise) = (self.maybe_hidden(Type::I32, rounds as u128), NoWrap::SIGNED);
-            let counter = Counter { start, step, promise, cond: IntCond::Slt, bound, tests_first: true, rounds };
+            let counter =
+                Counter { start, step, promise, cond: IntCond::Slt, bound, lead: 0, tests_first: true, rounds };
             self.repeat(counter, |f, _| take_turns(f));
         } else {
             take_turns(self);

@@ -18,6 +18,8 @@ pub(super) struct Counter {
     pub promise: NoWrap,
     pub cond: IntCond,
     pub bound: Value,
+    /// What the test adds to both the counter and the bound, as in `i + 1 < n`.
+    pub lead: u128,
     /// Whether the first test comes before the first round.
     pub tests_first: bool,
     /// The most rounds that there can be.
@@ -40,11 +42,13 @@ impl Function<'_, '_> {
         let start = if self.one_in(3) { anchor.wrapping_sub(distance) } else { anchor } & ty.mask();
         let bound = start.wrapping_add(distance) & ty.mask();
         let tests_first = distance == 0 || !self.one_in(2);
+        let lead = self.pick(&[0, 0, 0, 0, 1, 2, -1, 100i128]) as u128 & ty.mask();
+        let led = |value: u128| value.wrapping_add(lead) & ty.mask();
 
         let values_with = |cond: IntCond| {
             let mut values = vec![start];
             while let last = values[values.len() - 1]
-                && ((values.len() == 1 && !tests_first) || compare_ints(cond, ty, last, bound))
+                && ((values.len() == 1 && !tests_first) || compare_ints(cond, ty, led(last), led(bound)))
             {
                 values.push(last.wrapping_add(step) & ty.mask());
                 if values.len() > most + 2 {
@@ -71,6 +75,7 @@ impl Function<'_, '_> {
             promise: self.pick(&promises),
             cond,
             bound: self.maybe_hidden(ty, bound),
+            lead,
             tests_first,
             rounds: inside.len(),
         };
@@ -121,6 +126,7 @@ impl Function<'_, '_> {
                 promise: NoWrap::empty(),
                 cond,
                 bound,
+                lead: 0,
                 tests_first: true,
                 rounds: max,
             };
@@ -136,6 +142,7 @@ impl Function<'_, '_> {
             promise: self.pick(&[NoWrap::SIGNED, NoWrap::all(), NoWrap::empty()]),
             cond: self.pick(&[IntCond::Slt, IntCond::Ult, IntCond::Ne]),
             bound: count,
+            lead: 0,
             tests_first: true,
             rounds: max,
         };
@@ -169,6 +176,7 @@ impl Function<'_, '_> {
     }
 
     pub(super) fn repeat(&mut self, counter: Counter, round: impl FnOnce(&mut Self, Value)) {
+        let counter = Counter { bound: self.ahead(counter.bound, counter.lead), ..counter };
         let (header, latch, after) = (self.label(), self.label(), self.label());
         let (position, frequency) = (self.carried.len(), self.frequency);
         let is_rotated = !counter.tests_first || self.one_in(3);
@@ -213,7 +221,12 @@ impl Function<'_, '_> {
         }
     }
 
+    fn ahead(&mut self, value: Value, lead: u128) -> Value {
+        if lead == 0 { value } else { self.binary_const(Op::Add, value, lead) }
+    }
+
     fn test_counter(&mut self, counter: Counter, value: Value, inside: Label, after: Label) {
+        let value = self.ahead(value, counter.lead);
         let (mut cond, mut operands) = (counter.cond, [value, counter.bound]);
         if self.one_in(5) {
             (cond, operands) = (cond.swapped(), [counter.bound, value]);
