@@ -52,7 +52,7 @@ impl<'a> Encoder<'a> for X64Encoder<'a> {
     type Branch = Cc;
 
     const JUMP: Cc = Cc::Always;
-    const LOOP_ALIGNMENT: LoopAlignment = LoopAlignment { line: 64, max_line_padding: 31, align: 16, max_padding: 10 };
+    const LOOP_ALIGNMENT: LoopAlignment = LoopAlignment { line: 64, max_line_padding: 47, align: 16, max_padding: 10 };
 
     fn frame(&self) -> &Frame {
         &self.frame.layout

@@ -322,7 +322,9 @@ fn relaxed_branches_reach_their_labels() {
 
 #[test]
 fn a_small_loop_is_kept_within_a_line() {
-    for (before, body, start) in [(40, 22, 40), (40, 23, 64), (63, 10, 64), (64, 30, 64), (30, 40, 30), (58, 100, 64)] {
+    for (before, body, start) in
+        [(40, 22, 40), (40, 23, 64), (63, 10, 64), (64, 30, 64), (30, 40, 64), (16, 56, 16), (58, 100, 64)]
+    {
         let code = assemble(|buffer| {
             let again = buffer.label();
             buffer.put_bytes(&vec![0x50; before]);
