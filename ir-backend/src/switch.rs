@@ -38,8 +38,8 @@ const MIN_TABLE_CASES: usize = 4;
 /// A table has at most this many entries for each case, and `TABLE_SLACK` more.
 const TABLE_ENTRIES_PER_CASE: u64 = 8;
 const TABLE_SLACK: u64 = 32;
-/// How many cases make bit tests worthwhile, for one, two and three targets.
-const MIN_BIT_TEST_CASES: [usize; 3] = [3, 5, 6];
+/// How many ends of cases make bit tests worthwhile, for one, two and three targets. A range has two.
+const MIN_BIT_TEST_ENDS: [usize; 3] = [3, 5, 6];
 /// Up to this many clusters are tried one after the other.
 const MAX_CHAIN: usize = 3;
 /// A case that is at least this likely, in percent, is tested first.
@@ -138,12 +138,13 @@ fn find_clusters(cases: &[Case], word_bits: u64, clusters: &mut Vec<Cluster>) {
         let mut targets = SmallVec::<[u32; 4]>::new();
         let shares_masks = |case: &&Case| {
             let is_known = targets.contains(&case.successor);
-            let fits = case.high - first.low < word_bits && (is_known || targets.len() < MIN_BIT_TEST_CASES.len());
+            let fits = case.high - first.low < word_bits && (is_known || targets.len() < MIN_BIT_TEST_ENDS.len());
             targets.extend((fits && !is_known).then_some(case.successor));
             fits
         };
         let masked = rest.iter().take_while(shares_masks).count();
-        let (kind, len) = if masked >= dense.max(1) && masked >= MIN_BIT_TEST_CASES[targets.len() - 1] {
+        let ends: usize = rest[..masked].iter().map(|case| 1 + usize::from(case.low != case.high)).sum();
+        let (kind, len) = if masked >= dense.max(1) && ends >= MIN_BIT_TEST_ENDS[targets.len() - 1] {
             (Kind::Bits, masked)
         } else if dense >= MIN_TABLE_CASES {
             (Kind::Table, dense)

@@ -12,8 +12,8 @@ use super::if_conversion::speculation_cost;
 use crate::implication::{Comparison, Range};
 
 const MAX_TESTS: usize = 8;
-/// Fewer separate ranges than this are as quickly tested one by one.
-const MIN_SWITCH_CASES: usize = 3;
+/// Fewer tests than this are as quickly made one by one.
+const MIN_SWITCH_TESTS: usize = 3;
 /// The cases of a switch must lie this close together, to be the bits of a word.
 const MAX_SWITCH_SPAN: u64 = 64;
 
@@ -65,9 +65,8 @@ pub(super) fn merge(draft: &mut Draft, head: Block, is_taken: &mut EntityVec<Blo
     let chain = core::iter::successors(Some(first), |test| test.next(body)).take(MAX_TESTS);
     let chain: SmallVec<[Test; MAX_TESTS]> =
         chain.take_while(|it| !is_taken[it.block] && !is_taken[it.exit.0]).collect();
-    let ty = body.ty(first.subject);
     for tests in (2..=chain.len()).rev().map(|len| &chain[..len]) {
-        let Some(terminator) = merged_test(draft, first.subject, ty, &union(tests)) else { continue };
+        let Some(terminator) = merged_test(draft, tests) else { continue };
         let last = tests[tests.len() - 1];
         let [stay, leave] = [1 - last.way_out, last.way_out].map(|way| draft.destination(draft.edge(last.block, way)));
         let merged = draft.end_block_with(terminator, &[stay, leave]);
@@ -90,12 +89,15 @@ fn union(tests: &[Test]) -> Set {
     set
 }
 
-/// A terminator that goes to its second successor if the subject is in the set, unless none is cheap.
-fn merged_test(draft: &mut Draft, subject: Value, ty: Type, set: &Set) -> Option<Node> {
-    let (cond, low, high) = match **set {
+/// A terminator that goes to its second successor if one of the tests leaves, unless none is cheap.
+fn merged_test(draft: &mut Draft, tests: &[Test]) -> Option<Node> {
+    let (subject, set) = (tests[0].subject, union(tests));
+    let (cond, low, high) = match *set {
         [(low, high)] => (IntCond::Ugt, low, high),
-        [(0, below), (above, end)] if u128::from(end) == ty.mask() => (IntCond::Ule, below + 1, above - 1),
-        [(low, _), .., (_, high)] if set.len() >= MIN_SWITCH_CASES && high - low < MAX_SWITCH_SPAN => {
+        [(0, below), (above, end)] if u128::from(end) == draft.ty(subject).mask() => {
+            (IntCond::Ule, below + 1, above - 1)
+        }
+        [(low, _), .., (_, high)] if tests.len() >= MIN_SWITCH_TESTS && high - low < MAX_SWITCH_SPAN => {
             let case = |&(low, high)| Case { low, high, successor: 1, probability: Probability::default() };
             return Some(Node::new(Op::Switch, Type::Void, &[subject]).with_span(draft.cases(set.iter().map(case))));
         }
