@@ -78,6 +78,21 @@ pub(super) fn merge(draft: &mut Draft, head: Block, is_taken: &mut EntityVec<Blo
     }
 }
 
+/// Whether an empty block is a way out of one of two tests that become the test of a range. That saves more than
+/// threading one of them does.
+pub(super) fn leaves_range_test(body: &Body, empty: Block) -> bool {
+    let only_predecessor = |block| if let &[before] = body.predecessors(block) { Some(before) } else { None };
+    let is_in_pair = |first: Test| {
+        first.next(body).is_some_and(|second| {
+            let pair = [first, second];
+            pair.iter().any(|test| body.successors(test.block)[test.way_out] == empty)
+                && single_range(&union(&pair), body.ty(first.subject)).is_some()
+        })
+    };
+    let mut heads = core::iter::successors(only_predecessor(empty), |&block| only_predecessor(block)).take(2);
+    heads.any(|head| (0..2).filter_map(|way_out| Test::at(body, head, way_out)).any(is_in_pair))
+}
+
 fn union(tests: &[Test]) -> Set {
     let mut set: Set = tests.iter().flat_map(|test| test.range.unwrapped()).collect();
     set.sort_unstable();
@@ -89,19 +104,22 @@ fn union(tests: &[Test]) -> Set {
     set
 }
 
+/// The ends of a range, and how an integer's distance from the first compares with theirs if it is not in the set.
+fn single_range(set: &Set, ty: Type) -> Option<(IntCond, u64, u64)> {
+    match **set {
+        [(low, high)] => Some((IntCond::Ugt, low, high)),
+        [(0, below), (above, end)] if u128::from(end) == ty.mask() => Some((IntCond::Ule, below + 1, above - 1)),
+        _ => None,
+    }
+}
+
 /// A terminator that goes to its second successor if one of the tests leaves, unless none is cheap.
 fn merged_test(draft: &mut Draft, tests: &[Test]) -> Option<Node> {
     let (subject, set) = (tests[0].subject, union(tests));
-    let (cond, low, high) = match *set {
-        [(low, high)] => (IntCond::Ugt, low, high),
-        [(0, below), (above, end)] if u128::from(end) == draft.ty(subject).mask() => {
-            (IntCond::Ule, below + 1, above - 1)
-        }
-        [(low, _), .., (_, high)] if tests.len() >= MIN_SWITCH_TESTS && high - low < MAX_SWITCH_SPAN => {
-            let case = |&(low, high)| Case { low, high, successor: 1, probability: Probability::default() };
-            return Some(Node::new(Op::Switch, Type::Void, &[subject]).with_span(draft.cases(set.iter().map(case))));
-        }
-        _ => return None,
+    let Some((cond, low, high)) = single_range(&set, draft.ty(subject)) else {
+        (tests.len() >= MIN_SWITCH_TESTS && set.last()?.1 - set[0].0 < MAX_SWITCH_SPAN).then_some(())?;
+        let case = |&(low, high)| Case { low, high, successor: 1, probability: Probability::default() };
+        return Some(Node::new(Op::Switch, Type::Void, &[subject]).with_span(draft.cases(set.iter().map(case))));
     };
     let distance = draft.binary_const(Op::Sub, subject, low.into());
     Some(Node::new(Op::Branch, Type::Void, &[draft.icmp_const(cond, distance, (high - low).into())]))

@@ -7,6 +7,7 @@
 use ir_core::eval::{Outcome, eval};
 use ir_core::{Block, Body, Destination, Draft, EntityVec, IntCond, Linkage, Module, Op, Type, Value};
 
+use super::test_merging::leaves_range_test;
 use super::{duplication_cost, is_plain_join};
 use crate::implication::{Comparison, decides};
 
@@ -63,7 +64,7 @@ impl Threader<'_> {
             let path = &[Step { block, position, result: join.selector }];
             let way = input
                 .and_then(|input| self.way_for(join, input, path))
-                .or_else(|| way_after(body, join, from, position));
+                .or_else(|| way_after(body, join, from, position).filter(|_| !leaves_range_test(body, from)));
             let copy = match (way, input) {
                 (Some(way @ 0..2), _) => *copies[way].get_or_insert_with(|| self.copy_going(block, way)),
                 (Some(way), _) => self.copy_going(block, way),
