@@ -51,10 +51,7 @@ fn merge_diamond(draft: &mut Draft, [head, yes, no, join]: [Block; 4]) -> bool {
     let body = draft.body();
     let branch = &body[body.terminator(head)];
     let only_jumps = |side| body[body.terminator(side)].op == Op::Jump && body.label(side).is_none();
-    if branch.op != Op::Branch
-        || is_predictable(branch)
-        || !(only_jumps(yes) && only_jumps(no) && is_plain_join(body, join))
-    {
+    if is_predictable(branch) || !(only_jumps(yes) && only_jumps(no) && is_plain_join(body, join)) {
         return false;
     }
 

@@ -35,8 +35,7 @@ struct Region {
 pub(super) fn convert(draft: &mut Draft, head: Block, is_taken: &mut EntityVec<Block, bool>) -> bool {
     let body = draft.body();
     let is_cheap = |&side: &Block| speculation_cost(body, side).is_some();
-    if body[body.terminator(head)].op == Op::Branch
-        && body.successors(head).iter().all(is_cheap)
+    if body.successors(head).iter().all(is_cheap)
         && let Some(region) = Region::find(body, head)
         && region.blocks.iter().chain([&region.join]).all(|&block| !is_taken[block])
         && region.pays(draft)

@@ -3,6 +3,7 @@
 mod access_merging;
 mod if_conversion;
 mod load_pre;
+mod switch_conversion;
 mod tail_calls;
 mod test_merging;
 mod threading;
@@ -33,7 +34,13 @@ impl Branches {
         }
         for block in draft.body().blocks().filter(|_| passes.contains(Passes::IF_CONVERSION)) {
             let is_taken = &mut self.is_taken;
-            _ = if_conversion::convert(draft, block, is_taken) || access_merging::merge(draft, block, is_taken);
+            match draft.body()[draft.body().terminator(block)].op {
+                Op::Branch => {
+                    _ = if_conversion::convert(draft, block, is_taken) || access_merging::merge(draft, block, is_taken);
+                }
+                Op::Switch => _ = switch_conversion::convert(draft, block, module.pointer(), is_taken),
+                _ => {}
+            }
         }
         for block in draft.body().blocks().filter(|_| passes.contains(Passes::MERGING)) {
             test_merging::merge(draft, block, &mut self.is_taken);

@@ -135,10 +135,20 @@ impl Function<'_, '_> {
         }
         self.dispatch(&targets);
         self.exits.push(after);
+        let picked: Vec<usize> = (0..self.pick(&[0, 0, 0, 1, 1, 2])).map(|_| self.free_position()).collect();
+        let (base, spread) = (self.pick(&[0, 0, 100, -3i128]) as u128, self.pick(&[2, 16, 256, 1 << 20]));
         for (position, &arm) in arms.iter().enumerate() {
             self.start(arm);
-            self.arm();
-            let falls_through = self.one_in(4);
+            // Arms that only pick constants become a table.
+            if picked.is_empty() || self.one_in(12) {
+                self.arm();
+            }
+            for &carried in &picked {
+                let (ty, bits) = (self.type_of(self.carried[carried]), base.wrapping_add(self.below(spread) as u128));
+                self.carried[carried] =
+                    if ty.is_int() { self.out.constant(ty, bits & ty.mask()) } else { self.some_constant(ty) };
+            }
+            let falls_through = picked.is_empty() && self.one_in(4);
             self.jump(arms.get(position + 1).copied().filter(|_| falls_through).unwrap_or(after));
         }
         self.exits.pop();
