@@ -9,7 +9,7 @@ use super::{add_data, data};
 
 const MAX_TRIPS: usize = 150;
 /// The most bytes from the element of one trip to that of the next.
-const MAX_STRIDE: usize = 24;
+const MAX_STRIDE: usize = 32;
 /// Room for the longest array, and for the offsets of its accesses.
 const ARRAY_BYTES: usize = MAX_STRIDE * MAX_TRIPS + 128;
 pub(super) const ELEMENTS: [Type; 6] = [Type::I32, Type::I8, Type::I16, Type::I64, Type::F32, Type::F64];
@@ -73,6 +73,8 @@ impl Function<'_, '_> {
                 self.trip_branch(trip, depth - 1);
             } else if self.one_in(3) {
                 self.reduce(trip);
+            } else if self.one_in(5) {
+                self.store_channels(trip);
             } else {
                 self.store_element(trip);
             }
@@ -98,10 +100,27 @@ impl Function<'_, '_> {
         let (ty, depth) = (self.pick(&trip.types), self.below(4));
         let value = self.lane_value(trip, ty, depth);
         let (value, (address, offset)) = (self.with_known_bits(value), self.element_place(trip, ty));
-        // Stores of any classes may overlap, and the loads are in the root class.
-        let [first, second] = self.program.shared.classes;
-        let flags = MemFlags::default().in_class(self.pick(&[AliasClass::ANY, first, second]));
+        let flags = self.store_flags();
         self.push(Node::store(address, offset, value, flags));
+    }
+
+    /// Stores of any classes may overlap, and the loads are in the root class.
+    fn store_flags(&mut self) -> MemFlags {
+        let [first, second] = self.program.shared.classes;
+        MemFlags::default().in_class(self.pick(&[AliasClass::ANY, first, second]))
+    }
+
+    /// Stores to neighbouring elements, in any order, which mostly fill the step of a trip.
+    fn store_channels(&mut self, trip: &mut Trip) {
+        let (ty, (array, _), flags) = (self.pick(&trip.types), self.pick(&trip.arrays), self.store_flags());
+        let (channels, sign) = (self.pick(&[2, 2, 4, 4, 3]), self.pick(&[1, 1, 1, -1]));
+        let (address, first) = (self.element_address(trip, array, channels * sign, ty), self.below(4) as isize);
+        for channel in 0..channels - isize::from(self.one_in(10)) {
+            let depth = self.below(3);
+            let value = self.lane_value(trip, ty, depth);
+            let (value, offset) = (self.with_known_bits(value), (first + channel) % channels * ty.bytes() as isize);
+            self.push(Node::store(address, offset as i32, value, flags));
+        }
     }
 
     /// Combines a carried integer with a term, perhaps only under a condition.
@@ -127,18 +146,21 @@ impl Function<'_, '_> {
     fn element_place(&mut self, trip: &mut Trip, ty: Type) -> (Value, i32) {
         let ((array, step), size) = (self.pick(&trip.arrays), ty.bytes() as i32);
         let known = trip.elements.iter().find(|&&(other, element, _)| (other, element) == (array, ty));
-        let address = known.map(|&(.., address)| address).unwrap_or_else(|| {
-            let index = self.resize(Op::Sext, Type::POINTER, trip.index);
-            let stride = (step.unsigned_abs() * size as usize).min(MAX_STRIDE) as i128 * step.signum() as i128;
-            let offset = self.binary_const(Op::Mul, index, stride as u128);
-            let array = self.binary_const(Op::Add, array, (-stride).max(0) as u128 * MAX_TRIPS as u128);
-            self.binary(Op::Add, array, offset)
-        });
+        let address =
+            known.map(|&(.., address)| address).unwrap_or_else(|| self.element_address(trip, array, step, ty));
         trip.elements.push((array, ty, address));
         if trip.is_tame && !self.one_in(8) {
             return (address, 0);
         }
         (address, self.pick(&[0, 0, 0, 0, size, -size, 2 * size, 32, -32, 1]))
+    }
+
+    fn element_address(&mut self, trip: &Trip, array: Value, step: isize, ty: Type) -> Value {
+        let index = self.resize(Op::Sext, Type::POINTER, trip.index);
+        let stride = (step.unsigned_abs() * ty.bytes() as usize).min(MAX_STRIDE) as i128 * step.signum() as i128;
+        let offset = self.binary_const(Op::Mul, index, stride as u128);
+        let array = self.binary_const(Op::Add, array, (-stride).max(0) as u128 * MAX_TRIPS as u128);
+        self.binary(Op::Add, array, offset)
     }
 
     fn lane_value(&mut self, trip: &mut Trip, ty: Type, depth: usize) -> Value {

@@ -1,12 +1,14 @@
 //! How the elements that an access touches in several trips get into lanes, or out of them.
 
-use ir_core::{Body, Op, Pattern, Type, Value, VectorOp};
+use ir_core::{Body, Draft, Node, Op, Pattern, Type, Value, Vector, VectorOp};
 use smallvec::SmallVec;
 
+use super::interleaving;
 use super::trip::Trip;
 use crate::Expansions;
 use crate::alias::Location;
 use crate::lanewise::{self, EXPANSION_COST, MAX_OFFSET, Row};
+use crate::loops::induction::InductionVariables;
 
 /// The most bytes from one element to the next, and the most elements for a load by shuffles.
 const MAX_STRIDE: u64 = 1 << 16;
@@ -14,7 +16,7 @@ const MAX_SHUFFLED_STRIDE: u64 = 4;
 /// What it takes to store one lane.
 const EXTRACTION_COST: u32 = 3;
 /// The bytes of the vectors that are shuffled. Wider shuffles are slow.
-const CHUNK: i64 = 16;
+pub(super) const CHUNK: i64 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Method {
@@ -25,6 +27,8 @@ pub(super) enum Method {
     Masked,
     /// A load takes all bytes from the first element to the last, and shuffles pick the elements.
     Shuffled,
+    /// A store is [interleaved](super::interleaving) with its neighbours.
+    Interleaved,
     /// Each lane has an access of its own.
     ByLane,
 }
@@ -42,7 +46,14 @@ pub(super) type Step = (i32, Pattern);
 
 impl Elements {
     /// The best method for an access of a trip, and the instructions that it takes.
-    pub(super) fn choose(self, body: &Body, trip: Trip, value: Value, target: Expansions<'_>) -> Option<(Method, u32)> {
+    pub(super) fn choose(
+        self,
+        body: &Body,
+        trip: Trip,
+        induction: &InductionVariables,
+        value: Value,
+        target: Expansions<'_>,
+    ) -> Option<(Method, u32)> {
         let (access, size, distance) = (&body[value], u64::from(self.row.lane.bytes()), self.stride.unsigned_abs());
         let is_apart = (size..=MAX_STRIDE).contains(&distance) && self.row.lane != Type::Bool;
         (is_apart && access.offset().unsigned_abs() < MAX_OFFSET).then_some(())?;
@@ -55,7 +66,10 @@ impl Elements {
         } else if is_whole {
             return Some((Method::Whole, 1));
         } else if access.op == Op::Store {
-            // Straight-line vectorizing does better with a row of stores.
+            if let Some(stores) = interleaving::stores_with(body, trip, induction, value, self) {
+                return Some((Method::Interleaved, interleaving::cost(self.row, stores.len(), target)?));
+            }
+            // Straight-line vectorizing does better with any other row of stores.
             return (!has_neighbour(body, trip, value)).then_some((Method::ByLane, EXTRACTION_COST * self.row.len));
         }
         let mut insertion =
@@ -104,6 +118,13 @@ impl Elements {
         };
         Some(starts.enumerate().map(step).collect())
     }
+}
+
+/// Pushes a shuffle of two vectors.
+pub(super) fn shuffle(draft: &mut Draft, a: Value, b: Value, pattern: Pattern) -> Value {
+    let ty = draft.body().ty(a);
+    let indices = draft.vector_constant(ty.as_int(), Vector::from_fn(ty, |lane| pattern[lane].into()));
+    draft.push(Node::new(Op::Shuffle, ty, &[a, b, indices]))
 }
 
 /// Whether every trip accesses the bytes of a load, which can then be made on those that skip it.

@@ -2,7 +2,8 @@
 
 use ir_core::{Block, Draft, EntityVec, NoWrap, Node, NodeWriter, Op, Pattern, Type, Typing, Value, Vector};
 
-use super::accesses::{Elements, Method};
+use super::accesses::{CHUNK, Elements, Method, shuffle};
+use super::interleaving;
 use super::plan::Plan;
 use crate::lanewise::converts;
 use crate::loops::induction::InductionVariables;
@@ -190,9 +191,7 @@ impl Lanes<'_> {
                     let (ty, steps) = (ty.with_bits(128), elements.steps(half).expect("the plan has checked it"));
                     let step = |picked: Option<Value>, (start, pattern): (i32, Pattern)| {
                         let chunk = self.draft.push(Node::load(ty, address, offset + start, flags));
-                        let indices = Vector::from_fn(ty, |lane| pattern[lane].into());
-                        let indices = self.draft.vector_constant(ty.as_int(), indices);
-                        Some(self.draft.push(Node::new(Op::Shuffle, ty, &[picked.unwrap_or(chunk), chunk, indices])))
+                        Some(shuffle(self.draft, picked.unwrap_or(chunk), chunk, pattern))
                     };
                     steps.into_iter().fold(None, step).expect("there is a step")
                 };
@@ -200,6 +199,7 @@ impl Lanes<'_> {
                 let Some(high) = (elements.halves() == 2).then(|| half(1)) else { return low };
                 self.push(Op::Concat, load.ty, &[low, high])
             }
+            Method::Interleaved => unreachable!("only stores are"),
             Method::ByLane => (0..self.plan.lanes as usize).fold(self.draft.constant(ty, 0), |vector, lane| {
                 let scalar = Node::load(load.ty, address, offset + lane as i32 * elements.stride as i32, flags);
                 let scalar = self.draft.push(scalar);
@@ -220,10 +220,29 @@ impl Lanes<'_> {
                 let [address, mask] = self.masked_place(value, &store);
                 self.draft.push(Node::new(Op::MaskedStore, Type::Void, &[address, vector, mask]))
             }
+            Method::Interleaved => {
+                self.vectors[value] = vector;
+                self.store_interleaved(value, elements);
+                vector
+            }
             Method::Shuffled | Method::ByLane => (0..self.plan.lanes as usize).fold(vector, |_, lane| {
                 let scalar = self.draft.push(Node::new(Op::ExtractLane, elements.row.lane, &[vector]).with_lane(lane));
                 self.draft.push(Node::store(address, offset + lane as i32 * elements.stride as i32, scalar, flags))
             }),
+        }
+    }
+
+    /// Writes all the stores that are interleaved with one, if that is the last in the trip.
+    fn store_interleaved(&mut self, value: Value, elements: Elements) {
+        let stores = interleaving::stores_with(self.draft.body(), self.plan.trip, self.induction, value, elements);
+        let stores = stores.expect("the plan has checked it");
+        if stores.iter().all(|&store| store <= value) {
+            let lowest = self.draft.body()[stores[0]];
+            let (_, address, offset) = self.place(&lowest);
+            let vectors: interleaving::Chunks = stores.iter().map(|&store| self.vectors[store]).collect();
+            for (chunk, number) in interleaving::interleave(self.draft, elements.row, &vectors).into_iter().zip(0..) {
+                self.draft.push(Node::store(address, offset + number * CHUNK as i32, chunk, lowest.mem_flags()));
+            }
         }
     }
 }

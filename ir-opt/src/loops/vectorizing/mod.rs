@@ -8,6 +8,7 @@
 //! Vector Form", 1987.
 
 mod accesses;
+mod interleaving;
 mod lanes;
 mod overlap;
 mod plan;

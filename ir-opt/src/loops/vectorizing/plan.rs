@@ -213,7 +213,7 @@ impl Plan {
         let node = &body[value];
         match node.op {
             Op::Load | Op::Store => {
-                let choice = self.elements(body, induction, node).choose(body, self.trip, value, target);
+                let choice = self.elements(body, induction, node).choose(body, self.trip, induction, value, target);
                 let (method, cost) = choice.ok_or(
                     "an access stands still, needs a mask that the target lacks, or is one of a row of stores",
                 )?;
