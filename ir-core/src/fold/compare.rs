@@ -70,6 +70,10 @@ impl Emitter {
                 let low_bits = self.binary_const(Op::And, left.a(), divisor - 1);
                 self.icmp_const(cond, low_bits, 0)
             }
+            (Eq | Ne, Op::SRem | Op::URem) if c == 0 && ty.bits() <= 64 => {
+                let is_multiple = self.is_multiple(&left)?;
+                self.negated_if(cond == Ne, is_multiple)
+            }
             // (p ? c1 : c2) < c  =>  p ? c1 < c : c2 < c
             (_, Op::Select)
                 if let (Some(a), Some(b)) = (self.body.constant(left.b()), self.body.constant(left.c())) =>
@@ -79,6 +83,25 @@ impl Emitter {
             }
             _ => return None,
         })
+    }
+
+    /// Whether a remainder by a constant is 0, without dividing: the inverse of the divisor's odd part maps just the
+    /// multiples to their quotients. Granlund and Montgomery, "Division by Invariant Integers using Multiplication", 9.
+    fn is_multiple(&mut self, remainder: &Node) -> Option<Value> {
+        let (ty, is_signed, divisor) = (remainder.ty, remainder.op == Op::SRem, self.right_constant(remainder)?);
+        let divisor = if is_signed { ty.signed(divisor).unsigned_abs() } else { divisor };
+        (divisor.count_ones() > 1).then_some(())?;
+        let twos = divisor.trailing_zeros();
+        let odd = divisor >> twos;
+        // Each of Newton's steps doubles the bits that are right, of which there are three at first.
+        let inverse = (0..5).fold(odd, |it, _| it.wrapping_mul(2u128.wrapping_sub(odd.wrapping_mul(it))));
+        // Signed quotients are moved up to start at 0.
+        let most = if is_signed { ty.mask() / 2 / divisor } else { ty.mask() / divisor };
+        let bias = if is_signed { most } else { 0 };
+        let product = self.binary_const(Op::Mul, remainder.a(), inverse);
+        let biased = self.binary_const(Op::Add, product, bias << twos);
+        let quotient = self.binary_const(Op::Rotr, biased, twos.into());
+        Some(self.icmp_const(IntCond::Ule, quotient, most + bias))
     }
 
     pub(super) fn simplify_select(&mut self, node: &Node) -> Option<Value> {

@@ -13,7 +13,7 @@ use ir_core::{Body, Emitter, EntityRef, IntCond, NoWrap, Node, Op, OpClass, SigR
 /// The types that take part. `I16` only comes of extending.
 const TYPES: [Type; 3] = [Type::I8, Type::Bool, Type::I16];
 /// The constants that are tried in expressions of two levels.
-const BOUNDARIES: [u64; 12] = [1, 0, 2, 3, 7, 8, 0x0f, 0x7f, 0x80, 0x81, 0xfe, 0xff];
+const BOUNDARIES: [u64; 13] = [1, 0, 2, 3, 7, 8, 12, 0x0f, 0x7f, 0x80, 0x81, 0xfe, 0xff];
 
 /// What was checked.
 #[derive(Debug, Default)]

@@ -88,12 +88,13 @@ impl Function<'_, '_> {
                 5 => f.inline_code(),
                 6 => {
                     let table_offset = (cfg!(windows) || f.one_in(2)).then_some(16);
-                    let node = f.pick(&[
+                    for node in [
                         Node::new(Op::FrameAddr, Type::POINTER, &[]),
                         Node::thread_word(Type::POINTER, table_offset, 8),
-                    ]);
-                    let word = f.push(node);
-                    f.observe(word);
+                    ] {
+                        let word = f.push(node);
+                        f.observe(word);
+                    }
                 }
                 7 => {
                     let handler = f.exit_address();

@@ -140,7 +140,7 @@ impl Function<'_, '_> {
         for (position, &arm) in arms.iter().enumerate() {
             self.start(arm);
             // Arms that only pick constants become a table.
-            if picked.is_empty() || self.one_in(12) {
+            if picked.is_empty() || self.one_in(if position == 0 { 3 } else { 12 }) {
                 self.arm();
             }
             for &carried in &picked {

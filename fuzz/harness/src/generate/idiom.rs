@@ -98,6 +98,9 @@ const INTEGERS: &[&[Step]] = &[
 
 #[rustfmt::skip]
 const TESTS: &[&[Step]] = &[
+    &[X, Number(-6), Apply(SRem), Number(0), Equal],
+    &[X, Number(3), Apply(SRem), Number(0), Equal],
+    &[X, Number(10), Apply(URem), Number(0), Equal],
     &[X, Y, Apply(And), Number(0), Compare],
     &[X, C, Apply(And), Number(0), Equal],
     &[X, C, Apply(And), C, Equal],
