@@ -131,9 +131,11 @@ impl LoopOptimizer {
         self.scan.reset(draft.body(), false);
         self.vectorizer.reset();
         self.coldness.forget();
+        let mut is_complete = true;
         for (position, &header) in headers.iter().enumerate() {
             if self.grown_loops == MAX_GROWN_LOOPS {
-                return false;
+                is_complete = false;
+                break;
             } else if has_inner_loop(draft.body(), headers, position) {
                 continue;
             }
@@ -144,7 +146,8 @@ impl LoopOptimizer {
                 self.remarks.push(Remark { subject: Missed::Vectorizing(position + 1), location, reason });
             }
         }
-        true
+        self.vectorizer.finish(draft);
+        is_complete
     }
 
     /// The error says why the loop is neither gone nor vectorized.

@@ -12,13 +12,17 @@ mod interleaving;
 mod lanes;
 mod overlap;
 mod plan;
+mod results;
 mod stages;
 mod trip;
+
+use alloc::vec::Vec;
 
 use ir_core::{Body, Draft, EntityVec, Module, Op, Value, Vector};
 
 use self::overlap::Overlaps;
 use self::plan::Plan;
+use self::results::LoopResult;
 use self::stages::Stages;
 use self::trip::Trip;
 use super::induction::InductionVariables;
@@ -45,11 +49,17 @@ pub(super) struct Vectorizer {
     vectors: EntityVec<Value, Value>,
     /// How many operands name each value. Empty until a loop needs it.
     uses: EntityVec<Value, u32>,
+    results: Vec<LoopResult>,
 }
 
 impl Vectorizer {
     pub(super) fn reset(&mut self) {
         self.uses.reset(0, 0);
+    }
+
+    /// Ends the changes to a draft.
+    pub(super) fn finish(&mut self, draft: &mut Draft) {
+        results::hand_over(draft, &mut self.results);
     }
 
     /// Whether a loop that could be peeled is better vectorized. Its peeled trips can be packed into vectors too, but
@@ -80,9 +90,9 @@ impl Vectorizer {
     ) -> Result<(), Reason> {
         let (count, can_skip_loop) = self.prepare(job, draft.body(), scan, induction)?;
         let unrolls = job.passes.contains(Passes::UNROLLING) && count.tests(draft.body(), MAX_LANES).is_none();
-        let Vectorizer { plan, overlaps, vectors, .. } = self;
+        let Vectorizer { plan, overlaps, vectors, results, .. } = self;
         let stages = Stages::new(draft, scan, induction, plan, job.module.pointer());
-        stages.write(count, overlaps, vectors, can_skip_loop, unrolls);
+        stages.write(count, overlaps, vectors, can_skip_loop.then_some(results), unrolls);
         Ok(())
     }
 
@@ -115,12 +125,13 @@ impl Vectorizer {
         Ok((count, !self.is_used_outside(body, trip)))
     }
 
-    /// Whether a value of the trip is used after the loop.
+    /// Whether a value of the trip is used after the loop, other than its [`results`].
     fn is_used_outside(&mut self, body: &Body, trip: Trip) -> bool {
         if self.uses.as_slice().is_empty() {
             body.count_operands(&mut self.uses);
         }
-        let is_own = |&value: &Value| trip.holds(body, value) && !body[value].op.is_leaf();
+        let is_result = |value| body.phis(trip.header).any(|phi| trip.result(body, phi) == Some(value));
+        let is_own = |&value: &Value| trip.holds(body, value) && !body[value].op.is_leaf() && !is_result(value);
         let users = trip.values(body).chain([body.terminator(trip.last)]);
         let inside = users.flat_map(|user| body.operands(&body[user])).copied().filter(is_own).count();
         trip.values(body).filter(is_own).map(|value| self.uses[value] as usize).sum::<usize>() > inside

@@ -3,6 +3,8 @@
 //! Once the tests are passed, a *stage* makes a vector of trips in each round. With unrolling, one that makes several
 //! comes before it. Each goes on while that many trips are left. All state is in variables, for which the sweep then makes the phis.
 
+use alloc::vec::Vec;
+
 use ir_core::{
     Block, Destination, Draft, Edge, EntityVec, IntCond, Node, NodeWriter, Op, Probability, Type, Value, Vector,
 };
@@ -12,6 +14,7 @@ use super::lanes::Lanes;
 use super::overlap::MAX_TESTS;
 use super::overlap::Overlaps;
 use super::plan::{Plan, Reduction};
+use super::results::LoopResult;
 use crate::loops::induction::{self, InductionVariables};
 use crate::loops::scan::Scan;
 use crate::loops::trip_count::ExitTest;
@@ -50,18 +53,19 @@ impl<'a> Stages<'a> {
         Stages { draft, scan, induction, plan, word, variables: SmallVec::new(), partials: SmallVec::new(), open }
     }
 
-    /// Unless it `can_skip_loop`, at least one trip is left to the loop, whose values are then needed after it.
+    /// With a list for its `results` the loop may be skipped. Without, it makes at least one trip, whose values are
+    /// needed after it.
     pub(super) fn write(
         mut self,
         count: ExitTest,
         overlaps: &Overlaps,
         vectors: &mut EntityVec<Value, Value>,
-        can_skip_loop: bool,
+        results: Option<&mut Vec<LoopResult>>,
         unrolls: bool,
     ) {
         vectors.grow(self.draft.body().node_span(self.plan.trip.last).range().end, Value::NONE);
         let left = self.draft.variable(self.word, self.word);
-        let trips = self.start(count, can_skip_loop);
+        let trips = self.start(count, results.is_some());
         self.draft.assign(left, trips);
         let has_room = self.has_room(trips, 1);
         let mut refusals = Edges::from_slice(&[self.branch(has_room).1]);
@@ -77,10 +81,9 @@ impl<'a> Stages<'a> {
             self.stage(left, count, vectors);
         }
         self.finish_reductions(most.unwrap_or(1));
-        if can_skip_loop {
-            self.leave_if_done(count);
-        } else {
-            self.jump();
+        match results {
+            Some(results) => self.leave_if_done(count, results),
+            None => self.jump(),
         }
         self.open.extend(refusals);
         for phi in self.draft.body().detached_phis(self.scan.header) {
@@ -213,11 +216,20 @@ impl<'a> Stages<'a> {
     }
 
     /// Makes the loop's own test for the last trip that the stages have made.
-    fn leave_if_done(&mut self, count: ExitTest) {
+    fn leave_if_done(&mut self, count: ExitTest, results: &mut Vec<LoopResult>) {
         self.copy_trip(-1);
         let [tested, bound] = [count.tested, count.bound].map(|it| self.induction.copy_of(self.draft.body(), it));
         let goes_on = self.draft.icmp(count.cond, tested, bound);
         let (_, done) = self.branch(goes_on);
-        self.draft.redirect(done, self.draft.destination(self.draft.edge(count.block, 1 - count.way_in)));
+        let (trip, exit) = (self.plan.trip, self.draft.edge(count.block, 1 - count.way_in));
+        for phi in self.draft.body().detached_phis(self.scan.header) {
+            let body = self.draft.body();
+            let Some(value) = trip.result(body, phi) else { continue };
+            let nodes = body.node_span(trip.header).range().start..body.node_span(trip.last).range().end;
+            let merged = self.draft.read(self.variable(phi), body.ty(phi));
+            results.push(LoopResult { value, nodes, exit, variable: self.variable(phi), merged });
+        }
+        let meeting = Destination { block: self.draft.end_block(self.draft.destination(exit)), position: 0 };
+        [done, exit].into_iter().for_each(|edge| self.draft.redirect(edge, meeting));
     }
 }

@@ -70,6 +70,11 @@ impl Trip {
         body[value].op == Op::Phi && body.holds(self.header, value)
     }
 
+    /// What a phi of the header gets for the next trip, if this one computes that.
+    pub(super) fn result(self, body: &Body, phi: Value) -> Option<Value> {
+        Some(body.operands(&body[phi])[1]).filter(|&next| self.holds(body, next))
+    }
+
     pub(super) fn is_conditional(self, block: Block) -> bool {
         self.conditional >> (block.index() - self.header.index()) & 1 != 0
     }
