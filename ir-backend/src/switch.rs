@@ -34,7 +34,7 @@ pub enum SwitchStep {
     Table(Label),
 }
 
-const MIN_TABLE_CASES: usize = 4;
+const MIN_TABLE_CASES: usize = 5;
 /// A table has at most this many entries for each case, and `TABLE_SLACK` more.
 const TABLE_ENTRIES_PER_CASE: u64 = 8;
 const TABLE_SLACK: u64 = 32;

@@ -119,8 +119,9 @@ impl LinearScan {
         let survivor = self.regs.holder(from);
         let ty = self.tables.values[survivor].ty;
         let copy = |to| EditKind::Move { ty, from: Location::Reg(from), to: Location::Reg(to) };
-        // If the result belongs in this register, it is the old value that moves.
+        // If the result belongs in this register, it is the old value that moves, unless a loop would move it back.
         if self.wish(def) == Some(from)
+            && self.tables.values[survivor].def >= self.loop_start
             && let Some(to) = self.free_reg(survivor, self.range_flags_of(survivor) - RangeFlags::DIES, read)
         {
             self.emit(copy(to));
