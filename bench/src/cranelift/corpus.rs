@@ -81,7 +81,10 @@ fn run_times(
     functions: &[(Symbol, Translation)],
     rounds: usize,
 ) -> Result<Vec<f64>> {
-    let ours = compiler(Level::O2).compile_module(module)?;
+    // One by one, so that a function that asks to be always inlined is there for Cranelift's code to call.
+    let (mut compiler, plan) = (compiler(Level::O2), Plan::default());
+    let compile = |(symbol, _)| Ok((symbol, compiler.compile(module, &plan, symbol)?));
+    let ours: Vec<(Symbol, Artifact)> = module.functions().map(compile).collect::<Result<_>>()?;
     let mut theirs = ours.clone();
     for (symbol, translation) in functions {
         let position = theirs.partition_point(|(other, _)| other < symbol);
