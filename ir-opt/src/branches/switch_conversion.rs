@@ -2,8 +2,6 @@
 //!
 //! The table is packed into a few words, so it takes no memory and no load. Linear: it has a bounded size.
 
-use alloc::vec::Vec;
-
 use ir_core::{Block, Body, Destination, Draft, EntityVec, IntCond, Node, NodeWriter, Op, Type, Value};
 use smallvec::SmallVec;
 
@@ -11,7 +9,7 @@ use super::is_plain_join;
 
 /// How many words the tables of one switch may have together. Each after the first costs a selection.
 const MAX_WORDS: usize = 4;
-const MAX_ENTRIES: u64 = 64 * MAX_WORDS as u64;
+const MAX_ENTRIES: usize = 64 * MAX_WORDS;
 
 /// The constants that a phi gets, each as a field that holds its distance from `base`.
 struct Table {
@@ -28,7 +26,7 @@ pub(super) fn convert(draft: &mut Draft, head: Block, word: Type, is_taken: &mut
     let switch = &body[body.terminator(head)];
     let (selector, cases) = (switch.a(), body.cases(switch));
     let (low, high, ty) = (cases.first()?.low, cases.last()?.high, body.ty(selector));
-    (ty.is_int() && high - low < MAX_ENTRIES.min(ty.mask() as u64) && !is_taken[head]).then_some(())?;
+    (ty.is_int() && high - low < (MAX_ENTRIES as u64 - 1).min(ty.mask() as u64) && !is_taken[head]).then_some(())?;
     (draft.edges(head).len() == body.successors(head).len()).then_some(())?;
 
     let onward = |successor: usize| edge_after_empty_arm(draft, head, successor);
@@ -38,7 +36,7 @@ pub(super) fn convert(draft: &mut Draft, head: Block, word: Type, is_taken: &mut
     // The default has the entry after the last, or else keeps a branch.
     let default = position_in_join(0);
     let entries = (low..=high).map(|selector| position_in_join(body.switch_target(switch, selector)));
-    let entries: Vec<u32> = entries.chain(default.map(Some)).collect::<Option<_>>()?;
+    let entries: SmallVec<[u32; MAX_ENTRIES]> = entries.chain(default.map(Some)).collect::<Option<_>>()?;
     let tables = tables(body, first.block, &entries, word)?;
 
     is_taken[head] = true;
@@ -79,13 +77,14 @@ fn edge_after_empty_arm(draft: &Draft, head: Block, successor: usize) -> Option<
 }
 
 /// A table for each phi of `join` whose inputs at the positions in `entries` differ.
-fn tables(body: &Body, join: Block, entries: &[u32], word: Type) -> Option<SmallVec<[Table; 2]>> {
+fn tables(body: &Body, join: Block, entries: &[u32], word: Type) -> Option<SmallVec<[Table; MAX_WORDS]>> {
     let (mut tables, mut words) = (SmallVec::new(), 0);
     for phi in body.phis(join) {
         let inputs = entries.iter().map(|&position| body.operands(&body[phi])[position as usize]);
         if inputs.clone().min() != inputs.clone().max() {
             let constants = inputs.map(|input| (body[input].op == Op::Const).then(|| body[input].bits()));
-            let table = Table::pack(phi, body.ty(phi), &constants.collect::<Option<Vec<u64>>>()?, word)?;
+            let constants: SmallVec<[u64; MAX_ENTRIES]> = constants.collect::<Option<_>>()?;
+            let table = Table::pack(phi, body.ty(phi), &constants, word)?;
             words += table.words.len();
             (words <= MAX_WORDS).then_some(())?;
             tables.push(table);
@@ -108,8 +107,8 @@ impl Table {
         let pack = |chunk: &[u64]| {
             chunk.iter().zip(0..).fold(0, |word, (&constant, at)| word | field(constant, base) << (at * field_bits))
         };
-        let words = constants.chunks((word.bits() / field_bits) as usize).map(pack).collect();
-        Some(Table { phi, base, field_bits, words })
+        let words = constants.chunks((word.bits() / field_bits) as usize).map(pack);
+        (words.len() <= MAX_WORDS).then(|| Table { phi, base, field_bits, words: words.collect() })
     }
 
     fn look_up(&self, draft: &mut Draft, index: Value) -> Value {

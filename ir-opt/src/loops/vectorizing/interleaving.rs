@@ -25,7 +25,7 @@ pub(super) fn stores_with(
     induction: &InductionVariables,
     store: Value,
     elements: Elements,
-) -> Option<SmallVec<[Value; MAX_STORES]>> {
+) -> Option<SmallVec<[Value; 2 * MAX_STORES]>> {
     let size = i64::from(elements.row.lane.bytes());
     let count = [2, MAX_STORES].into_iter().find(|&count| count as i64 * size == elements.stride)?;
     let stride = |access: Value| induction.of(body, body[access].a());
