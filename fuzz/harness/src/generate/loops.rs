@@ -176,7 +176,7 @@ impl Function<'_, '_> {
     }
 
     pub(super) fn repeat(&mut self, counter: Counter, round: impl FnOnce(&mut Self, Value)) {
-        let counter = Counter { bound: self.ahead(counter.bound, counter.lead), ..counter };
+        let counter = Counter { bound: self.unless_zero(Op::Add, counter.bound, counter.lead), ..counter };
         let (header, latch, after) = (self.label(), self.label(), self.label());
         let (position, frequency) = (self.carried.len(), self.frequency);
         let is_rotated = !counter.tests_first || self.one_in(3);
@@ -221,12 +221,8 @@ impl Function<'_, '_> {
         }
     }
 
-    fn ahead(&mut self, value: Value, lead: u128) -> Value {
-        if lead == 0 { value } else { self.binary_const(Op::Add, value, lead) }
-    }
-
     fn test_counter(&mut self, counter: Counter, value: Value, inside: Label, after: Label) {
-        let value = self.ahead(value, counter.lead);
+        let value = self.unless_zero(Op::Add, value, counter.lead);
         let (mut cond, mut operands) = (counter.cond, [value, counter.bound]);
         if self.one_in(5) {
             (cond, operands) = (cond.swapped(), [counter.bound, value]);

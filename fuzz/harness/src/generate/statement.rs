@@ -155,6 +155,11 @@ impl Function<'_, '_> {
         FIRST_FREE + self.below(self.free_count)
     }
 
+    /// An operation with a constant, which is left out if that is 0.
+    pub(super) fn unless_zero(&mut self, op: Op, value: Value, bits: u128) -> Value {
+        if bits == 0 { value } else { self.binary_const(op, value, bits) }
+    }
+
     /// Gives a carried value a new one, which often depends on the old.
     pub(super) fn assign(&mut self) {
         let position = self.free_position();

@@ -67,7 +67,7 @@ impl Elements {
             return Some((Method::Whole, 1));
         } else if access.op == Op::Store {
             if let Some(stores) = interleaving::stores_with(body, trip, induction, value, self) {
-                return Some((Method::Interleaved, interleaving::cost(self.row, stores.len(), target)?));
+                return Some((Method::Interleaved, interleaving::cost(self, stores.len(), target)?));
             }
             // Straight-line vectorizing does better with any other row of stores.
             return (!has_neighbour(body, trip, value)).then_some((Method::ByLane, EXTRACTION_COST * self.row.len));

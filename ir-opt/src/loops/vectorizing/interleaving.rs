@@ -44,12 +44,11 @@ pub(super) fn stores_with(
 }
 
 /// The instructions that each of `count` stores takes.
-pub(super) fn cost(row: Row, count: usize, target: Expansions<'_>) -> Option<u32> {
-    let ty = row.vector().with_bits(128);
+pub(super) fn cost(elements: Elements, count: usize, target: Expansions<'_>) -> Option<u32> {
+    let ty = elements.row.vector().with_bits(128);
     let zip =
         lanewise::shuffle_cost(target, ty, zipping(ty, 0))?.max(lanewise::shuffle_cost(target, ty, zipping(ty, 1))?);
-    let halves = row.vector().bits() / 128;
-    Some(halves * (count.ilog2() * zip + 2) - 1)
+    Some(elements.halves() * (count.ilog2() * zip + 2) - 1)
 }
 
 /// Pushes the chunks that take a lane from each of `vectors` in turn.

@@ -113,7 +113,8 @@ impl Region<'_, '_, '_> {
             if !flags.is_packed {
                 return self.carried[flags.position + number];
             }
-            let shifted = self.unless_zero(Op::LShr, self.carried[flags.position], number as u128);
+            let word = self.carried[flags.position];
+            let shifted = self.unless_zero(Op::LShr, word, number as u128);
             self.binary_const(Op::And, shifted, 1)
         });
         let less = if self.one_in(2) {

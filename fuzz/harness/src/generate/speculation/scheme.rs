@@ -130,10 +130,6 @@ impl Region<'_, '_, '_> {
         self.unless_zero(scheme.join, placed, scheme.tag(kind) | if kind == Kind::Int { scheme.stray_bit } else { 0 })
     }
 
-    pub(super) fn unless_zero(&mut self, op: Op, value: Value, bits: u128) -> Value {
-        if bits == 0 { value } else { self.binary_const(op, value, bits) }
-    }
-
     fn float_bits(&mut self, value: Value) -> Value {
         let ty = self.type_of(value);
         if !self.scheme.canonicalizes {
