@@ -11,7 +11,7 @@ use crate::rounds::{AFTER_SSA, Condition, Conditions, FOR_BRANCHES, FOR_CALLS, F
 use crate::sccp::Sccp;
 use crate::simplify::{self, Simplifier};
 use crate::slp::Packer;
-use crate::speculation::{NanCanonicalizer, ObjectPhis, Ranges, Sightings, Sinker, Unboxer};
+use crate::speculation::{NanCanonicalizer, Objects, Prospect, Ranges, Sightings, Sinker, Unboxer};
 use crate::sroa::{Sroa, SroaNeed};
 use crate::{Expansions, Missed, Passes, Remark, headers};
 
@@ -40,6 +40,7 @@ impl<'a> Job<'a> {
 struct Progress {
     counted_changed: bool,
     has_uncovered: bool,
+    objects_changed: bool,
     /// Whether slots wait for the next `Restructure` round to promote them.
     slots_wait: bool,
     versioned_loops: usize,
@@ -62,7 +63,7 @@ pub struct Optimizer {
     versioner: Versioner,
     sinker: Sinker,
     nans: NanCanonicalizer,
-    object_phis: ObjectPhis,
+    objects: Objects,
     packer: Packer,
     spare: Body,
     /// The loop headers of the body, as the latest sweep has left it.
@@ -108,9 +109,8 @@ impl Optimizer {
                         self.optimize_counted_loops(Job { passes, ..job }, round.passes, later, body)
                 }
                 Work::Speculate => self.speculate(job, later, body, &mut progress),
-                Work::SinkObjects | Work::Sink if self.sinker.survey(body, round.work == Work::SinkObjects) => {
+                Work::Sink if self.sinker.survey(body) => {
                     sweep_with(&mut self.sinker, &mut self.sweep, body, &mut self.spare, &mut self.headers);
-                    progress.has_uncovered = true;
                 }
                 Work::ChooseNans if self.nans.survey(body) => {
                     sweep_with(&mut self.nans, &mut self.sweep, body, &mut self.spare, &mut self.headers);
@@ -120,18 +120,16 @@ impl Optimizer {
                 }
                 Work::MergeLatches if self.merge_latches(job, later, body) => {}
                 Work::SplitPaths if self.split_slow_paths(job, later, body) => progress.has_uncovered = true,
-                Work::SplitObjects if self.object_phis.plan(body, &self.headers) => {
-                    let job = self.for_round(job, later, body);
-                    self.draft.begin(body);
-                    self.object_phis.apply(&mut self.draft);
-                    self.finish_draft(job, body, false);
-                    progress.has_uncovered = true;
+                Work::Escapes => {
+                    progress.objects_changed = self.replace_objects(job, later, body);
+                    progress.has_uncovered |= progress.objects_changed;
                 }
+                Work::PeelObjects if self.peel_for_objects(job, later, body) => progress.objects_changed = true,
                 Work::Pack if self.finds_packs(job, body) => {
                     sweep_with(&mut self.packer, &mut self.sweep, body, &mut self.spare, &mut self.headers);
                 }
-                Work::SinkObjects | Work::Sink | Work::ChooseNans | Work::VersionNests => continue,
-                Work::MergeLatches | Work::SplitPaths | Work::SplitObjects | Work::Pack => continue,
+                Work::Sink | Work::ChooseNans | Work::VersionNests => continue,
+                Work::MergeLatches | Work::SplitPaths | Work::PeelObjects | Work::Pack => continue,
             }
             holding = self.conditions(job, progress);
             observe(round.name, body);
@@ -165,6 +163,7 @@ impl Optimizer {
             | Condition::HasExits.when(sightings.has_guards || sightings.has_allocations)
             | Condition::CountedChanged.when(progress.counted_changed)
             | Condition::Uncovered.when(progress.has_uncovered)
+            | Condition::ObjectsChanged.when(progress.objects_changed)
     }
 
     /// Whether a round that may run has something to work on.
@@ -257,7 +256,12 @@ impl Optimizer {
         ranges.run(body, dominators, headers);
         // Without guards, one extension or shift is no sign of a box.
         let unboxes = passes.contains(Passes::UNBOXING) && unboxer.plan(body, ranges, if has_guards { 1 } else { 2 });
-        progress.has_uncovered = unboxes;
+        // A twin is of the loop that is left once the objects are gone.
+        let awaits_objects = self.simplifier.sightings.has_allocations
+            && passes.contains(Passes::SINKING)
+            && later.iter().any(|round| round.work == Work::Escapes);
+        let versions = passes.contains(Passes::VERSIONING) && !headers.is_empty();
+        progress.has_uncovered = unboxes || versions && awaits_objects;
         draft.begin(body);
         if unboxes {
             unboxer.apply(draft);
@@ -270,7 +274,7 @@ impl Optimizer {
         if passes.contains(Passes::RANGES) {
             ranges.apply(draft);
         }
-        if !unboxes && passes.contains(Passes::VERSIONING) && !headers.is_empty() {
+        if versions && !progress.has_uncovered {
             let may_peel = has_guards && passes.contains(Passes::UNBOXING) && progress.versioned_loops == 0;
             let limit = MAX_GROWN_LOOPS - progress.versioned_loops;
             let versions =
@@ -307,6 +311,28 @@ impl Optimizer {
         self.draft.begin(body);
         if !self.versioner.split_slow_paths(job.module, &mut self.draft, &self.headers, &mut self.dominators) {
             self.exhausted |= Passes::SLOW_PATHS;
+        }
+        self.finish_draft(job, body, false)
+    }
+
+    /// Returns whether there were any.
+    fn replace_objects(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) -> bool {
+        let prospect = self.objects.plan(job.module, body);
+        if prospect == Prospect::OutOfBudget {
+            self.exhausted |= Passes::SINKING;
+        } else if prospect == Prospect::Gains {
+            sweep_with(&mut self.objects, &mut self.sweep, body, &mut self.spare, &mut self.headers);
+            self.sweep_again(job, later, body);
+        }
+        prospect == Prospect::Gains
+    }
+
+    /// Returns whether any loop was.
+    fn peel_for_objects(&mut self, job: Job<'_>, later: &[Round], body: &mut Body) -> bool {
+        let job = self.for_round(job, later, body);
+        self.draft.begin(body);
+        if !self.versioner.peel_for_objects(job.module, &mut self.draft, &self.headers, &mut self.dominators) {
+            self.exhausted |= Passes::SINKING;
         }
         self.finish_draft(job, body, false)
     }

@@ -20,8 +20,11 @@ pub(crate) const ROUNDS: &[Round] = &[
     round("latches",     MergeLatches, Passes::VERSIONING,   &[HasExits, HasLoops]),
     round("speculate",   Speculate,    FOR_CHECKS,           &[HasChecks]),
     round("slow-paths",  SplitPaths,   Passes::SLOW_PATHS,   &[HasExits, HasLoops]),
-    round("fields",      SplitObjects, Passes::SINKING,      &[HasAllocations]),
-    round("objects",     SinkObjects,  Passes::SINKING,      &[HasAllocations]),
+    round("objects",     Escapes,      Passes::SINKING,      &[HasAllocations]),
+    round("renewals",    PeelObjects,  Passes::SINKING,      &[HasAllocations, HasLoops]),
+    round("objects",     Escapes,      Passes::SINKING,      &[ObjectsChanged]),
+    round("objects",     Escapes,      Passes::SINKING,      &[ObjectsChanged]),
+    round("speculate",   Speculate,    FOR_CHECKS,           &[Uncovered]),
     round("speculate",   Speculate,    FOR_CHECKS,           &[Uncovered]),
     round("speculate",   Speculate,    FOR_CHECKS,           &[Uncovered]),
     round("speculate",   Speculate,    FOR_CHECKS,           &[Uncovered]),
@@ -110,10 +113,10 @@ pub(crate) enum Work {
     MergeLatches,
     /// Lets the slow paths of loops leave them.
     SplitPaths,
-    /// Takes temporary objects through phis as their fields.
-    SplitObjects,
-    /// Sinks into exits, if that saves an allocation.
-    SinkObjects,
+    /// Replaces objects with their fields until they escape. One that only another has held is left for the next round.
+    Escapes,
+    /// Peels the loops that carry new objects, but start with an old one.
+    PeelObjects,
     /// Sinks into exits.
     Sink,
     /// `Sroa` unless that has had its turn, and then SCCP and the passes over loops, branches and calls.
@@ -158,8 +161,10 @@ pub(crate) enum Condition {
     HasBoxedFloats,
     /// There are guards or allocations.
     HasExits,
-    /// The latest `Speculate` round that ran has left more for another to do, or a path or an object has been split, or one sunk, since.
+    /// The latest `Speculate` round that ran has left more for another to do, or a path has been split or an object replaced since.
     Uncovered,
+    /// The latest `Escapes` round, or a `PeelObjects` round since, has changed the body.
+    ObjectsChanged,
 }
 
 impl Condition {

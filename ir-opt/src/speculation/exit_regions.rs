@@ -15,15 +15,12 @@ pub(super) struct ExitRegions {
     dominators: Dominators,
     /// The first block of each block's region, or else the entry.
     roots: EntityVec<Block, Block>,
-    /// For each root, the deepest block that strictly dominates one that its region goes on to.
-    floors: EntityVec<Block, Option<Block>>,
 }
 
 impl ExitRegions {
     pub(super) fn compute(&mut self, body: &Body) {
         self.is_cold.compute(body);
         self.roots.reset(body.block_count(), Block::ENTRY);
-        self.floors.reset(body.block_count(), None);
         let has_cold_region = body.blocks().any(|block| self.is_cold[block] && !self.is_dead_end(body, block));
         if has_cold_region {
             self.dominators.compute(body);
@@ -37,14 +34,7 @@ impl ExitRegions {
             } else if self.is_cold[block] {
                 self.roots[block] = if self.is_dead_end(body, block) { Block::ENTRY } else { block };
             } else if self.is_way_out(body, block, latch) {
-                // No object gains by being made there.
-                (self.roots[block], self.floors[block]) = (block, Some(block));
-            }
-        }
-        for from in body.blocks() {
-            let Some(root) = self.root(from).filter(|&root| self.is_cold[root]) else { continue };
-            for &to in body.successors(from).iter().filter(|&&to| to == root || self.roots[to] != root) {
-                self.floors[root] = self.floors[root].max(Some(self.dominators.idom(to)));
+                self.roots[block] = block;
             }
         }
     }
@@ -71,12 +61,6 @@ impl ExitRegions {
     /// The first block of the region that a block is in.
     pub(super) fn root(&self, block: Block) -> Option<Block> {
         Some(self.roots[block]).filter(|&root| root != Block::ENTRY)
-    }
-
-    /// An object from a later block than this can be made at a root. No path from there to another use of it avoids the
-    /// place that it came from, so it is not made twice.
-    pub(super) fn floor(&self, root: Block) -> Option<Block> {
-        self.floors[root]
     }
 
     /// The blocks of a region.

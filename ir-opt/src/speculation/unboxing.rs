@@ -6,11 +6,10 @@
 
 use alloc::vec::Vec;
 
-use ir_core::{Block, Body, Draft, EntityRef, EntityVec, NoWrap, Op, Value};
+use ir_core::{Block, Body, Destination, Draft, EntityRef, EntityVec, NoWrap, Op, Value};
 
 use super::boxes::{Layer, Layers, MAX_LAYERS, contents};
 use super::ranges::{Bounds, Ranges, Width};
-use super::take_over_edges;
 
 const MAX_WEB_PHIS: usize = 32;
 const MAX_WEB_INPUTS: usize = 256;
@@ -123,9 +122,6 @@ impl Unboxer {
                     self.shed(body, &self.inputs[position], layer, layers.len()).expect("it suits all");
             }
             layers.push(layer);
-            if self.inputs.iter().all(|input| input.inside.is_some_and(|inside| body[inside].is_allocation())) {
-                return layers;
-            }
         }
         // A tag alone is no cheaper to take off after the phi.
         layers.truncate(layers.iter().rposition(|layer| layer.rank() > 0).map_or(0, |last| last + 1));
@@ -194,5 +190,14 @@ impl Unboxer {
             draft.alias(old, boxed);
         }
         take_over_edges(draft, block);
+    }
+}
+
+/// Makes a block of the new nodes, which start with phis, and puts it between a join and its predecessors.
+fn take_over_edges(draft: &mut Draft, join: Block) {
+    let head = draft.end_block(Destination { block: join, position: 0 });
+    for position in 0..draft.body().predecessors(join).len() {
+        let edge = draft.edge(draft.body().predecessors(join)[position], 0);
+        draft.redirect(edge, Destination { block: head, position: position as u32 });
     }
 }

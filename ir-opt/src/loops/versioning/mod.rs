@@ -7,10 +7,12 @@
 //! tests come after it. In a later draft, a loop around innermost ones gets a twin in the same way, which also lacks
 //! their tests where it can. [`plan`] classifies the nodes, [`pretests`] writes the tests and [`twin`] the loop. Linear.
 
+mod carried_objects;
 mod latches;
 mod plan;
 mod pretests;
 mod slow_paths;
+mod tails;
 mod twin;
 
 use alloc::vec::Vec;
@@ -21,6 +23,7 @@ use ir_core::{Block, Body, Draft, EntityRef, EntityVec, IntCond, Module, Node, O
 use self::plan::Plan;
 use self::pretests::Pretests;
 use self::slow_paths::SlowPaths;
+use self::tails::Tail;
 use self::twin::Twin;
 use super::has_inner_loop;
 use super::scan::Scan;
@@ -108,6 +111,7 @@ pub(crate) struct Versioner {
     pretests: Pretests,
     twin: Twin,
     slow_paths: SlowPaths,
+    tail: Tail,
 }
 
 /// The edges that leave a loop, each as its block and its position there.
@@ -225,20 +229,47 @@ impl Versioner {
         if !self.has_slow_path(draft.body(), headers) {
             return true;
         }
+        let mut slow_paths = core::mem::take(&mut self.slow_paths);
+        let is_enough = self.copy_tails(module, draft, headers, dominators, |draft, subject, tail, budget| {
+            let Some(cost) = slow_paths.plan(draft.body(), subject) else { return Some(budget) };
+            budget.checked_sub(cost).inspect(|_| slow_paths.apply(draft, subject, tail))
+        });
+        self.slow_paths = slow_paths;
+        is_enough
+    }
+
+    /// Peels the loops that have [carried objects](carried_objects). Returns false if the budget has not been enough.
+    pub(crate) fn peel_for_objects(
+        &mut self,
+        module: &Module,
+        draft: &mut Draft,
+        headers: &[Block],
+        dominators: &mut Dominators,
+    ) -> bool {
+        self.is_cold.compute(draft.body());
+        self.copy_tails(module, draft, headers, dominators, |draft, subject, tail, budget| {
+            let Some((renewal, cost)) = carried_objects::plan(draft.body(), subject) else { return Some(budget) };
+            budget.checked_sub(cost).inspect(|_| carried_objects::peel(draft, subject, tail, renewal))
+        })
+    }
+
+    /// Shows `change` each innermost loop. It returns what it leaves of a budget, or `None` if that is too small.
+    fn copy_tails(
+        &mut self,
+        module: &Module,
+        draft: &mut Draft,
+        headers: &[Block],
+        dominators: &mut Dominators,
+        mut change: impl FnMut(&mut Draft, Subject<'_>, &mut Tail, usize) -> Option<usize>,
+    ) -> bool {
         dominators.compute(draft.body());
         self.begin(draft.body());
-        let (mut budget, mut is_enough) = (slow_paths::BUDGET, true);
+        let (mut budget, mut is_enough) = (tails::BUDGET, true);
         for &header in headers {
             let Some(latch) = self.scan_loop(module, draft.body(), header, false) else { continue };
-            let Versioner { scan, is_cold, homes, slow_paths, .. } = self;
-            let subject = Subject { scan, latch, dominators, is_cold, homes };
-            match slow_paths.plan(draft.body(), subject) {
-                Some(cost) if cost <= budget => {
-                    budget -= cost;
-                    slow_paths.apply(draft, subject);
-                }
-                cost => is_enough &= cost.is_none(),
-            }
+            let Versioner { scan, is_cold, homes, tail, .. } = self;
+            let left = change(draft, Subject { scan, latch, dominators, is_cold, homes }, tail, budget);
+            (budget, is_enough) = (left.unwrap_or(budget), is_enough && left.is_some());
         }
         is_enough
     }

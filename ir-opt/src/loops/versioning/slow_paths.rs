@@ -4,14 +4,12 @@
 //! the hot blocks no longer see what it writes or yields, and the passes after this one take it for a cold exit. The
 //! copies have a budget. After Hwu and others, "The Superblock", 1993.
 
-use ir_core::{Block, Body, Destination, Draft, EntityVec, Node, Op, OpClass, Value};
+use ir_core::{Block, Body, Destination, Draft, Node, Op, OpClass, Value};
 use smallvec::SmallVec;
 
 use super::Subject;
-use crate::branches::can_duplicate;
+use super::tails::Tail;
 
-/// The most nodes that the copies for one function have.
-pub(super) const BUDGET: usize = 4000;
 /// The most places in a loop at which slow paths rejoin it.
 const MAX_JOINS: usize = 8;
 /// How many operations a condition may have that is taken for invariant.
@@ -21,8 +19,6 @@ const CONDITION_DEPTH: u32 = 4;
 pub(super) struct SlowPaths {
     /// The hot blocks that a cold one goes to, in order.
     joins: SmallVec<[Block; MAX_JOINS]>,
-    /// The duplicate of each block in the current tail, and the entry for the others.
-    copies: EntityVec<Block, Block>,
 }
 
 impl SlowPaths {
@@ -32,8 +28,7 @@ impl SlowPaths {
         let is_rejoined = |&block: &Block| !is_cold[block] && body.predecessors(block).iter().any(|&it| is_cold[it]);
         self.joins.clear();
         self.joins.extend(scan.blocks[1..].iter().copied().filter(is_rejoined).take(MAX_JOINS + 1));
-        let &first = self.joins.first().filter(|_| self.joins.len() <= MAX_JOINS)?;
-        let from = |join| scan.blocks.iter().copied().filter(move |&block| block >= join);
+        (1..=MAX_JOINS).contains(&self.joins.len()).then_some(())?;
         // A twin lacks a slow path whose condition is invariant, at less cost. That comes too late for objects.
         let needs_split = |value: Value| match subject.check(body, value) {
             Some(check) => {
@@ -41,54 +36,20 @@ impl SlowPaths {
             }
             None => body[value].is_allocation(),
         };
-        (subject.values(body).any(needs_split) && from(first).all(|block| can_duplicate(body, block))).then(|| {
-            self.joins.iter().flat_map(|&join| from(join)).map(|block| body.node_span(block).len as usize).sum()
-        })
+        subject.values(body).any(needs_split).then_some(())?;
+        self.joins.iter().map(|&join| Tail::cost(body, subject, join)).sum()
     }
 
     /// Splits the loop that has just been planned.
-    pub(super) fn apply(&mut self, draft: &mut Draft, subject: Subject<'_>) {
+    pub(super) fn apply(&self, draft: &mut Draft, subject: Subject<'_>, tail: &mut Tail) {
         let outer_header = add_outer_header(draft, subject);
-        self.copies.grow(draft.body().block_count(), Block::ENTRY);
-        for position in 0..self.joins.len() {
-            let join = self.joins[position];
-            self.copy_tail(draft, subject, join, outer_header);
+        for &join in &self.joins {
+            let block = tail.copy(draft, subject, join, outer_header);
             for position in 0..draft.body().predecessors(join).len() {
                 let from = draft.body().predecessors(join)[position];
                 if subject.is_cold[from] {
-                    draft.redirect(
-                        draft.edge(from, 0),
-                        Destination { block: self.copies[join], position: position as u32 },
-                    );
+                    draft.redirect(draft.edge(from, 0), Destination { block, position: position as u32 });
                 }
-            }
-            subject.scan.blocks.iter().for_each(|&block| self.copies[block] = Block::ENTRY);
-        }
-    }
-
-    /// Duplicates what a trip reaches from a join, and the dead ends beside that, which would otherwise need phis.
-    fn copy_tail(&mut self, draft: &mut Draft, subject: Subject<'_>, join: Block, outer_header: Block) {
-        self.copies[join] = draft.duplicate(join);
-        for &block in &subject.scan.blocks {
-            let copy = self.copies[block];
-            for edge in draft.edges(copy).filter(|_| copy != Block::ENTRY) {
-                let (to, body) = (draft.destination(edge), draft.body());
-                let block = if to.block == subject.scan.header {
-                    outer_header
-                } else if subject.scan.contains(to.block) {
-                    if self.copies[to.block] == Block::ENTRY {
-                        self.copies[to.block] = draft.duplicate(to.block);
-                    }
-                    self.copies[to.block]
-                } else if subject.is_cold[to.block]
-                    && body.successors(to.block).is_empty()
-                    && can_duplicate(body, to.block)
-                {
-                    draft.duplicate(to.block)
-                } else {
-                    to.block
-                };
-                draft.redirect(edge, Destination { block, ..to });
             }
         }
     }

@@ -123,7 +123,10 @@ impl Region<'_, '_, '_> {
         let size = self.constant(Type::I32, OBJECT_SIZE as u128);
         let flags = if self.one_in(12) { CallFlags::empty() } else { CallFlags::ALLOCATE | CallFlags::NO_INLINE };
         let object = self.call_runtime(references.runtime.allocate, size, flags);
-        for offset in [0, 8, 16] {
+        for offset in self.pick(&[[0, 8, 16], [0, 8, 16], [0, 8, 16], [8, 0, 16]]) {
+            if self.one_in(16) {
+                self.check_comparison();
+            }
             let value = if self.one_in(2) { self.some_word() } else { self.term() };
             let word = self.f.resize(Op::Zext, Type::I64, value);
             self.push(Node::store(object, offset, word, references.flags));
@@ -168,12 +171,22 @@ impl Region<'_, '_, '_> {
         self.observe(digest);
     }
 
+    /// At times replaces an object for good, as an accumulator is.
+    fn renew_object(&mut self) {
+        if let Some(references) = self.references.filter(|_| self.can_allocate(1))
+            && self.one_in(2)
+        {
+            let null = self.word(0);
+            self.carried[references.position] = self.new_object(references, null);
+        }
+    }
+
     pub(super) fn use_objects(&mut self) {
         let Some(references) = self.references else { return self.change_local() };
         let (first, null) = (self.below(2), self.word(0));
         let position = references.position + first;
         let (this, other) = (self.carried[position], self.carried[references.position + 1 - first]);
-        match self.below(14) {
+        match self.below(16) {
             0..=4 if self.can_allocate(1) => {
                 let link = self.pick(&[null, null, null, other, this]);
                 self.carried[position] = self.new_object(references, link);
@@ -207,6 +220,11 @@ impl Region<'_, '_, '_> {
                 let condition = self.some_condition();
                 self.either(condition, Self::observe_references);
             }
+            11 if self.can_allocate(1) => {
+                let condition = self.some_condition();
+                self.either(condition, Self::renew_object);
+            }
+            12 => self.carried.swap(references.position, references.position + 1),
             _ => {
                 let (field, int) = (self.load_field(references, this), self.int);
                 let value = self.f.resize(Op::Zext, int, field);
