@@ -9,6 +9,8 @@ use ir_core::{
 
 use super::InlinePlan;
 use super::handlers::Handler;
+use super::restart::Restart;
+use super::restart_plan::Mark;
 use super::summary::Site;
 
 /// A slot of a body that has not been swept is taken for a variable up to this size, and gets no lifetime.
@@ -29,16 +31,17 @@ pub(super) struct Frame {
     first_exit: usize,
     /// Where its entries in [`Inliner::live_slots`] begin.
     first_live_slot: usize,
-    /// The block and the node to copy next, and the first of its sites that has not been passed.
+    /// The block and the node to copy next, and the first of its sites and of its marks that have not been passed.
     pub block: Block,
     pub next: Value,
     next_site: usize,
+    next_mark: usize,
     /// Where its caller goes on.
     continuation: BlockRef,
     /// Where its exceptions go, if it is inside a handled call.
     pub handler: Option<Handler>,
     /// Where its guards lead, if it is inlined and has any.
-    pub restart: Option<BlockRef>,
+    pub restart: Option<Restart>,
     /// The stack pointer on entry, if the function changes it.
     saved_stack: Option<Value>,
     /// The call that it stands for, and where the calls begin that have been inlined into it before.
@@ -51,6 +54,11 @@ pub(super) struct Frame {
 impl Frame {
     pub(super) fn source(&self, value: Value) -> Source {
         Source(self.first_value + value.index())
+    }
+
+    /// A function that is compiled by itself keeps its exits.
+    fn marks<'a>(&self, plan: &'a InlinePlan) -> &'a [Mark] {
+        if self.restart.is_some() { plan.marks(self.function) } else { &[] }
     }
 
     /// What one of its body's inlined calls, or else the body itself, has become.
@@ -76,6 +84,8 @@ pub struct Inliner {
     live_slots: Vec<Value>,
     /// The operands of the `Catch` nodes that the open frames' calls get.
     pub(super) catchers: Vec<Value>,
+    /// The blocks that undo the open frames' stores.
+    pub(super) undo_blocks: Vec<BlockRef>,
     /// Whether each slot of the latest callee has a `LifetimeStart` there.
     has_own_lifetime: EntityVec<Slot, bool>,
     /// What is filled in at the end: parameters with their arguments, operands, and the inputs of phis.
@@ -107,7 +117,7 @@ impl Inliner {
                 continue;
             }
             self.collect_phi_inputs(body_of(module, frame.function), &frame);
-            self.add_restart(module, &frame);
+            self.add_restart(module, &frame, frame.marks(plan));
             let Some(caller) = self.callers.pop() else { break };
             frame = self.leave(module, &frame, caller);
         }
@@ -131,6 +141,7 @@ impl Inliner {
             block: Block::ENTRY,
             next: Value::new(0),
             next_site: 0,
+            next_mark: 0,
             continuation: self.out.block(),
             handler: None,
             restart: None,
@@ -161,6 +172,7 @@ impl Inliner {
         frame.next_site += sites[frame.next_site..].iter().take_while(stays).count();
         let site = sites.get(frame.next_site);
         let end = site.map_or(body.nodes().len(), |site| site.call.index() + 1);
+        let marks = frame.marks(plan);
         for value in (frame.next.index()..end).map(Value::new) {
             if !self.out.is_open() {
                 frame.block = Block::new(frame.block.index() + 1);
@@ -171,6 +183,12 @@ impl Inliner {
             }
             let location = self.location_key(body, frame, value);
             self.out.set_location(location);
+            if let Some(&mark) = marks.get(frame.next_mark).filter(|mark| mark.node == value) {
+                frame.next_mark += 1;
+                if self.copy_marked(body, frame, marks, mark) {
+                    continue;
+                }
+            }
             if site.is_some_and(|site| site.call == value) {
                 frame.next = value;
                 frame.next_site += 1;
@@ -215,7 +233,9 @@ impl Inliner {
                 let call = self.append(body, frame, Inliner::as_call(module, frame, node));
                 return self.return_results(module, frame, call);
             }
-            Op::Guard | Op::Leave if is_inlined => return self.copy_exit(body, frame, &node),
+            // An exit that gets here lies behind a cut.
+            Op::Guard if is_inlined => return,
+            Op::Leave if is_inlined => self.out.terminate(Node::new(Op::Unreachable, Type::Void, &[]), []),
             Op::Call if frame.handler.is_some() => return self.copy_call_under_handler(module, body, frame, value),
             Op::Result if self.values[frame.source(value).0] != Value::NONE => return,
             Op::Catch => return self.copy_catch(module, body, frame, node),
@@ -281,7 +301,10 @@ impl Inliner {
         }
         frame.next = Value::new(params.len());
         frame.handler = self.handler_of_callee(module, caller_body, &caller);
-        frame.restart = plan.summary(callee).is_some_and(|summary| summary.has_exits).then(|| self.out.block());
+        if let Some(summary) = plan.summary(callee).filter(|summary| summary.has_exits) {
+            let shared = self.restart_at(&caller, caller.marks(plan), caller.next).filter(|_| summary.is_pure);
+            frame.restart = Some(self.open_restart(plan.marks(callee), shared));
+        }
         self.start_lifetimes(module, &frame);
         if plan.summary(callee).is_some_and(|summary| summary.has_alloca) {
             frame.saved_stack = Some(self.out.push(Node::new(Op::StackSave, module.pointer(), &[])));

@@ -10,6 +10,7 @@ mod handlers;
 mod plan;
 mod policy;
 mod restart;
+mod restart_plan;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use ir_core::{Body, CallFlags, EntityRef, EntityVec, Inlining, Module, Op, Symbol};
 
 use super::policy::{Candidate, GROWN, InlinePolicy, RECURSIVE, is_requested};
+use super::restart_plan::Mark;
 use super::summary::{Heat, Site, Size, Summaries, Summary};
 use crate::remarks::require;
 use crate::{Missed, Remark};
@@ -107,7 +108,9 @@ impl InlinePlan {
             if policy != InlinePolicy::OnRequest || is_requested(site.flags, module[site.callee].inlining) {
                 self.summarize(module, site.callee);
                 let size = self.summaries.functions[caller].size;
-                if self.candidate(module, &site, size, size).judge(policy).is_ok() {
+                let candidate = self.candidate(module, &site, size, size);
+                // How much of a callee with exits is copied is not known yet.
+                if candidate.callee.has_exits || candidate.judge(policy).is_ok() {
                     self.open(module, site.callee);
                 }
             }
@@ -140,10 +143,13 @@ impl InlinePlan {
     /// Decides on the calls of one function. Those in loops have the first claim on its room to grow. Calls of itself
     /// come last, as each takes a copy of all the rest.
     fn choose(&mut self, module: &Module, policy: InlinePolicy, caller: Symbol) {
-        let Summary { size: original, sites, has_stack_limit, .. } = self.summaries.functions[caller];
-        let mut grown = original;
+        let Summary { size: original, sites, has_stack_limit, has_exits, .. } = self.summaries.functions[caller];
+        let (mut grown, mut dropped) = (original, 0);
         for turn in 0..3 {
-            self.summaries.functions[caller].size = grown;
+            if turn == 2 && has_exits {
+                dropped = self.summaries.plan_restarts(module, caller);
+            }
+            self.summaries.functions[caller].size = grown.less(dropped);
             for index in sites.range() {
                 let site = self.summaries.sites[index];
                 let is_recursive = site.callee == caller;
@@ -179,7 +185,11 @@ impl InlinePlan {
                 }
             }
         }
-        self.summaries.functions[caller].size = grown;
+        self.summaries.functions[caller].size = grown.less(dropped);
+    }
+
+    pub(super) fn marks(&self, function: Symbol) -> &[Mark] {
+        self.summary(function).map_or(&[], |summary| &self.summaries.marks[summary.marks.range()])
     }
 
     pub(super) fn summary(&self, function: Symbol) -> Option<&Summary> {

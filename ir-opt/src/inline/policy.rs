@@ -72,8 +72,9 @@ impl Candidate<'_> {
     pub(super) fn judge_recursive(&self, policy: InlinePolicy) -> Result<(), Reason> {
         self.check_possible().and(self.check_allowed(policy))?;
         let total = self.grown + self.callee.size;
-        let is_small = cost(total) <= UNROLLED_LIMIT << u32::from(policy == InlinePolicy::Aggressive);
-        let pays = !self.callee.has_exits && self.site.heat != Heat::Cold && total.frame_bytes == 0 && is_small;
+        let doublings = u32::from(self.callee.has_exits) + u32::from(policy == InlinePolicy::Aggressive);
+        let is_small = cost(total) <= UNROLLED_LIMIT << doublings;
+        let pays = self.site.heat != Heat::Cold && total.frame_bytes == 0 && is_small;
         require(pays, RECURSIVE)
     }
 

@@ -8,10 +8,14 @@ use ir_core::{
     Signature, Span, Symbol, Value, op_table,
 };
 
+use super::restart_plan::{Mark, RestartPlanner};
 use crate::remarks::Reason;
 
 /// Slots up to this size are taken for variables, which end up in registers.
 const VARIABLE_BYTES: u32 = 16;
+
+/// About how many nodes a copy takes to undo its stores and call its function.
+const RESTART_NODES: u64 = 32;
 
 /// The extent of a function, with whatever has been inlined into it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,6 +28,13 @@ pub(super) struct Size {
     pub slot_bytes: u64,
     /// How many bytes of stack it will need, by estimate.
     pub frame_bytes: u64,
+}
+
+impl Size {
+    /// The size without some code that is never reached.
+    pub(super) fn less(self, weight: u64) -> Size {
+        Size { weight: self.weight.saturating_sub(weight), ..self }
+    }
 }
 
 impl core::ops::Add for Size {
@@ -97,6 +108,10 @@ pub(super) struct Summary {
     pub needs_own_frame: bool,
     /// Whether it has guards or other exits, for which a copy [calls it](super::restart) after all.
     pub has_exits: bool,
+    /// What a copy does for those, in [`Summaries::marks`].
+    pub marks: Span,
+    /// Whether it has exits, but no effect that could be seen.
+    pub is_pure: bool,
     pub has_alloca: bool,
     pub has_tail_call: bool,
     pub catches: Catches,
@@ -118,6 +133,8 @@ pub(super) struct Uses {
 pub(super) struct Summaries {
     pub functions: EntityVec<Symbol, Summary>,
     pub sites: Vec<Site>,
+    pub marks: Vec<Mark>,
+    restarts: RestartPlanner,
     /// Empty unless they have been counted.
     pub uses: EntityVec<Symbol, Uses>,
     /// How many operands name each node of a body.
@@ -130,6 +147,7 @@ impl Summaries {
         self.functions.reset(symbols, Summary::default());
         self.uses.reset(0, Uses::default());
         self.sites.clear();
+        self.marks.clear();
     }
 
     pub(super) fn count_uses(&mut self, module: &Module) {
@@ -189,12 +207,39 @@ impl Summaries {
             }
         }
         if has_exits {
-            needs_own_frame |= !super::restart::is_possible(module, body);
-            size.nodes += 2 * module[body.sig()].results.len() as u64 + 4;
+            size.nodes += 2 * module[body.sig()].results.len() as u64 + RESTART_NODES;
         }
         let sites = Span::between(first_site, self.sites.len());
-        self.functions[symbol] =
-            Summary { size, sites, needs_own_frame, has_exits, has_alloca, has_tail_call, has_stack_limit, catches };
+        self.functions[symbol] = Summary {
+            size,
+            sites,
+            needs_own_frame,
+            has_exits,
+            has_alloca,
+            has_tail_call,
+            has_stack_limit,
+            catches,
+            ..Summary::default()
+        };
+    }
+
+    /// Completes the summary of a function with exits, once its calls of others are decided. Returns the weight of
+    /// what a copy leaves to the function itself.
+    pub(super) fn plan_restarts(&mut self, module: &Module, symbol: Symbol) -> u64 {
+        let (Summaries { functions, sites, marks, restarts, .. }, Some(body)) = (self, module.body(symbol)) else {
+            return 0;
+        };
+        let is_pure = |site: &&Site| site.is_inlined && functions[site.callee].is_pure;
+        let pure_calls = sites[functions[symbol].sites.range()].iter().filter(is_pure).map(|site| site.call);
+        let (shape, summary) = (restarts.plan(module, body, pure_calls), &mut functions[symbol]);
+        let Some(shape) = shape else {
+            summary.needs_own_frame = true;
+            return 0;
+        };
+        summary.is_pure = shape.is_pure && !summary.has_alloca;
+        summary.marks = Span::append(marks, restarts.marks.iter().copied());
+        let dropped = body.blocks().filter(|&block| restarts.is_dropped(block)).flat_map(|block| body.values(block));
+        dropped.map(|value| u64::from(weight(body, &body[value]))).sum()
     }
 
     fn add_site(&mut self, module: &Module, body: &Body, call: Value, heat: Heat) {

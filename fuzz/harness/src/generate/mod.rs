@@ -26,6 +26,7 @@ mod library;
 mod lifetimes;
 mod loops;
 mod memory;
+mod methods;
 mod rows;
 mod signatures;
 mod specialized;
@@ -78,6 +79,9 @@ fn generate(bytes: &[u8], allows_traps: bool) -> Module {
     }
     if program.style.speculates {
         program.style.statements.extend([Statement::Speculate; 3]);
+    }
+    if program.choices.one_in(if program.style.speculates { 3 } else { 12 }) {
+        program.add_methods();
     }
     for later in (0..program.choices.pick(&[1, 1, 2, 3, 4, 6])).rev() {
         // The last function, which can call the others, gets the largest share.

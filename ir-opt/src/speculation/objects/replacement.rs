@@ -115,12 +115,12 @@ impl Rewrite for Objects {
 
     fn node(&mut self, copy: &mut Copier<'_>, value: Value, node: Node) -> Value {
         let (events, original) = (self.reach(copy, value), copy.source[value]);
+        // A call keeps all of its results.
+        let is_dead = !self.is_live[if original.op == Op::Result { original.a() } else { value }];
         match (self.references.meanings[value], events.first()) {
             (Meaning::Answer(bits), _) => copy.out.constant(node.ty, bits.into()),
             // Each use takes the address from its slot. The sweep may keep a dead load, which must not go by the zero.
-            _ if self.replaced(value).is_some() || !self.is_live[value] && node.ty != Type::Void => {
-                copy.out.constant(node.ty, 0)
-            }
+            _ if self.replaced(value).is_some() || is_dead && node.ty != Type::Void => copy.out.constant(node.ty, 0),
             (_, Some(&Event { action: Action::Access(position), object, .. })) => {
                 let slot = self.field_slot(copy, object, position);
                 let access = match original.op {
