@@ -4,7 +4,7 @@
 //! cold ones that compare linear functions of the trip, which hold on all trips if they do on the first and the last.
 //! When a test fails, the loop runs as it was written, so an exit has the state and the effects that it would have had.
 //! If a load that the tests need is safe only behind a check that must stay, the old loop makes the first trip, and the
-//! tests come after it. In a later draft, a loop around innermost ones gets a twin in the same way, which also lacks
+//! tests come after it. A field that each trip rewrites then becomes a phi. In a later draft, a loop around innermost ones gets a twin in the same way, which also lacks
 //! their tests where it can. [`plan`] classifies the nodes, [`pretests`] writes the tests and [`twin`] the loop. Linear.
 
 mod carried_objects;

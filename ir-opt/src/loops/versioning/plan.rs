@@ -14,6 +14,8 @@ use crate::speculation::{Check, Ranges, is_box, unaliased};
 const MAX_HEIGHT: u8 = 24;
 /// How many loads and stores that may meet are told apart by tests.
 const MAX_DOUBTFUL_PAIRS: usize = 24;
+/// How many fields a twin may carry in registers.
+const MAX_CARRIED: usize = 6;
 const MAX_NEST_ATTEMPTS: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,9 +50,11 @@ pub(super) struct Plan {
     pub count: Option<Count>,
     /// The invariant loads, each with a store that only a test can tell from it.
     pub doubtful: Vec<(Value, Value)>,
+    /// The loads of what the trip before has stored, each with that store. The twin has a phi for each.
+    pub carried: Vec<(Value, Value)>,
     /// Whether the old loop makes the first trip.
     pub follows_first_trip: bool,
-    /// Whether a phi is a box only once a trip has been made.
+    /// Whether a phi is a box, or a field a phi, only once a trip has been made.
     pub has_boxed_phi: bool,
     /// Whether the twin lacks a path that rejoins the others.
     pub loses_slow_path: bool,
@@ -67,10 +71,7 @@ impl Plan {
         self.lead_in.clear();
         for tolerates_doubt in [true, false] {
             self.classify(module, body, subject, tolerates_doubt);
-            let can_test = |&(_, store): &(Value, Value)| match self.kind(body, subject, body[store].a()) {
-                Kind::Linear(_) => self.count.is_some(),
-                kind => kind == Kind::Invariant,
-            };
+            let can_test = |&(_, store): &(Value, Value)| self.can_test(body, subject, store);
             if self.doubtful.len() <= MAX_DOUBTFUL_PAIRS && self.doubtful.iter().all(can_test) {
                 break;
             }
@@ -83,9 +84,14 @@ impl Plan {
         let keeps_check = |value: Value| {
             subject.check(body, value).is_some() && is_cold_check(body, subject, value) && !self.is_removed(value)
         };
-        self.has_boxed_phi = ranges.is_some()
-            && body.phis(subject.scan.header).any(|phi| self.facts[phi].kind == Kind::Variant && is_boxed_later(phi))
-            && subject.values(body).any(keeps_check);
+        let may_peel = ranges.is_some() && subject.values(body).any(keeps_check);
+        let has_boxed_phi = may_peel
+            && body.phis(subject.scan.header).any(|phi| self.facts[phi].kind == Kind::Variant && is_boxed_later(phi));
+        self.carried.clear();
+        if may_peel {
+            self.find_carried(module, body, subject);
+        }
+        self.has_boxed_phi = has_boxed_phi || !self.carried.is_empty();
         self.follows_first_trip = self.has_boxed_phi || !self.can_test_ahead(module, body, subject);
         removes_checks || self.has_boxed_phi
     }
@@ -94,6 +100,7 @@ impl Plan {
     pub(super) fn make_for_nest(&mut self, module: &Module, body: &Body, subject: Subject<'_>) -> bool {
         self.facts.grow(subject.homes.as_slice().len(), Facts::default());
         (self.follows_first_trip, self.has_boxed_phi, self.loses_slow_path, self.barrier) = Default::default();
+        self.carried.clear();
         let onward = |&block: &Block| {
             let way = subject.passing_way(body, block).or((body.successors(block).len() == 1).then_some(0))?;
             Some(body.successors(block)[way]).filter(|&to| body.predecessors(to).last() < Some(&to))
@@ -215,6 +222,40 @@ impl Plan {
         is_unwritten
     }
 
+    /// Finds the fields that each trip reads, and then sets to a box or steps.
+    fn find_carried(&mut self, module: &Module, body: &Body, subject: Subject<'_>) {
+        let is_certain = |access: Value| subject.is_on_every_trip(access) && body[access].mem_flags().is_plain();
+        for &load in subject.scan.loads.iter().filter(|&&load| !subject.scan.has_writers && is_certain(load)) {
+            let read = Location::of(body, &body[load]);
+            let conflicts = subject.scan.stores.iter().filter(|(_, written)| read.may_see(written, module, body));
+            let Some(&(store, _)) = conflicts.clone().find(|(_, written)| read.is_same(written)) else { continue };
+            let others = conflicts.filter(|&&(other, _)| other != store);
+            let stored = unaliased(body, body[store].b());
+            let is_step = matches!(body[stored].op, Op::Add | Op::Sub) && unaliased(body, body[stored].a()) == load;
+            let is_carried = self.kind(body, subject, read.base) == Kind::Invariant
+                && load < store
+                && is_certain(store)
+                && (is_step || is_box(body, stored))
+                && self.carried.len() < MAX_CARRIED
+                && self.doubtful.len() + others.clone().count() <= MAX_DOUBTFUL_PAIRS
+                && others.clone().all(|(other, written)| {
+                    self.can_test(body, subject, *other) && !is_likely_to_meet(body, &read, written)
+                });
+            if is_carried {
+                self.carried.push((load, store));
+                self.doubtful.extend(others.map(|&(other, _)| (load, other)));
+            }
+        }
+    }
+
+    /// Whether tests before the loop can tell where a store goes.
+    fn can_test(&self, body: &Body, subject: Subject<'_>, store: Value) -> bool {
+        match self.kind(body, subject, body[store].a()) {
+            Kind::Linear(_) => self.count.is_some(),
+            kind => kind == Kind::Invariant,
+        }
+    }
+
     fn find_linear(&mut self, body: &Body, subject: Subject<'_>) {
         for value in subject.values(body) {
             let node = &body[value];
@@ -314,7 +355,7 @@ impl Plan {
         removes_any
     }
 
-    /// Whether a condition that has an outcome on two trips has it on all between, as long as nothing wraps.
+    /// Whether the first trip and the last show that a condition has an outcome on all between, as long as nothing wraps.
     fn is_convex(&self, body: &Body, subject: Subject<'_>, condition: Value, holds: bool, depth: u8) -> bool {
         let node = &body[condition];
         let is_convex = |part, holds| depth > 0 && self.is_convex(body, subject, part, holds, depth / 2);
@@ -330,9 +371,8 @@ impl Plan {
                     && is_linear(node.a())
                     && is_linear(node.b())
             }
-            (Op::SAddOverflow | Op::SSubOverflow, false) => is_linear(node.a()) && is_linear(node.b()),
-            (Op::SMulOverflow, false) => {
-                is_linear(node.a()) && is_linear(node.b()) && (is_fixed(node.a()) || is_fixed(node.b()))
+            (Op::SAddOverflow | Op::SSubOverflow | Op::SMulOverflow, false) => {
+                is_linear(node.a()) && is_linear(node.b())
             }
             _ => false,
         }

@@ -261,6 +261,15 @@ impl Writer<'_> {
                 [node.a(), node.b()].into_iter().for_each(|operand| self.test_exact(operand));
                 let finally = self.on(last, condition);
                 self.require(finally, holds);
+                if node.op == Op::SMulOverflow
+                    && [node.a(), node.b()].iter().all(|&it| self.kind(it) != Kind::Invariant)
+                {
+                    // A product is largest in a corner of the ranges of its factors.
+                    for [of_a, of_b] in [[Trip::First, last], [last, Trip::First]] {
+                        let (a, b) = (self.on(of_a, node.a()), self.on(of_b, node.b()));
+                        self.require_exact(Op::Mul, a, b);
+                    }
+                }
                 let test = Comparison::of(self.draft.body(), condition).map(|test| test.with_outcome(holds));
                 if let Some(test) = test.filter(|test| !test.cond.is_signed() && test.cond != IntCond::Eq) {
                     // Below a value that is not negative, the unsigned order is the signed one.

@@ -60,6 +60,11 @@ impl Twin {
         entry: Edge,
     ) {
         let Subject { scan, .. } = subject;
+        for &(load, store) in &plan.carried {
+            let (ty, stored) = (draft.ty(load), draft.body()[store].b());
+            let phi = Node::with_list(Op::Phi, ty, draft.list([stored; 2]));
+            self.values[load] = draft.push(phi);
+        }
         for &block in &scan.blocks {
             self.blocks[block] = self.copy_block(draft, subject, plan, pretests, block);
         }
@@ -77,6 +82,9 @@ impl Twin {
         for old in draft.body().detached_phis(scan.header) {
             let first = draft.body().operand_list(&draft.body()[old])[usize::from(plan.follows_first_trip)];
             draft.set_phi_operand(self.values[old], 0, first);
+        }
+        for &(load, store) in &plan.carried {
+            draft.set_phi_operand(self.values[load], 1, self.copy_of(draft.body(), subject, draft.body()[store].b()));
         }
         draft.redirect(entry, Destination { block: self.blocks[scan.header], position: 0 });
         self.merge_at_exits(draft, subject, plan);
@@ -110,6 +118,7 @@ impl Twin {
         for value in draft.body().values(block).filter(|&value| value != terminator) {
             self.values[value] = match draft.body()[value].op {
                 op if op.is_leaf() || plan.is_removed(value) => continue,
+                Op::Load if plan.carried.iter().any(|&(load, _)| load == value) => continue,
                 _ if plan.is_hoisted(draft.body(), value) => pretests.hoisted(value),
                 _ => {
                     let node = pretests.strengthened(draft.body(), subject, value);

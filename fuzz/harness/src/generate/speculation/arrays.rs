@@ -12,6 +12,9 @@ const SHAPE: i32 = 0;
 const ELEMENTS: i32 = 8;
 const WORDS: i32 = 16;
 const LENGTH: i32 = WORDS + 3 * 8;
+/// A boxed integer and a plain one, which loops step.
+const BOXED: i32 = LENGTH + 8;
+const PLAIN: i32 = WORDS;
 const HEADER_SIZE: usize = WORDS as usize + 8 * 8;
 /// What a valid header starts with.
 const ARRAY_SHAPE: u128 = 77;
@@ -54,8 +57,14 @@ impl Region<'_, '_, '_> {
         let header = self.symbol_address(header);
         let (shape, elements) =
             if self.takes_risk() { (0, self.word(0)) } else { (ARRAY_SHAPE, self.symbol_address(elements)) };
-        let fields =
-            [(SHAPE, self.constant(Type::I32, shape)), (ELEMENTS, elements), (LENGTH, self.constant(int, length))];
+        let (zero, shape) = (self.constant(int, 0), self.constant(Type::I32, shape));
+        let fields = [
+            (SHAPE, shape),
+            (ELEMENTS, elements),
+            (LENGTH, self.constant(int, length)),
+            (BOXED, self.boxed(Kind::Int, zero)),
+            (PLAIN, zero),
+        ];
         for (offset, value) in fields {
             self.push(Node::store(header, offset, value, header_flags));
         }
@@ -149,6 +158,30 @@ impl Region<'_, '_, '_> {
         self.push(Node::store(address, 0, stored, array.element_flags));
     }
 
+    /// Reads a field of a header, and stores its next value.
+    pub(super) fn step_field(&mut self) {
+        let (array, int) = (self.f.pick(&self.arrays), self.int);
+        let (header, flags) = (self.checked_header(array), array.header_flags);
+        let (offset, ty) = self.f.pick(&[(BOXED, self.scheme.word), (PLAIN, int)]);
+        let (old, step) = (self.push(Node::load(ty, header, offset, flags)), self.constant(int, 1));
+        self.observe(old);
+        let new = if offset == BOXED {
+            self.int_arithmetic(old, step)
+        } else {
+            let limit = self.pick(&[100, 30, 120]);
+            let limit = self.maybe_hidden(int, limit);
+            self.check_bounds(old, limit);
+            self.binary(Op::Add, old, step)
+        };
+        let store = Node::store(header, offset, new, flags);
+        if self.one_in(6) {
+            let condition = self.some_condition();
+            self.when(condition, |f| _ = f.push(store));
+        } else {
+            self.push(store);
+        }
+    }
+
     /// A store that may shorten an array or spoil its shape, on some trip or never.
     pub(super) fn disturb_array(&mut self) {
         let (array, int) = (self.f.pick(&self.arrays), self.int);
@@ -164,7 +197,7 @@ impl Region<'_, '_, '_> {
                 let offset = self.binary_const(Op::Shl, word, 3);
                 Node::store(self.binary(Op::Add, array.alias, offset), WORDS, length, flags)
             }
-            1 => Node::store(array.alias, LENGTH + 8, length, flags),
+            1 => Node::store(array.alias, BOXED, length, flags),
             2 => Node::store(array.alias, LENGTH, length, flags),
             _ => Node::store(array.alias, SHAPE + 1, self.f.resize(Op::Zext, Type::I8, term), flags),
         };

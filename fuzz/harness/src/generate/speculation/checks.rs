@@ -91,7 +91,7 @@ impl Region<'_, '_, '_> {
 
     /// Arithmetic on terms behind a check for overflow. Its result becomes a source.
     pub(super) fn checked_term(&mut self) {
-        let (mut a, b) = (self.term(), self.term_operand());
+        let (mut a, b) = (self.term(), if self.one_in(4) { self.term() } else { self.term_operand() });
         let (op, test) = self.checked_operation();
         if self.one_in(3) {
             // The highest value comes to lie just below the end of the range.

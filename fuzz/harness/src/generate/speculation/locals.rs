@@ -107,7 +107,7 @@ impl Region<'_, '_, '_> {
         }
     }
 
-    fn int_arithmetic(&mut self, word: Value, operand: Value) -> Value {
+    pub(super) fn int_arithmetic(&mut self, word: Value, operand: Value) -> Value {
         let old = if self.one_in(8) { self.unboxed(Kind::Int, word) } else { self.checked_unboxed(Kind::Int, word) };
         self.scope.push(Item::Value(old));
         let new = match self.below(4) {

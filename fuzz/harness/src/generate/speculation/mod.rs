@@ -37,6 +37,7 @@ use super::signatures::Effects;
 enum Step {
     Check,
     Element,
+    Field,
     Local,
     Comparison,
     Overflow,
@@ -52,11 +53,12 @@ enum Step {
 
 impl Step {
     /// Every step, once for each time that it should be drawn.
-    const ALL: [Step; 24] = {
+    const ALL: [Step; 26] = {
         use Step::*;
         [
             Check, Element, Local, Check, Element, Local, Check, Element, Local, Comparison, Comparison, Overflow,
-            Object, Object, Flags, Disturb, Branch, Branch, SlowPath, SlowPath, Break, Loop, Loop, Ordinary,
+            Object, Object, Field, Field, Flags, Disturb, Branch, Branch, SlowPath, SlowPath, Break, Loop, Loop,
+            Ordinary,
         ]
     };
 }
@@ -138,7 +140,7 @@ impl Region<'_, '_, '_> {
     fn write(&mut self) {
         self.declare_invariants();
         self.declare_locals();
-        if self.has(Step::Element) || self.has(Step::Disturb) {
+        if self.has(Step::Element) || self.has(Step::Field) || self.has(Step::Disturb) {
             self.declare_arrays();
         }
         if self.has(Step::Flags) {
@@ -188,6 +190,7 @@ impl Region<'_, '_, '_> {
         let can_nest = self.nesting < 3 && !self.is_spent();
         match self.f.pick(&self.steps) {
             Step::Element => self.access_element(),
+            Step::Field => self.step_field(),
             Step::Local => self.change_local(),
             Step::Comparison => self.observe_comparison(),
             Step::Overflow => self.checked_term(),
