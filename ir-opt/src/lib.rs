@@ -8,6 +8,7 @@ mod alias;
 mod branches;
 mod byte_parts;
 mod coldness;
+mod dependence;
 mod implication;
 mod inline;
 mod lanewise;

@@ -2,10 +2,11 @@
 //!
 //! A branch with nothing on either side goes the same way. Linear: a region has a bounded size.
 
-use ir_core::{Block, Body, Destination, Draft, EntityVec, Node, Op, OpClass, Type, Value};
+use ir_core::{Block, Body, Destination, Draft, EntityVec, IntCond, Node, Op, OpClass, Type, Value};
 use smallvec::SmallVec;
 
 use super::{COSTLY, is_plain_join};
+use crate::dependence::latency;
 
 /// The most instructions that replace one branch: those of both sides, and the selections.
 const MAX_COST: usize = 7;
@@ -16,8 +17,10 @@ const MAX_BLOCKS: usize = 3 * MAX_BRANCHES + 1;
 pub(super) const SELECT_COST: usize = 2;
 /// A branch that the input calls this lopsided, in percent, is predicted well enough.
 const PREDICTABLE: u32 = 85;
-/// How many operations may lie between a condition and a phi that it is seen to depend on.
-const MAX_DEPTH: u32 = 8;
+/// A selection that makes each trip wait so many cycles for the one before is slower than a branch that seldom turns.
+const SLOW_RECURRENCE: u32 = 7;
+/// The cycles that a selection of floats by a mask takes.
+const MASKING_LATENCY: u32 = 4;
 
 /// The blocks from a branch up to the first at which all its paths meet. Only the first is entered from outside.
 struct Region {
@@ -71,78 +74,84 @@ impl Region {
                 return is_plain_join(body, block).then_some(Region { join: block, ..region });
             }
             (edges - targets.len() == body.predecessors(block).len()).then_some(())?;
-            region.cost += speculation_cost(body, block)?;
+            region.cost += cost_of(body, body.values(block).filter(|&it| body[it].op != Op::Phi), block)?;
         }
+    }
+
+    /// Each block that follows another, with that one.
+    fn steps(&self) -> impl Iterator<Item = (Block, Block)> {
+        self.blocks.iter().copied().zip(self.blocks[1..].iter().copied().chain([self.join]))
     }
 
     fn pays(&self, draft: &mut Draft) -> bool {
         let mut cost = self.cost;
-        for phi in draft.body().detached_phis(self.join) {
-            self.merged_input(draft, self.blocks[0], phi, &mut |draft, select| {
-                cost += if chains_loads(draft.body(), &select, phi) {
-                    COSTLY
-                } else {
-                    selection_cost(draft.body(), &select)
-                };
-                // It stands for the selection, and is no input of the phi.
-                phi
-            });
+        for (_, join) in self.steps() {
+            for phi in draft.body().detached_phis(join) {
+                merged_input(draft, self.blocks[0], join, phi, &mut |draft, select| {
+                    let body = draft.body();
+                    cost += if is_slow_recurrence(body, &select, phi) { COSTLY } else { selection_cost(body, &select) };
+                    // It stands for the selection, and is no input of the phi.
+                    phi
+                });
+            }
         }
         cost <= if self.is_predictable { 0 } else { MAX_COST + (self.branches - 1) * NESTED_BRANCH_COST }
     }
 
-    /// What a phi of the join gets when control passes `block`. `select` makes the selections.
-    fn merged_input(
-        &self,
-        draft: &mut Draft,
-        block: Block,
-        phi: Value,
-        select: &mut impl FnMut(&mut Draft, Node) -> Value,
-    ) -> Value {
-        let body = draft.body();
-        match *body.successors(block) {
-            [yes, no] => {
-                let (condition, ty) = (body[body.terminator(block)].a(), body.ty(phi));
-                let [if_true, if_false] = [yes, no].map(|side| self.merged_input(draft, side, phi, select));
-                let is_same = if_true == if_false && if_true != phi;
-                if is_same {
-                    if_true
-                } else {
-                    select(draft, Node::new(Op::Select, ty, &[condition, if_true, if_false]))
-                }
+    /// Runs the blocks one after the other, with the selections for a join before it.
+    fn straighten(&self, draft: &mut Draft) {
+        for (from, to) in self.steps() {
+            for phi in draft.body().detached_phis(to) {
+                let input = merged_input(draft, self.blocks[0], to, phi, &mut |draft, select| draft.push(select));
+                draft.set_phi_operand(phi, self.position(draft.body(), from, to), input.expect("some way leads there"));
             }
-            [next] if next != self.join => self.merged_input(draft, next, phi, select),
-            _ => body.operands(&body[phi])[body.edge_position(block, self.join)],
+            draft.decide(from, 0);
+            let edge = draft.insert_on(draft.edge(from, 0));
+            draft.redirect(edge, Destination { block: to, position: self.position(draft.body(), from, to) });
         }
     }
 
-    /// Runs the blocks one after the other, and then the selections.
-    fn straighten(&self, draft: &mut Draft) {
-        let (head, last) = (self.blocks[0], self.blocks[self.blocks.len() - 1]);
-        let position = draft.body().edge_position(last, self.join) as u32;
-        for phi in draft.body().detached_phis(self.join) {
-            let input = self.merged_input(draft, head, phi, &mut |draft, select| draft.push(select));
-            draft.set_phi_operand(phi, position, input);
+    /// The operand of a block's phis that stays. The last join may have edges from elsewhere.
+    fn position(&self, body: &Body, from: Block, to: Block) -> u32 {
+        if to == self.join { body.edge_position(from, to) as u32 } else { 0 }
+    }
+}
+
+/// What a phi of `join` gets when control passes `block`, if it can then get there. `select` makes the selections.
+fn merged_input(
+    draft: &mut Draft,
+    block: Block,
+    join: Block,
+    phi: Value,
+    select: &mut impl FnMut(&mut Draft, Node) -> Value,
+) -> Option<Value> {
+    let body = draft.body();
+    match *body.successors(block) {
+        _ if block > join => None,
+        [yes, no] => {
+            let (condition, ty) = (body[body.terminator(block)].a(), body.ty(phi));
+            match [yes, no].map(|side| merged_input(draft, side, join, phi, select)) {
+                [Some(if_true), Some(if_false)] if if_true != if_false || if_true == phi => {
+                    Some(select(draft, Node::new(Op::Select, ty, &[condition, if_true, if_false])))
+                }
+                [if_true, if_false] => if_true.or(if_false),
+            }
         }
-        draft.insert_on(draft.edge(last, 0));
-        for pair in self.blocks.windows(2) {
-            draft.decide(pair[0], 0);
-            draft.redirect(draft.edge(pair[0], 0), Destination { block: pair[1], position: 0 });
-        }
+        [next] if next != join => merged_input(draft, next, join, phi, select),
+        _ => Some(body.operands(&body[phi])[body.edge_position(block, join)]),
     }
 }
 
 /// What a block costs, if it is cheap and can run whichever way the branches before it go.
 #[inline]
 pub(super) fn speculation_cost(body: &Body, block: Block) -> Option<usize> {
-    let mut cost = 0;
-    for node in &body.nodes()[body.node_span(block).range()] {
-        cost += computing_cost(body, node)?;
-        if cost > MAX_COST {
-            return None;
-        }
-    }
-    body.label(block).is_none().then_some(cost)
+    cost_of(body, body.values(block), block)
+}
+
+#[inline]
+fn cost_of(body: &Body, mut values: impl Iterator<Item = Value>, block: Block) -> Option<usize> {
+    let add = |cost: usize, value| Some(cost + computing_cost(body, &body[value])?).filter(|&cost| cost <= MAX_COST);
+    values.try_fold(0, add).filter(|_| body.label(block).is_none())
 }
 
 /// What a node costs, if it can run whichever way the branches before it go.
@@ -172,28 +181,28 @@ pub(super) fn selection_cost(body: &Body, select: &Node) -> usize {
     if has_mask || fits_a_register(select.ty) { SELECT_COST } else { MAX_COST * MAX_BRANCHES }
 }
 
-/// Whether the selection for `result` keeps or replaces a loop's phi by what is loaded there, as the search for the
-/// position of a maximum does. Each trip would wait for the load of the one before, whereas the branch seldom turns.
-fn chains_loads(body: &Body, select: &Node, result: Value) -> bool {
-    let keeps = |kept: Value, other: Value| {
+/// Whether the selection for `result` would make a trip wait long for the one before, in place of a branch that seldom turns.
+fn is_slow_recurrence(body: &Body, select: &Node, result: Value) -> bool {
+    let condition = &body[select.a()];
+    let is_slow = |kept: Value, other: Value| {
         // Widening has perhaps moved the phi, and left a copy in its place.
         let phi = &body[if body[kept].op == Op::Bitcast { body[kept].a() } else { kept }];
-        phi.op == Op::Phi
-            && body.operands(phi).last() == Some(&result)
-            && depends_on(body, select.a(), kept, true, MAX_DEPTH)
-            && !depends_on(body, other, kept, false, MAX_DEPTH)
+        let Some(wait) = (phi.op == Op::Phi).then(|| latency(body, select.a(), kept)).flatten() else { return false };
+        let is_extreme = body.operands(condition).iter().all(|it| [kept, other].contains(it));
+        let own = if select.ty.is_float() && !is_extreme { MASKING_LATENCY } else { 1 };
+        // The best so far is replaced, or a state advances where what it indexes matches.
+        let is_record = body.operands(phi).last() == Some(&result) && latency(body, other, kept).is_none();
+        let is_match = condition.op == Op::ICmp && matches!(condition.int_cond(), IntCond::Eq | IntCond::Ne);
+        is_record && wait + own >= SLOW_RECURRENCE || is_match && reads_by(body, condition, kept)
     };
-    keeps(select.b(), select.c()) || keeps(select.c(), select.b())
+    is_slow(select.b(), select.c()) || is_slow(select.c(), select.b())
 }
 
-/// Whether a value is computed from a phi, within `depth` operations, of which one is a load if it `needs_load`.
-fn depends_on(body: &Body, value: Value, phi: Value, needs_load: bool, depth: u32) -> bool {
-    let node = &body[value];
-    if value <= phi || depth == 0 || node.op == Op::Phi {
-        return value == phi && !needs_load;
-    }
-    let needs_load = needs_load && node.op != Op::Load;
-    node.op.arity().is_some() && body.operands(node).iter().any(|&it| depends_on(body, it, phi, needs_load, depth - 1))
+/// Whether a comparison is of something that is loaded by a phi.
+fn reads_by(body: &Body, comparison: &Node, phi: Value) -> bool {
+    let loaded = |value: Value| if matches!(body[value].op, Op::Sext | Op::Zext) { body[value].a() } else { value };
+    let mut sides = body.operands(comparison).iter().map(|&side| loaded(side));
+    sides.any(|side| body[side].op == Op::Load && latency(body, side, phi).is_some())
 }
 
 fn fits_a_register(ty: Type) -> bool {

@@ -167,8 +167,9 @@ impl Inliner {
     /// Copies nodes up to the end of the body, or up to a call that is inlined, whose callee it returns.
     fn copy_until_call(&mut self, module: &Module, plan: &InlinePlan, frame: &mut Frame) -> Option<Symbol> {
         let (body, sites) = (body_of(module, frame.function), plan.sites(frame.function));
-        let is_own_copy = self.callers.last().is_some_and(|caller| caller.function == frame.function);
-        let stays = |site: &&Site| !site.is_inlined || (is_own_copy && site.callee == frame.function);
+        let depth = self.callers.iter().rev().take_while(|caller| caller.function == frame.function).count();
+        let is_deepest = plan.summary(frame.function).is_some_and(|summary| depth > summary.nested_copies);
+        let stays = |site: &&Site| !site.is_inlined || (is_deepest && site.callee == frame.function);
         frame.next_site += sites[frame.next_site..].iter().take_while(stays).count();
         let site = sites.get(frame.next_site);
         let end = site.map_or(body.nodes().len(), |site| site.call.index() + 1);

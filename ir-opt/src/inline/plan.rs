@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use ir_core::{Body, CallFlags, EntityRef, EntityVec, Inlining, Module, Op, Symbol};
 
-use super::policy::{Candidate, GROWN, InlinePolicy, RECURSIVE, is_requested};
+use super::policy::{Candidate, GROWN, InlinePolicy, RECURSIVE, can_unroll_to, is_requested};
 use super::restart_plan::Mark;
 use super::summary::{Heat, Site, Size, Summaries, Summary};
 use crate::remarks::require;
@@ -15,6 +15,8 @@ const MAX_FREE_COPY_NODES: u64 = 256;
 /// The budget in nodes: so many, and so many more for each node of the module.
 const BASE_BUDGET: u64 = 1 << 18;
 const BUDGET_PER_NODE: u64 = 16;
+/// How many levels of copies of a function may lie below the first within itself.
+const MAX_NESTED_COPIES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Visit {
@@ -185,7 +187,24 @@ impl InlinePlan {
                 }
             }
         }
+        if !has_exits {
+            grown = self.nest_copies(policy, caller, grown);
+        }
         self.summaries.functions[caller].size = grown.less(dropped);
+    }
+
+    /// Gives the copies of a function within itself copies of their own, while it stays small. Returns its size then.
+    fn nest_copies(&mut self, policy: InlinePolicy, function: Symbol, mut grown: Size) -> Size {
+        let calls = self.sites(function).iter().filter(|site| site.is_inlined && site.callee == function).count();
+        let summary = &mut self.summaries.functions[function];
+        while calls > 0 && summary.nested_copies < MAX_NESTED_COPIES {
+            let deeper = (0..calls).fold(summary.size, |total, _| total + grown);
+            if !can_unroll_to(deeper, false, policy) {
+                break;
+            }
+            (grown, summary.nested_copies) = (deeper, summary.nested_copies + 1);
+        }
+        grown
     }
 
     pub(super) fn marks(&self, function: Symbol) -> &[Mark] {

@@ -72,8 +72,7 @@ impl Candidate<'_> {
     pub(super) fn judge_recursive(&self, policy: InlinePolicy) -> Result<(), Reason> {
         self.check_possible().and(self.check_allowed(policy))?;
         let total = self.grown + self.callee.size;
-        let doublings = u32::from(self.callee.has_exits) + u32::from(policy == InlinePolicy::Aggressive);
-        let is_small = cost(total) <= UNROLLED_LIMIT << doublings;
+        let is_small = can_unroll_to(total, self.callee.has_exits, policy);
         let pays = self.site.heat != Heat::Cold && total.frame_bytes == 0 && is_small;
         require(pays, RECURSIVE)
     }
@@ -123,6 +122,11 @@ impl Candidate<'_> {
         let doublings = u32::from(site.heat == Heat::InLoop) + u32::from(policy == InlinePolicy::Aggressive);
         require(growth <= (base + KNOWN_ARGUMENT_BONUS * u64::from(site.known_arguments)) << doublings, LARGE)
     }
+}
+
+/// Whether a function may be so large with copies of itself.
+pub(super) fn can_unroll_to(total: Size, has_exits: bool, policy: InlinePolicy) -> bool {
+    cost(total) <= UNROLLED_LIMIT << (u32::from(has_exits) + u32::from(policy == InlinePolicy::Aggressive))
 }
 
 /// Nodes that weigh nothing still take time to compile.

@@ -112,6 +112,8 @@ pub(super) struct Summary {
     pub marks: Span,
     /// Whether it has exits, but no effect that could be seen.
     pub is_pure: bool,
+    /// How many more levels of copies of itself those have that stand for its calls of itself.
+    pub nested_copies: usize,
     pub has_alloca: bool,
     pub has_tail_call: bool,
     pub catches: Catches,

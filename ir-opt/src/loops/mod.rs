@@ -5,6 +5,7 @@
 //! scanned once for each loop around it, within a budget that is linear in the size of the body. [`unrolling`],
 //! [`final_values`], [`predictive_commoning`] and [`vectorizing`] need the loops as those leave them, and so have a later draft.
 
+mod bit_counts;
 mod final_values;
 mod induction;
 mod inversion;

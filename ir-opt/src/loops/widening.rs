@@ -114,7 +114,9 @@ fn counter(body: &Body, scan: &Scan, phi: Value, extension: Op) -> Option<Counte
     let is_step = (sum.op == Op::Add && (sum.a() == phi || sum.b() == phi)) || (sum.op == Op::Sub && sum.a() == phi);
     let step = body.constant(sum.b()).filter(|_| is_step && sum.op == Op::Add);
     // A step that is tested for overflow is made in the narrow type anyway.
+    // One that depends on the counter would wait for its own extension.
     if !is_step
+        || crate::dependence::latency(body, next, phi) > Some(1)
         || crate::overflow::is_tested(body, next)
         || !(sum.no_wrap().contains(no_wrap) || step == Some(1) && is_below_a_bound(body, scan, phi, next, extension))
     {

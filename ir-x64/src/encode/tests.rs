@@ -145,6 +145,7 @@ fn integer_forms(ty: Type) -> Vec<(Opcode, String)> {
         (LZCNT, "lzcnt r# m#"),
         (POPCNT, "popcnt r# m#"),
         (ANDN, "andn r# s# m#"),
+        (BLSI, "blsi s# m#"),
         (BLSR, "blsr s# m#"),
         (RORX, "rorx r# m# i"),
     ] {

@@ -332,6 +332,7 @@ pub(crate) const TZCNT: Opcode = BSF.prefixed(Prefix::XF3);
 pub(crate) const LZCNT: Opcode = BSR.prefixed(Prefix::XF3);
 pub(crate) const POPCNT: Opcode = escaped(0xb8).prefixed(Prefix::XF3);
 pub(crate) const ANDN: Opcode = Opcode::new(Map::X0F38, 0xf2).with(Opcode::VEX);
+pub(crate) const BLSI: Opcode = Opcode::new(Map::X0F38, 0xf3).digit(3).with(Opcode::VEX);
 pub(crate) const BLSR: Opcode = Opcode::new(Map::X0F38, 0xf3).digit(1).with(Opcode::VEX);
 pub(crate) const RORX: Opcode = Opcode::new(Map::X0F3A, 0xf0).prefixed(Prefix::XF2).immediate(1).with(Opcode::VEX);
 pub(crate) const PEXT: Opcode = Opcode::new(Map::X0F38, 0xf5).prefixed(Prefix::XF3).with(Opcode::VEX);

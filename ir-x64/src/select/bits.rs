@@ -29,10 +29,15 @@ impl X64Selector<'_> {
                         let (inverted, x, result) = (self.use_reg(inner.a()), self.use_rm(x), self.def(value));
                         return self.single(Insn::three(opcode::ANDN.wide(ty), result, inverted, x));
                     }
-                    // x & (x - 1)  =>  blsr
-                    if inner.op == Op::Add && inner.a() == x && self.immediate(inner.b()) == Some(-1) {
+                    // x & (x - 1)  =>  blsr,  x & -x  =>  blsi
+                    let opcode = match inner.op {
+                        Op::Add if self.immediate(inner.b()) == Some(-1) => opcode::BLSR,
+                        Op::Neg => opcode::BLSI,
+                        _ => continue,
+                    };
+                    if inner.a() == x {
                         let (x, result) = (self.use_any(x), self.def(value));
-                        return self.single(Insn::three(opcode::BLSR.wide(ty), UNUSED, result, x));
+                        return self.single(Insn::three(opcode.wide(ty), UNUSED, result, x));
                     }
                 }
             }
