@@ -73,23 +73,18 @@ pub(crate) fn vector_cost(
     use Op::*;
     let is_cheap_anyway = match (node.op, node.op.typing()) {
         (FCmp, _) | (_, Typing::Logic) => return Some(1),
-        (Zext | Sext, _) => {
-            let from = Row { lane: body.ty(node.a()).at_most(row.lane), ..row };
-            let is_one =
-                from.lane == Type::Bool || target.has_vector(&VectorOp::new(node.op, row.vector(), from.vector()));
-            return Some(if is_one { 1 } else { (row.bits() / from.bits()).ilog2() });
-        }
+        (Zext | Sext, _) => return Some(extension_cost(target, node.op, body.ty(node.a()).at_most(row.lane), row)),
         (ICmp, _) => return Some(2),
         (Bitcast, _) => return (node.ty != Type::Bool).then_some(0),
         (Select | Trunc, _) => return (node.ty != Type::Bool).then_some(1),
         (FDiv | Sqrt, _) => return Some(EXPANSION_COST),
         (SDiv | UDiv | SRem | URem, _) => {
             let divisor = body.constant(node.b()).filter(|&divisor| divisor > 1 && divisor < node.ty.sign_bit())?;
-            let is_narrow = node.ty.bits() <= 32;
+            let is_narrow = row.lane.bits() <= 32;
             return if divisor.is_power_of_two() {
                 Some(EXPANSION_COST)
             } else {
-                is_narrow.then_some(3 * EXPANSION_COST)
+                is_narrow.then_some(if has_on(target, UMulHigh, row.lane.bits()) { 1 } else { 3 } * EXPANSION_COST)
             };
         }
         (Mul, _) if row.lane == Type::I64 => return Some(2 * EXPANSION_COST),
@@ -106,6 +101,19 @@ pub(crate) fn vector_cost(
         operation.operands[1] = Type::I32;
     }
     if target.has_vector(&operation) { Some(1) } else { is_cheap_anyway.then_some(EXPANSION_COST) }
+}
+
+/// How many instructions extend lanes of the type `from` to those of a row.
+pub(crate) fn extension_cost(target: Expansions<'_>, extension: Op, from: Type, row: Row) -> u32 {
+    let from = Row { lane: from, ..row };
+    let is_one = from.lane == Type::Bool || target.has_vector(&VectorOp::new(extension, row.vector(), from.vector()));
+    if is_one { 1 } else { (row.bits() / from.bits()).ilog2() }
+}
+
+/// Whether the target has an operation that is no conversion, for integer lanes of so many bits.
+pub(crate) fn has_on(target: Expansions<'_>, op: Op, bits: u32) -> bool {
+    let ty = Type::I8X16.with_lane_bits(bits);
+    target.has_vector(&VectorOp::new(op, op.result_type(ty), ty))
 }
 
 /// How many instructions a shuffle takes, unless it would be made lane by lane.

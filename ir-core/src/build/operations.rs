@@ -37,7 +37,8 @@ impl<M: BorrowMut<Module>> Builder<M> {
         ssub_overflow SSubOverflow, usub_overflow USubOverflow, smul_overflow SMulOverflow,
         umul_overflow UMulOverflow,
         sadd_sat SAddSat, uadd_sat UAddSat, ssub_sat SSubSat, usub_sat USubSat, uaverage UAverage, mul_q15 MulQ15,
-        snarrow SNarrow, unarrow UNarrow, dot_pairs DotPairs, swizzle Swizzle, concat Concat,
+        snarrow SNarrow, unarrow UNarrow, dot_pairs DotPairs, sum_distances SumDistances,
+        swizzle Swizzle, concat Concat,
         bit_deposit BitDeposit, bit_extract BitExtract, clmul ClMul, clmul_high ClMulHigh, crc32 Crc32, crc32c Crc32c,
         clmul_even ClMulEven, compress Compress,
     }

@@ -105,6 +105,13 @@ impl<S: Scalars> Definition<'_, S> {
                 let [even, odd] = [2 * index, 2 * index + 1].map(|lane| self.term_of_pair(lane));
                 self.binary(Add, even, odd)
             }
+            SumDistances => (8 * index..8 * index + 8).fold(self.constant(ty, 0), |sum, lane| {
+                let [a, b] = [0, 1].map(|position| self.operand(position, lane));
+                let [larger, smaller] = [UMax, UMin].map(|op| self.binary(op, a, b));
+                let distance = self.binary(Sub, larger, smaller);
+                let distance = self.convert(Zext, ty, distance);
+                self.binary(Add, sum, distance)
+            }),
             Bitmask => (0..lanes).fold(self.constant(ty, 0), |bits, lane| {
                 let lane_bit = self.sign_at(lane);
                 self.binary(Or, bits, lane_bit)

@@ -20,7 +20,7 @@ impl Emitter {
             // ext(x) < ext(y)  =>  x < y
             (Op::Sext, Op::Sext) | (Op::Zext, Op::Zext) if self.body.ty(left.a()) == self.body.ty(right.a()) => {
                 self.body.ty(left.a()).is_int().then_some(())?;
-                self.icmp(if left.op == Op::Zext { unsigned(cond) } else { cond }, left.a(), right.a())
+                self.icmp(if left.op == Op::Zext { cond.unsigned() } else { cond }, left.a(), right.a())
             }
             _ => return None,
         })
@@ -57,7 +57,7 @@ impl Emitter {
             // zext(p) == c  =>  p or !p
             (_, Op::Zext) if self.body.ty(left.a()) == Type::Bool => self.negated_if(holds_for(0), left.a()),
             // zext(x) < c  =>  x < c. The bounds have shown that c fits.
-            (_, Op::Zext) => self.icmp_const(unsigned(cond), left.a(), c),
+            (_, Op::Zext) => self.icmp_const(cond.unsigned(), left.a(), c),
             // sext(x) < c  =>  x < c, if c fits
             (_, Op::Sext) if self.body.ty(left.a()).signed(c) == ty.signed(c) => self.icmp_const(cond, left.a(), c),
             // x - y == 0, x ^ y == 0  =>  x == y
@@ -146,6 +146,9 @@ impl Emitter {
         {
             return Some(self.unary(Op::Abs, a));
         }
+        if let Some(clamped) = self.clamp(cond, [a, b], x, y).or_else(|| self.clamp(cond.negated(), [a, b], y, x)) {
+            return Some(clamped);
+        }
         // x < y ? x : y  =>  min(x, y)
         let op = match if (x, y) == (a, b) { cond } else { ((x, y) == (b, a)).then(|| cond.swapped())? } {
             Slt | Sle => Op::SMin,
@@ -158,18 +161,29 @@ impl Emitter {
         Some(self.binary(op, x, y))
     }
 
+    /// `a > c ? c : max(a, d)`  =>  `min(max(a, d), c)`, and the like: `rest` is `a`, or holds it at the other end.
+    fn clamp(&mut self, cond: IntCond, [a, b]: [Value; 2], limit: Value, rest: Value) -> Option<Value> {
+        use IntCond::*;
+        let ty = self.body.ty(a);
+        let number =
+            |value| self.body.constant(value).map(|it| if cond.is_signed() { ty.signed(it) } else { it as i128 });
+        let (op, opposite, sign) = match cond {
+            Sgt | Sge => (Op::SMin, Op::SMax, 1),
+            Ugt | Uge => (Op::UMin, Op::UMax, 1),
+            Slt | Sle => (Op::SMax, Op::SMin, -1),
+            Ult | Ule => (Op::UMax, Op::UMin, -1),
+            Eq | Ne => return None,
+        };
+        let other_end = Some(&self.body[rest]).filter(|inner| inner.op == opposite && inner.a() == a).map(Node::b);
+        (rest == a || other_end.is_some()).then_some(())?;
+        // Along the direction of the test, the first value that passes it is the limit or the one after.
+        let (first, end) =
+            (sign * number(b)? + i128::from(matches!(cond, Sgt | Ugt | Slt | Ult)), sign * number(limit)?);
+        let is_ordered = other_end.is_none_or(|other| number(other).is_some_and(|other| sign * other <= end));
+        ((0..=1).contains(&(first - end)) && is_ordered).then(|| self.binary(op, rest, limit))
+    }
+
     fn negated_if(&mut self, negate: bool, p: Value) -> Value {
         if negate { self.unary(Op::Not, p) } else { p }
-    }
-}
-
-/// The condition that means the same for operands that are not negative.
-fn unsigned(cond: IntCond) -> IntCond {
-    match cond {
-        IntCond::Slt => IntCond::Ult,
-        IntCond::Sle => IntCond::Ule,
-        IntCond::Sgt => IntCond::Ugt,
-        IntCond::Sge => IntCond::Uge,
-        other => other,
     }
 }

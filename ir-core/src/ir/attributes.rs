@@ -42,6 +42,13 @@ impl IntCond {
         [Eq, Ne, Sgt, Sle, Sge, Slt, Ugt, Ule, Uge, Ult][self as usize]
     }
 
+    /// The unsigned condition that means the same for operands that are not negative.
+    #[inline]
+    pub const fn unsigned(self) -> IntCond {
+        use IntCond::*;
+        [Eq, Ne, Ult, Uge, Ule, Ugt, Ult, Uge, Ule, Ugt][self as usize]
+    }
+
     /// Whether the operands are read as two's complement numbers.
     #[inline]
     pub const fn is_signed(self) -> bool {

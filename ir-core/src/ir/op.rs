@@ -305,6 +305,8 @@ ops! {
     UAddPairs "uadd_pairs" Pure 1 Vector;
     /// The sums of the products of neighbouring signed lanes, in lanes of twice the width, wrapping.
     DotPairs "dot_pairs" Pure 2 Vector;
+    /// The sums of the absolute differences of each eight unsigned bytes, in lanes of `I64`.
+    SumDistances "sum_distances" Pure 2 Vector;
     /// An `I32` whose bit n is the top bit of lane n.
     Bitmask "bitmask" Pure 1 Vector;
     /// Whether some lane is not zero.
@@ -581,7 +583,8 @@ impl Op {
         matches!(self, Add | Mul | SMulHigh | UMulHigh | SMin | SMax | UMin | UMax | And | Or | Xor)
             || matches!(self, AddCarry | CarryOut | SAddOverflow | UAddOverflow | SMulOverflow | UMulOverflow)
             || matches!(self, FAdd | FMul | FMin | FMax | Fma | MulAdd)
-            || matches!(self, SAddSat | UAddSat | UAverage | MulQ15 | DotPairs | ClMul | ClMulHigh | ClMulEven)
+            || matches!(self, SAddSat | UAddSat | UAverage | MulQ15 | DotPairs | SumDistances)
+            || matches!(self, ClMul | ClMulHigh | ClMulEven)
     }
 
     /// Whether a `Reduce` can combine lanes by this operation.
@@ -607,6 +610,7 @@ impl Op {
             Op::LowHalf | Op::HighHalf => operand.with_bits(128),
             Op::SNarrow | Op::UNarrow => operand.with_lane_bits(operand.lane().bits() / 2),
             Op::SAddPairs | Op::UAddPairs | Op::DotPairs => operand.with_lane_bits(operand.lane().bits() * 2),
+            Op::SumDistances => operand.with_lane(Type::I64),
             _ => operand,
         }
     }

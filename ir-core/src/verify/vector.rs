@@ -96,6 +96,7 @@ impl Check<'_> {
                 let from = first(PAIRS)?;
                 self.shape(from.with_lane_bits(from.lane().bits() * 2), &[from, from][..self.operands.len()])
             }
+            SumDistances => first(BYTES).and_then(|from| self.shape(from.with_lane(Type::I64), &[from, from])),
             Bitmask => first(INTS).and(self.yields(Type::I32)),
             AnyTrue | AllTrue => first(INTS).and(self.yields(Type::Bool)),
             Reduce => {

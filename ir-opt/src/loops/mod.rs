@@ -165,8 +165,8 @@ impl LoopOptimizer {
         require(!self.coldness.ensure(draft.body())[header], "it is cold")?;
         let may_vectorize = job.passes.contains(Passes::VECTORIZING);
         let peeled = passes.contains(Passes::PEELING).then(|| unrolling::trips_to_peel(draft.body(), scan)).flatten();
-        let peeled =
-            peeled.filter(|_| !(may_vectorize && vectorizer.beats_peeling(job, draft.body(), scan, induction)));
+        let peeled = peeled
+            .filter(|&trips| !(may_vectorize && vectorizer.beats_peeling(job, draft.body(), scan, induction, trips)));
         let outcome = if let Some(trips) = peeled {
             unroller.peel(draft, scan, trips);
             Ok(())

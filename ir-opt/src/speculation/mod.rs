@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 pub(crate) use self::boxes::{is_box, payloads};
 pub(crate) use self::nans::NanCanonicalizer;
 pub(crate) use self::objects::{Objects, Prospect, can_delay_allocation};
-pub(crate) use self::ranges::Ranges;
+pub(crate) use self::ranges::{Bounds, Ranges, Width, forward};
 pub(crate) use self::sinking::Sinker;
 pub(crate) use self::unboxing::Unboxer;
 

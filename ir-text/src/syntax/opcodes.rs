@@ -244,6 +244,7 @@ opcodes! {
     Narrow "NARROW" Pure Always 2 "";
     AddPairs "ADD_PAIRS" Pure Always 1 "";
     DotPairs "DOT_PAIRS" Pure Always 2 "";
+    SumDistances "SUM_DISTANCES" Pure Always 2 "";
     Bitmask "BITMASK" Pure Always 1 "";
     AnyTrue "ANY_TRUE" Pure Always 1 "";
     AllTrue "ALL_TRUE" Pure Always 1 "";

@@ -70,6 +70,7 @@ impl Opcode {
             Opcode::Narrow => by_sign(Op::SNarrow, Op::UNarrow),
             Opcode::AddPairs => by_sign(Op::SAddPairs, Op::UAddPairs),
             Opcode::DotPairs => Op::DotPairs,
+            Opcode::SumDistances => Op::SumDistances,
             Opcode::Bitmask => Op::Bitmask,
             Opcode::AnyTrue => Op::AnyTrue,
             Opcode::AllTrue => Op::AllTrue,

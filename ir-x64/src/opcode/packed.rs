@@ -62,6 +62,7 @@ pub(crate) fn on_ints(op: Op, operand: Type) -> Option<Opcode> {
         Op::USubSat => &[Some(sse2(0xd8)), Some(sse2(0xd9))],
         Op::UAverage => &[Some(sse2(0xe0)), Some(sse2(0xe3))],
         Op::DotPairs => &[None, Some(sse2(0xf5))],
+        Op::SumDistances => &[Some(sse2(0xf6))],
         Op::SNarrow => &[None, Some(sse2(0x63)), Some(sse2(0x6b))],
         Op::UNarrow => &[None, Some(sse2(0x67)), Some(later(0x2b))],
         Op::Bitmask => &[Some(sse2(0xd7)), None, Some(escaped(0x50)), Some(sse2(0x50))],

@@ -233,8 +233,7 @@ impl Lowering {
             }
             ["psad", "bw"] => {
                 let bytes = operands.map(|operand| self.view(Type::I8, operand));
-                let distances = self.distance([Op::UMax, Op::UMin], bytes);
-                (0..3).fold(distances, |sums, _| self.apply(Op::UAddPairs, [sums]))
+                self.apply(Op::SumDistances, bytes)
             }
             ["pshuf", "b"] => {
                 let indices = self.apply_const(Op::And, b, 0x8f);

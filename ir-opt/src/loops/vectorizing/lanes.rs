@@ -4,6 +4,7 @@ use ir_core::{Block, Draft, EntityVec, NoWrap, Node, NodeWriter, Op, Pattern, Ty
 
 use super::accesses::{CHUNK, Elements, Method, shuffle};
 use super::interleaving;
+use super::narrowing::{Form, int};
 use super::plan::Plan;
 use crate::lanewise::converts;
 use crate::loops::induction::InductionVariables;
@@ -30,10 +31,61 @@ impl Lanes<'_> {
                     Op::Load => self.load(value, node),
                     Op::Store => self.store(value, node),
                     Op::Phi => self.join(value, lane),
-                    _ => self.node(node, lane),
+                    _ if let Some((term, so_far)) = self.plan.term(value) => {
+                        let term_lane = int(self.plan.term_bits(value));
+                        let operands = term.operands.map(|operand| Some(self.operand(operand?, term_lane)));
+                        let term = term.condense(self.draft, operands, node.ty);
+                        self.draft.binary(node.op, self.vectors[[node.a(), node.b()][so_far]], term)
+                    }
+                    _ => self.in_form(self.plan.form(value), node, lane),
                 };
             }
         }
+    }
+
+    fn in_form(&mut self, form: Form, node: Node, lane: Type) -> Value {
+        match form {
+            Form::Written => self.node(node, lane),
+            Form::As(op) => self.node(Node::new(op, node.ty, self.draft.body().operands(&node)), lane),
+            Form::Comparison(cond, lane) => {
+                let [a, b] = [node.a(), node.b()].map(|it| self.operand(it, lane));
+                self.draft.icmp(cond, a, b)
+            }
+            Form::Idiom(op, operands) => {
+                let operands = operands.map(|it| self.operand(it, lane));
+                self.push(op, lane, &operands)
+            }
+            Form::Distance(extension, operands) => {
+                let [a, b] = operands.map(|it| self.operand(it, lane));
+                if extension == Op::Zext && lane.is_narrow() {
+                    let excesses = [[a, b], [b, a]].map(|operands| self.push(Op::USubSat, lane, &operands));
+                    return self.push(Op::Or, lane, &excesses);
+                }
+                let order = if extension == Op::Zext { [Op::UMax, Op::UMin] } else { [Op::SMax, Op::SMin] };
+                let ordered = order.map(|op| self.push(op, lane, &[a, b]));
+                self.push(Op::Sub, lane, &ordered)
+            }
+            Form::Packed(last, source, from) => {
+                let mut vector = self.operand(source, from);
+                if from.bits() > 2 * lane.bits() {
+                    vector = self.pack(Op::SNarrow, vector);
+                }
+                self.pack(last, vector)
+            }
+            Form::ShortProduct => {
+                let [a, b] = [node.a(), node.b()].map(|it| self.operand(it, lane));
+                let (b, shorts) = (self.draft.binary_const(Op::And, b, 0xffff), self.ty(a).with_lane(Type::I16));
+                let factors = [a, b].map(|it| self.draft.convert(Op::Bitcast, shorts, it));
+                self.push(Op::DotPairs, lane, &factors)
+            }
+        }
+    }
+
+    /// The row in lanes of half the width, by `SNarrow` or `UNarrow`.
+    fn pack(&mut self, op: Op, vector: Value) -> Value {
+        let half = self.ty(vector).with_bits(128);
+        let halves = [Op::LowHalf, Op::HighHalf].map(|op| self.draft.convert(op, half, vector));
+        self.draft.push(Node::new(op, op.result_type(half), &halves))
     }
 
     fn node(&mut self, node: Node, lane: Type) -> Value {
@@ -94,10 +146,10 @@ impl Lanes<'_> {
         self.draft.resize(extension, self.plan.vector(lane), vector)
     }
 
-    /// The vector of a value that is no `Bool`, in lanes that are no wider than those that the plan gives it.
+    /// The vector of a value that is no `Bool`, in lanes that are no wider than the plan demands.
     pub(super) fn operand(&mut self, value: Value, lane: Type) -> Value {
         let Some(stride) = self.induction.of(self.draft.body(), value) else {
-            return self.resize(Op::Trunc, self.vectors[value], lane);
+            return self.resize(self.plan.extension(value), self.vectors[value], lane);
         };
         let scalar = self.draft.convert(Op::Trunc, lane, self.induction.copy_of(self.draft.body(), value));
         let first = self.push(Op::Splat, lane, &[scalar]);

@@ -10,16 +10,19 @@
 mod accesses;
 mod interleaving;
 mod lanes;
+mod narrowing;
 mod overlap;
 mod plan;
 mod results;
 mod stages;
+mod sums;
 mod trip;
 
 use alloc::vec::Vec;
 
 use ir_core::{Body, Draft, EntityVec, Module, Op, Value, Vector};
 
+use self::narrowing::Narrowing;
 use self::overlap::Overlaps;
 use self::plan::Plan;
 use self::results::LoopResult;
@@ -37,6 +40,9 @@ const FEW_TRIPS: Reason = "it makes too few trips";
 const MAX_LANES: u32 = Vector::MAX_BYTES as u32;
 /// A loop that is known to be short gets fewer lanes than a vector has, but at least so many.
 const MIN_LANES_OF_SHORT_LOOP: u32 = 4;
+const MIN_LANES_OF_SHORT_SUM: u32 = 8;
+/// About how many instructions combine the lanes of a reduction.
+const REDUCTION_COST: u32 = 7;
 /// How many trips of a short loop make up for a test of its addresses.
 const MIN_TRIPS_PER_TEST: u32 = 4;
 /// The fewest vectors in an array that is worth loading them from.
@@ -45,6 +51,7 @@ const MIN_ARRAY_VECTORS: u64 = 3;
 #[derive(Debug, Default)]
 pub(super) struct Vectorizer {
     plan: Plan,
+    narrowing: Narrowing,
     overlaps: Overlaps,
     vectors: EntityVec<Value, Value>,
     /// How many operands name each value. Empty until a loop needs it.
@@ -63,21 +70,29 @@ impl Vectorizer {
     }
 
     /// Whether a loop that could be peeled is better vectorized. Its peeled trips can be packed into vectors too, but
-    /// not where that takes a test of the addresses.
+    /// not where that takes a test of the addresses, nor where they only add up.
     pub(super) fn beats_peeling(
         &mut self,
         job: Job<'_>,
         body: &Body,
         scan: &Scan,
         induction: &mut InductionVariables,
+        trips: u32,
     ) -> bool {
         let is_in_slot = |address| body[alias::object(job.module, body, address)].op == Op::SlotAddr;
-        !scan.stores.is_empty()
+        let only_sums = scan.stores.is_empty();
+        let may_pay = !only_sums || trips >= MIN_LANES_OF_SHORT_SUM && !scan.loads.is_empty();
+        may_pay
             && !scan.stores.iter().any(|(_, location)| is_in_slot(location.base))
             && !scan.loads.iter().any(|&load| is_in_slot(body[load].a()))
-            && self.prepare(job, body, scan, induction).is_ok_and(|(count, _)| {
-                let trips = count.tests(body, MAX_LANES).unwrap_or(MAX_LANES);
-                self.overlaps.tests() > 0 && trips >= MIN_TRIPS_PER_TEST * self.overlaps.tests() as u32
+            && self.prepare(job, body, scan, induction).is_ok_and(|(_, can_skip_loop)| {
+                let (tests, Plan { lanes, cost, scalar_cost, .. }) = (self.overlaps.tests() as u32, &self.plan);
+                let sums_faster = (cost * trips / lanes + REDUCTION_COST) * 2 <= scalar_cost * trips;
+                if only_sums {
+                    can_skip_loop && trips.is_multiple_of(*lanes) && sums_faster
+                } else {
+                    tests > 0 && trips >= MIN_TRIPS_PER_TEST * tests
+                }
             })
     }
 
@@ -116,7 +131,7 @@ impl Vectorizer {
         let known_trips = count.tests(body, MAX_LANES).map(|trips| trips - u32::from(self.is_used_outside(body, trip)));
         let most = known_trips.map_or(MAX_LANES, |trips| 1 << trips.max(1).ilog2());
         require(known_trips.is_none() || most >= MIN_LANES_OF_SHORT_LOOP, FEW_TRIPS)?;
-        self.plan.make(body, trip, most, induction, target)?;
+        self.plan.make(body, trip, most, induction, &mut self.narrowing, target)?;
         let lanes = self.plan.lanes;
         require(count.expected_trips(body).is_none_or(|trips| trips >= lanes as f32), FEW_TRIPS)?;
         let is_short = |&load: &Value| reads_short_array(module, body, induction, load, lanes);

@@ -1,13 +1,17 @@
 //! Decides whether the values of a loop can be computed in lanes, in how many, and how wide each value's lanes are.
 //!
 //! C computes on bytes in 32 bits, and then stores the low 8. So a walk backwards from the stores and the reductions
-//! finds how many low bits of each value count, and the value is computed in lanes of that width.
+//! finds how many low bits of each value count, and the value is computed in lanes of that width, or in its
+//! [narrowest](super::narrowing) if those are narrower.
 
 use alloc::vec::Vec;
 
 use ir_core::{Body, EntityVec, Node, Op, Type, Typing, Value};
+use smallvec::SmallVec;
 
 use super::accesses::{Elements, Method};
+use super::narrowing::{Form, Narrowing, Widths, int};
+use super::sums::Term;
 use super::trip::Trip;
 use crate::Expansions;
 use crate::alias::Location;
@@ -23,12 +27,20 @@ const BRANCH_COST: u32 = 2;
 pub(super) struct Reduction {
     pub phi: Value,
     pub op: Op,
+    /// The width of the lanes of its terms. If that is less than its own, it is a [condensed sum](super::sums).
+    pub term_bits: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Use {
     /// The width of its lanes, or 0 if no vector is made of it. For a `Bool` it is 1: its mask may have any width.
     bits: u32,
+    /// How many of its bits the users need. If those are more, it is extended: by its sign if it `is_signed`.
+    demand: u32,
+    is_signed: bool,
+    form: Form,
+    /// What it adds to a condensed sum, and the position of the operand that is the sum so far.
+    term: Option<(Term, usize)>,
     /// The position of the reduction whose partial result it is.
     reduction: Option<usize>,
     /// How it moves its lanes, if it is an access.
@@ -45,6 +57,8 @@ pub(super) struct Plan {
     pub reductions: Vec<Reduction>,
     /// About how many instructions the trips of one vector take.
     pub cost: u32,
+    /// The same for one trip without vectors.
+    pub scalar_cost: u32,
     uses: EntityVec<Value, Use>,
 }
 
@@ -56,15 +70,33 @@ impl Plan {
         trip: Trip,
         max_lanes: u32,
         induction: &InductionVariables,
+        narrowing: &mut Narrowing,
         target: Expansions<'_>,
     ) -> Result<(), Reason> {
         self.trip = trip;
         self.uses.grow(body.node_span(trip.last).range().end, Use::default());
         trip.values(body).for_each(|value| self.uses[value] = Use::default());
-        let widest = self.find_widths(body, induction).ok_or("it computes nothing that fits lanes")?;
-        self.lanes = max_lanes.min(target.vector_bits() / widest);
+        let lanes = |widest: Option<u32>| {
+            widest
+                .map(|widest| max_lanes.min(target.vector_bits() / widest))
+                .ok_or("it computes nothing that fits lanes")
+        };
+        self.lanes = lanes(self.find_widths(body, induction, None))?;
         self.find_direction(body, induction).ok_or("an access does not step by a constant")?;
         self.find_reductions(body, induction).ok_or("it carries a value that is no reduction of integers")?;
+        let widens = |value: Value| matches!(body[value].op, Op::Zext | Op::Sext) && self.uses[value].bits > 0;
+        if trip.values(body).any(widens) {
+            let widths = narrowing.compute(body, trip, induction, target);
+            // Lanes are added in groups of up to 64 bits, which the trips must fill.
+            for least_term_bits in [8, 64] {
+                (0..self.reductions.len()).for_each(|position| self.condense(widths, position, least_term_bits));
+                self.lanes = lanes(self.find_widths(body, induction, Some(widths)))?;
+                let fills = |it: &Reduction| it.term_bits == body.ty(it.phi).bits() || it.term_bits * self.lanes >= 64;
+                if self.reductions.iter().all(fills) {
+                    break;
+                }
+            }
+        }
 
         // In halves of an instruction, since a side of a branch is taken to run on half of the trips.
         let (mut scalar_cost, mut is_regular) = (0, !trip.has_branches());
@@ -75,11 +107,15 @@ impl Plan {
                 scalar_cost += share * BRANCH_COST;
                 self.cost += BRANCH_COST;
             } else if self.is_in_lanes(body, induction, value) {
-                scalar_cost += share * lanewise::scalar_cost(node);
+                let stands_for_more = !matches!(self.form(value), Form::Written | Form::As(_) | Form::Comparison(..))
+                    || self.term(value).is_some_and(|(term, _)| term.operands[1].is_some());
+                scalar_cost += share * (lanewise::scalar_cost(node) + u32::from(stands_for_more));
+                self.cost += self.extension_cost(body, value, target);
                 self.cost += self.cost_of(body, induction, value, target)?;
                 is_regular &= self.method(value) == Method::Whole;
             }
         }
+        self.scalar_cost = scalar_cost / 2;
         // The less regular the code, the rougher the estimate.
         require(self.cost * if is_regular { 2 } else { 3 } < scalar_cost * self.lanes, "it would be no faster")
     }
@@ -103,6 +139,31 @@ impl Plan {
         self.row(lane).vector()
     }
 
+    /// The lanes of a reduction's partial results.
+    pub(super) fn partial_row(&self, body: &Body, reduction: &Reduction) -> Row {
+        let lane = body.ty(reduction.phi);
+        Row { lane, len: self.lanes * reduction.term_bits / lane.bits() }
+    }
+
+    pub(super) fn form(&self, value: Value) -> Form {
+        self.uses[value].form
+    }
+
+    /// What gives wider lanes of a value.
+    pub(super) fn extension(&self, value: Value) -> Op {
+        if self.uses[value].is_signed { Op::Sext } else { Op::Zext }
+    }
+
+    /// What a node adds to a condensed sum, and the position of its operand that is the sum so far.
+    pub(super) fn term(&self, value: Value) -> Option<(Term, usize)> {
+        self.uses[value].term
+    }
+
+    /// The width of the lanes of the term that a node adds to a sum.
+    pub(super) fn term_bits(&self, value: Value) -> u32 {
+        self.reductions[self.uses[value].reduction.expect("it is a partial result")].term_bits
+    }
+
     pub(super) fn method(&self, access: Value) -> Method {
         self.uses[access].method
     }
@@ -116,16 +177,46 @@ impl Plan {
         }
     }
 
+    /// Condenses a reduction if it only adds narrow terms, and then from lanes of at least `least_bits`.
+    fn condense(&mut self, widths: Widths<'_>, position: usize, least_bits: u32) {
+        let (body, trip, Reduction { phi, op, .. }) = (widths.body, self.trip, self.reductions[position]);
+        let is_partial = |value: Value| trip.holds(body, value) && self.uses[value].reduction == Some(position);
+        let links: SmallVec<[_; 8]> = trip
+            .values(body)
+            .filter(|&value| value != phi && is_partial(value))
+            .map(|link| {
+                let so_far = usize::from(body[link].op == Op::Add && !is_partial(body[link].a()));
+                (
+                    link,
+                    so_far,
+                    matches!(body[link].op, Op::Add | Op::Sub).then(|| body.operands(&body[link])[1 - so_far]),
+                )
+            })
+            .collect();
+        let whole = body.ty(phi).bits();
+        let least =
+            |term: Option<Value>| term.filter(|_| op == Op::Add).map_or(whole, |it| Term::least_bits(widths, it));
+        let bits = links.iter().map(|&(.., term)| least(term)).fold(least_bits, u32::max);
+        let condensed = |term: Option<Value>| Term::of(widths, term.filter(|_| bits < whole)?, bits);
+        let is_condensed = links.iter().all(|&(.., term)| condensed(term).is_some());
+        self.reductions[position].term_bits = if is_condensed { bits } else { whole };
+        for &(link, so_far, term) in &links {
+            self.uses[link].term = condensed(term).filter(|_| is_condensed).map(|term| (term, so_far));
+        }
+    }
+
     /// Returns the width of the widest lanes.
-    fn find_widths(&mut self, body: &Body, induction: &InductionVariables) -> Option<u32> {
-        let mut widest = 0;
+    fn find_widths(&mut self, body: &Body, induction: &InductionVariables, widths: Option<Widths<'_>>) -> Option<u32> {
+        self.trip.values(body).for_each(|value| self.uses[value].bits = 0);
+        let (reductions, mut widest) = (&self.reductions, 0);
         let mut need = |uses: &mut EntityVec<Value, Use>, value: Value, bits: u32| {
             let ty = body.ty(value);
-            let bits = if ty.is_int() { bits.min(ty.bits()) } else { ty.bits() };
-            widest = widest.max(bits);
+            let mut bits = if ty.is_int() { bits.min(ty.bits()) } else { ty.bits() };
             if !induction.is_outside(body, value) {
                 uses[value].bits = uses[value].bits.max(bits);
+                bits = uses[value].reduction.map_or(bits, |position| reductions[position].term_bits);
             }
+            widest = widest.max(bits);
             (ty.bits() <= 64).then_some(())
         };
         for phi in body.phis(self.trip.header).filter(|&phi| induction.of(body, phi).is_none()) {
@@ -133,16 +224,36 @@ impl Plan {
             need(&mut self.uses, body.operands(&body[phi])[1], u32::MAX)?;
         }
         for value in self.trip.values(body).rev() {
-            let node = &body[value];
+            let (node, Use { bits: demand, term, .. }) = (&body[value], self.uses[value]);
             if node.op == Op::Branch {
                 need(&mut self.uses, node.a(), 1)?;
             }
             if !self.is_in_lanes(body, induction, value) || self.trip.carries(body, value) {
                 continue;
+            } else if let Some((term, so_far)) = term {
+                need(&mut self.uses, body.operands(node)[so_far], u32::MAX)?;
+                let bits = self.term_bits(value);
+                term.operands.into_iter().flatten().try_for_each(|operand| need(&mut self.uses, operand, bits))?;
+                continue;
             }
-            let bits = width_for(body, node, self.uses[value].bits);
-            let operands = if node.op == Op::Store { &[node.b()] } else { body.operands(node) };
+            let (mut bits, mut form) = (width_for(body, node, demand), Form::Written);
+            let may_narrow = node.op != Op::Store && self.uses[value].reduction.is_none();
+            if let Some(widths) = widths.filter(|widths| may_narrow && widths.of(value).bits <= bits) {
+                form = widths.of(value).form;
+                if node.ty.is_int() && widths.of(value).bits < node.ty.bits() {
+                    bits = widths.of(value).bits;
+                    self.uses[value].is_signed = widths.extension(value, bits) == Op::Sext;
+                }
+            }
+            self.uses[value] = Use { bits: 0, demand, form, ..self.uses[value] };
             need(&mut self.uses, value, bits)?;
+            let (operands, bits) = match &form {
+                _ if node.op == Op::Store => (&body.operands(node)[1..], bits),
+                Form::Idiom(_, operands) | Form::Distance(_, operands) => (&operands[..], bits),
+                Form::Packed(_, source, lane) => (core::slice::from_ref(source), lane.bits()),
+                Form::Comparison(_, lane) => (body.operands(node), lane.bits()),
+                Form::Written | Form::As(_) | Form::ShortProduct => (body.operands(node), bits),
+            };
             for &operand in operands.iter().filter(|_| node.op != Op::Load) {
                 let is_scalar_count = node.op.typing() == Typing::Shift && operand == node.b();
                 if !(is_scalar_count && operand != node.a() && induction.of(body, operand) == Some(0)) {
@@ -182,7 +293,7 @@ impl Plan {
                     body.operands(node).iter().all(|&input| partial(input) == partials[0]).then_some(partials[0])?
                 }
                 (Op::Phi, _) => {
-                    self.reductions.push(Reduction { phi: value, op: Op::Phi });
+                    self.reductions.push(Reduction { phi: value, op: Op::Phi, term_bits: node.ty.bits() });
                     Some(node.ty.is_int().then_some(self.reductions.len() - 1)?)
                 }
                 (_, [None, None, None]) => None,
@@ -195,11 +306,20 @@ impl Plan {
                 _ => return None,
             };
         }
-        let closes = |(position, &Reduction { phi, op }): (usize, &Reduction)| {
+        let closes = |(position, &Reduction { phi, op, .. }): (usize, &Reduction)| {
             let next = body.operands(&body[phi])[1];
             op != Op::Phi && !induction.is_outside(body, next) && self.uses[next].reduction == Some(position)
         };
         self.reductions.iter().enumerate().all(closes).then_some(())
+    }
+
+    /// How many instructions give the lanes that a value's users need.
+    fn extension_cost(&self, body: &Body, value: Value, target: Expansions<'_>) -> u32 {
+        let Use { bits, demand, .. } = self.uses[value];
+        if demand <= bits || !body.ty(value).is_int() {
+            return 0;
+        }
+        lanewise::extension_cost(target, self.extension(value), int(bits), self.row(int(demand)))
     }
 
     /// How many instructions a node takes in lanes, unless it has no good form there. Chooses the method of an access.
@@ -222,9 +342,28 @@ impl Plan {
             }
             Op::Phi if self.trip.carries(body, value) => Some(0),
             Op::Phi => (node.ty != Type::Bool).then(|| body.operands(node).len() as u32 - 1),
+            _ if let Some((term, _)) = self.term(value) => Some(1 + term.cost(self.term_bits(value), node.ty)),
             _ => {
                 let has_one_count = node.op.typing() == Typing::Shift && induction.of(body, node.b()) == Some(0);
-                lanewise::vector_cost(target, body, node, self.row(self.lane(body, value)), has_one_count)
+                let row = self.row(self.lane(body, value));
+                let cost_as = |op| {
+                    lanewise::vector_cost(
+                        target,
+                        body,
+                        &Node::new(op, node.ty, body.operands(node)),
+                        row,
+                        has_one_count,
+                    )
+                };
+                match self.form(value) {
+                    Form::Written | Form::Comparison(..) => {
+                        lanewise::vector_cost(target, body, node, row, has_one_count)
+                    }
+                    Form::As(op) => cost_as(op),
+                    Form::Idiom(..) => Some(1),
+                    Form::Packed(..) | Form::ShortProduct => Some(2),
+                    Form::Distance(..) => Some(3),
+                }
             }
         }
         .ok_or("the target lacks one of its operations")

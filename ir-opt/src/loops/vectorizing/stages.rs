@@ -145,8 +145,9 @@ impl<'a> Stages<'a> {
 
         self.copy_trip(0);
         for position in 0..count {
-            for (&Reduction { phi, .. }, partials) in self.plan.reductions.iter().zip(&self.partials) {
-                vectors[phi] = self.draft.read(partials[position], self.plan.vector(self.draft.body().ty(phi)));
+            for (reduction, partials) in self.plan.reductions.iter().zip(&self.partials) {
+                let ty = self.plan.partial_row(self.draft.body(), reduction).vector();
+                vectors[reduction.phi] = self.draft.read(partials[position], ty);
             }
             let earlier_trips = position as u32 * self.plan.lanes;
             Lanes { draft: self.draft, induction: self.induction, plan: self.plan, vectors, earlier_trips }.write();
@@ -181,31 +182,31 @@ impl<'a> Stages<'a> {
     }
 
     fn start_reductions(&mut self) {
-        for &Reduction { phi, op } in &self.plan.reductions {
-            let neutral = self.neutral(phi, op);
+        for reduction in &self.plan.reductions {
+            let neutral = self.neutral(reduction);
             let partials = [(); MAX_VECTORS].map(|()| self.draft.variable(self.draft.body().ty(neutral), self.word));
             partials.iter().for_each(|&partial| self.draft.assign(partial, neutral));
             self.partials.push(partials);
         }
     }
 
-    fn neutral(&mut self, phi: Value, op: Op) -> Value {
-        let ty = self.plan.vector(self.draft.body().ty(phi));
-        let bits = crate::neutral_bits(op, ty.lane()).expect("the plan has checked it");
+    fn neutral(&mut self, reduction: &Reduction) -> Value {
+        let ty = self.plan.partial_row(self.draft.body(), reduction).vector();
+        let bits = crate::neutral_bits(reduction.op, ty.lane()).expect("the plan has checked it");
         self.draft.constant(ty, bits)
     }
 
     /// Combines all lanes of the first `count` partial results with what each phi started with.
     fn finish_reductions(&mut self, count: usize) {
-        for (position, &Reduction { phi, op }) in self.plan.reductions.iter().enumerate() {
-            let (neutral, lane) = (self.neutral(phi, op), self.draft.body().ty(phi));
-            let ty = self.plan.vector(lane);
+        for (position, reduction @ &Reduction { phi, op, .. }) in self.plan.reductions.iter().enumerate() {
+            let (neutral, row) = (self.neutral(reduction), self.plan.partial_row(self.draft.body(), reduction));
+            let (ty, lane) = (row.vector(), row.lane);
             let mut gathered = self.draft.read(self.partials[position][0], ty);
             for &partial in &self.partials[position][1..count] {
                 let partial = self.draft.read(partial, ty);
                 gathered = self.draft.binary(op, gathered, partial);
             }
-            let is_used = |lane| if lane < self.plan.lanes as usize { u128::MAX } else { 0 };
+            let is_used = |lane| if lane < row.len as usize { u128::MAX } else { 0 };
             let used = self.draft.vector_constant(ty, Vector::from_fn(ty, is_used));
             let gathered = self.draft.select(used, gathered, neutral);
             let share = self.draft.push(Node::new(Op::Reduce, lane, &[gathered]).with_reduction(op));

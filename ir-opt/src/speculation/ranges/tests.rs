@@ -35,6 +35,7 @@ fn nodes() -> Vec<Node> {
         Sub,
         Mul,
         Neg,
+        Abs,
         Shl,
         LShr,
         AShr,

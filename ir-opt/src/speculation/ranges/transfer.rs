@@ -47,6 +47,7 @@ pub(crate) fn forward(node: &Node, width: Width, from: Width, a: Bounds, b: Boun
             Bounds { ones: bits & !unknown, possible: bits | unknown, ..any }
         }
         Op::Not => arithmetic(Op::Sub, NoWrap::empty(), width, width.exactly(mask), a),
+        Op::Abs => Bounds { umax: a.smin.unsigned_abs().max(a.smax.unsigned_abs()), ..any },
         Op::SMin => Bounds { smax: a.smax.min(b.smax), ..a.join(b) },
         Op::SMax => Bounds { smin: a.smin.max(b.smin), ..a.join(b) },
         Op::UMin => Bounds { umax: a.umax.min(b.umax), ..a.join(b) },

@@ -142,6 +142,12 @@ impl Expander<'_> {
         self.convert(Op::Bitcast, ty, both)
     }
 
+    pub(super) fn sum_distances(&mut self, a: Value, b: Value) -> Value {
+        let [larger, smaller] = [Op::UMax, Op::UMin].map(|op| self.binary(op, a, b));
+        let distances = self.binary(Op::Sub, larger, smaller);
+        (0..3).fold(distances, |sums, _| self.pure(Op::UAddPairs, [sums]))
+    }
+
     pub(super) fn add_pairs(&mut self, node: Node) -> Value {
         let (a, ty) = (node.a(), self.ty(node.a()));
         let [even, odd] = match node.op {

@@ -71,6 +71,7 @@ impl Expander<'_> {
             Popcnt => self.count_lane_ones(a),
             Mul | UMulHigh if ty.lane() != Type::I64 => self.multiply_in_pairs(op, a, b),
             SAddPairs | UAddPairs | DotPairs => self.add_pairs(node),
+            SumDistances => self.sum_distances(a, b),
             SAddSat | UAddSat | SSubSat | USubSat => self.saturating(op, a, b),
             SDiv | UDiv | SRem | URem if self.out.body().uniform_constant(b) > Some(0) => self.divide(node),
             Neg | Not | Abs | SMin | SMax | UMin | UMax | SMulHigh | Rotl | Rotr | Clz | Ctz => self.expand(node),
