@@ -5,7 +5,7 @@ use ir_core::{Body, Op, OpClass, Value};
 /// How many operations may lie between a value and a phi that it is seen to depend on.
 const MAX_DEPTH: u32 = 8;
 
-/// The cycles of the slowest chain of operations from a phi to a value, if there is one.
+/// The cycles of the slowest chain of operations from a phi, or any earlier node, to a value, if there is one.
 pub(crate) fn latency(body: &Body, value: Value, phi: Value) -> Option<u32> {
     latency_within(body, value, phi, MAX_DEPTH)
 }

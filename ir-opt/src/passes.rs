@@ -88,6 +88,8 @@ passes! {
     SLP 35 "slp" 2;
     /// A loop that only counts and sums starts at its last trips.
     FINAL_VALUES 36 "final-values" 2;
+    /// In an address, the product of a counter and a fixed value becomes a running sum.
+    STRENGTH_REDUCTION 37 "strength-reduction" 2;
 }
 
 impl Passes {

@@ -63,7 +63,7 @@ pub(crate) const FOR_CALLS: Passes = Passes::TAIL_CALLS.union(Passes::RECURSION)
 const RESTRUCTURING: Passes =
     Passes::SPLITTING.union(Passes::SCCP).union(FOR_LOOPS).union(FOR_BRANCHES).union(FOR_CALLS);
 /// The passes for counted loops that give the others more to do.
-const UNCOVERING: Passes = Passes::PEELING.union(Passes::CARRYING);
+const UNCOVERING: Passes = Passes::PEELING.union(Passes::CARRYING).union(Passes::STRENGTH_REDUCTION);
 const FOR_COUNTED_LOOPS: Passes = UNCOVERING
     .union(Passes::FINAL_VALUES)
     .union(Passes::VECTORIZING)

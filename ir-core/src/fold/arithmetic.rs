@@ -108,6 +108,11 @@ impl Emitter {
             (Op::Sub, Op::Add, _) if left.b() == y => left.a(),
             // (x + y) - x  =>  y
             (Op::Sub, Op::Add, _) if left.a() == y => left.b(),
+            // x - (x & -x)  =>  x & (x - 1)
+            (Op::Sub, _, Op::And) if right.a() == x && self.body[right.b()] == Node::new(Op::Neg, node.ty, &[x]) => {
+                let less = self.binary_const(Op::Sub, x, 1);
+                self.binary(Op::And, x, less)
+            }
             // x - -y  =>  x + y
             (Op::Sub, _, Op::Neg) => self.binary(Op::Add, x, right.a()),
             // x + -y  =>  x - y

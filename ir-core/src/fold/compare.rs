@@ -138,7 +138,11 @@ impl Emitter {
     fn extreme(&mut self, test: &Node, x: Value, y: Value) -> Option<Value> {
         use IntCond::*;
         let (cond, a, b) = (test.int_cond(), test.a(), test.b());
-        let is_negation = |value: Value| self.body[value].op == Op::Neg && self.body[value].a() == a;
+        let is_negation = |value: Value| {
+            let (node, tested) = (&self.body[value], &self.body[a]);
+            node.op == Op::Neg && node.a() == a
+                || (node.op, tested.op) == (Op::Sub, Op::Sub) && (node.a(), node.b()) == (tested.b(), tested.a())
+        };
         let is_near_zero = |other| self.body.constant(b).is_some_and(|c| c == 0 || c == other);
         // x < 0 ? -x : x, x > 0 ? x : -x  =>  abs(x)
         if (cond == Slt && y == a && is_negation(x) && is_near_zero(1))

@@ -2,10 +2,10 @@
 //!
 //! A branch with nothing on either side goes the same way. Linear: a region has a bounded size.
 
-use ir_core::{Block, Body, Destination, Draft, EntityVec, IntCond, Node, Op, OpClass, Type, Value};
+use ir_core::{Block, Body, Destination, Draft, EntityVec, IntCond, Node, Op, OpClass, Probability, Type, Value};
 use smallvec::SmallVec;
 
-use super::{COSTLY, is_plain_join};
+use super::is_plain_join;
 use crate::dependence::latency;
 
 /// The most instructions that replace one branch: those of both sides, and the selections.
@@ -83,19 +83,33 @@ impl Region {
         self.blocks.iter().copied().zip(self.blocks[1..].iter().copied().chain([self.join]))
     }
 
+    /// A branch that stays since it seldom turns is marked so.
     fn pays(&self, draft: &mut Draft) -> bool {
-        let mut cost = self.cost;
+        let (mut cost, mut usual) = (self.cost, None);
         for (_, join) in self.steps() {
             for phi in draft.body().detached_phis(join) {
                 merged_input(draft, self.blocks[0], join, phi, &mut |draft, select| {
-                    let body = draft.body();
-                    cost += if is_slow_recurrence(body, &select, phi) { COSTLY } else { selection_cost(body, &select) };
+                    usual = usual.or(slow_recurrence(draft.body(), &select, phi));
+                    cost += selection_cost(draft.body(), &select);
                     // It stands for the selection, and is no input of the phi.
                     phi
                 });
             }
         }
+        if let Some(outcome) = usual {
+            self.expect(draft, outcome);
+            return false;
+        }
         cost <= if self.is_predictable { 0 } else { MAX_COST + (self.branches - 1) * NESTED_BRANCH_COST }
+    }
+
+    /// Has the way that a single branch mostly goes laid out as the straight one.
+    fn expect(&self, draft: &mut Draft, outcome: bool) {
+        let branch = draft.body().terminator(self.blocks[0]);
+        if self.branches == 1 && draft.body()[branch].probability().percent().is_none() {
+            let probability = Probability::from_percent(if outcome { PREDICTABLE } else { 100 - PREDICTABLE });
+            draft.replace(branch, draft.body()[branch].with_probability(probability));
+        }
     }
 
     /// Runs the blocks one after the other, with the selections for a join before it.
@@ -181,8 +195,8 @@ pub(super) fn selection_cost(body: &Body, select: &Node) -> usize {
     if has_mask || fits_a_register(select.ty) { SELECT_COST } else { MAX_COST * MAX_BRANCHES }
 }
 
-/// Whether the selection for `result` would make a trip wait long for the one before, in place of a branch that seldom turns.
-fn is_slow_recurrence(body: &Body, select: &Node, result: Value) -> bool {
+/// The usual outcome of a branch that seldom turns, if a selection for `result` would make a trip wait long for the one before.
+fn slow_recurrence(body: &Body, select: &Node, result: Value) -> Option<bool> {
     let condition = &body[select.a()];
     let is_slow = |kept: Value, other: Value| {
         // Widening has perhaps moved the phi, and left a copy in its place.
@@ -195,7 +209,7 @@ fn is_slow_recurrence(body: &Body, select: &Node, result: Value) -> bool {
         let is_match = condition.op == Op::ICmp && matches!(condition.int_cond(), IntCond::Eq | IntCond::Ne);
         is_record && wait + own >= SLOW_RECURRENCE || is_match && reads_by(body, condition, kept)
     };
-    is_slow(select.b(), select.c()) || is_slow(select.c(), select.b())
+    is_slow(select.b(), select.c()).then_some(true).or_else(|| is_slow(select.c(), select.b()).then_some(false))
 }
 
 /// Whether a comparison is of something that is loaded by a phi.

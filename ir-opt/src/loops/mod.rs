@@ -14,6 +14,7 @@ mod predictive_commoning;
 mod prefetching;
 mod scalar_promotion;
 mod scan;
+mod strength_reduction;
 mod trip_count;
 mod unrolling;
 mod vectorizing;
@@ -179,7 +180,9 @@ impl LoopOptimizer {
             let outcome = attempt.unwrap_or(Err("the pass is switched off"));
             let has_changed = outcome.is_ok()
                 || passes.contains(Passes::PREFETCHING) && prefetching::run(job.module, draft, scan)
-                || passes.contains(Passes::UNROLLING) && unroller.unroll(draft, scan, &self.coldness);
+                || passes.contains(Passes::UNROLLING) && unroller.unroll(draft, scan, &self.coldness)
+                || passes.contains(Passes::STRENGTH_REDUCTION)
+                    && strength_reduction::run(draft, scan, induction, job.module.pointer());
             if !has_changed {
                 return outcome;
             }

@@ -15,7 +15,7 @@ const ARRAY_BYTES: usize = MAX_STRIDE * MAX_TRIPS + 128;
 pub(super) const ELEMENTS: [Type; 6] = [Type::I32, Type::I8, Type::I16, Type::I64, Type::F32, Type::F64];
 
 /// What the expressions of one trip are made of.
-struct Trip {
+pub(super) struct Trip {
     types: Vec<Type>,
     /// Each array, with the elements by which a trip steps through it.
     arrays: Vec<(Value, isize)>,
@@ -23,6 +23,8 @@ struct Trip {
     /// Whether it keeps to what vectorizes readily, so that its branches and strides get that far.
     is_tame: bool,
     index: Value,
+    /// Whether it computes on narrow elements in wider integers, as C does.
+    promotes: bool,
     /// The addresses of the current elements, so far, by array and type.
     elements: Vec<(Value, Type, Value)>,
 }
@@ -35,9 +37,16 @@ impl Function<'_, '_> {
         let steps: &[isize] = if self.one_in(2) { &[1, 1, 2, 3, 4, -1, -2, 5] } else { &[1] };
         let arrays = self.overlapping_arrays().into_iter().map(|array| (array, self.pick(steps))).collect();
         let (has_branches, is_tame) = (self.one_in(2), self.one_in(2));
-        let types = if is_tame { vec![self.pick(&ELEMENTS)] } else { self.program.choices.subset(&ELEMENTS, 2) };
+        let promotes = self.one_in(3);
+        let types = if promotes {
+            self.program.choices.subset(&[Type::I8, Type::I16, Type::I8, Type::I16, Type::I32], 2)
+        } else if is_tame {
+            vec![self.pick(&ELEMENTS)]
+        } else {
+            self.program.choices.subset(&ELEMENTS, 2)
+        };
 
-        let most = self.most_rounds(&[40, MAX_TRIPS, 20, 70, 8, 16]);
+        let most = self.most_rounds(&[40, MAX_TRIPS, 20, 70, 8, 16, 64]);
         let any = 1 + self.below(most);
         let (rounds, ty) =
             (self.pick(&[most, any, most.min(32), most.min(128)]), self.pick(&[Type::I32, Type::POINTER]));
@@ -49,7 +58,10 @@ impl Function<'_, '_> {
         let counter =
             Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], lead, tests_first, rounds };
         self.repeat(counter, |f, index| {
-            f.trip_statements(&mut Trip { types, arrays, has_branches, is_tame, index, elements: Vec::new() }, 2)
+            f.trip_statements(
+                &mut Trip { types, arrays, has_branches, is_tame, index, promotes, elements: Vec::new() },
+                2,
+            )
         });
     }
 
@@ -113,7 +125,7 @@ impl Function<'_, '_> {
     /// Stores to neighbouring elements, in any order, which mostly fill the step of a trip.
     fn store_channels(&mut self, trip: &mut Trip) {
         let (ty, (array, _), flags) = (self.pick(&trip.types), self.pick(&trip.arrays), self.store_flags());
-        let (channels, sign) = (self.pick(&[2, 2, 4, 4, 3]), self.pick(&[1, 1, 1, -1]));
+        let (channels, sign) = (self.pick(&[2, 3, 4]), self.pick(&[1, 1, 1, -1]));
         let (address, first) = (self.element_address(trip, array, channels * sign, ty), self.below(4) as isize);
         for channel in 0..channels - isize::from(self.one_in(10)) {
             let depth = self.below(3);
@@ -127,13 +139,14 @@ impl Function<'_, '_> {
     fn reduce(&mut self, trip: &mut Trip) {
         let position = FIRST_FREE + self.below(self.free_count);
         let (old, ty) = (self.carried[position], self.type_of(self.carried[position]));
-        if !ty.is_int() || ty == Type::I128 || trip.is_tame && trip.types != [ty] {
+        if !ty.is_int() || ty == Type::I128 || trip.is_tame && !trip.promotes && trip.types != [ty] {
             return self.store_element(trip);
         }
         let depth = self.below(3);
         let term = self.lane_value(trip, ty, depth);
         let op =
             self.pick(&[Op::Add, Op::Add, Op::Sub, Op::Xor, Op::Or, Op::And, Op::Mul, Op::SMax, Op::UMin, Op::SMin]);
+        let op = if trip.promotes && self.one_in(2) { Op::Add } else { op };
         let mut new = if self.one_in(4) { self.binary(op, term, old) } else { self.binary(op, old, term) };
         if self.one_in(4) {
             let condition = self.lane_condition(trip, 1);
@@ -158,13 +171,22 @@ impl Function<'_, '_> {
     fn element_address(&mut self, trip: &Trip, array: Value, step: isize, ty: Type) -> Value {
         let index = self.resize(Op::Sext, Type::POINTER, trip.index);
         let stride = (step.unsigned_abs() * ty.bytes() as usize).min(MAX_STRIDE) as i128 * step.signum() as i128;
-        let offset = self.binary_const(Op::Mul, index, stride as u128);
+        // A stride that is not known makes a walk down a column.
+        let factor = if self.one_in(12) {
+            self.hidden(Type::POINTER, stride as u128 & Type::POINTER.mask())
+        } else {
+            self.out.constant(Type::POINTER, stride as u128)
+        };
+        let offset = self.binary(Op::Mul, index, factor);
         let array = self.binary_const(Op::Add, array, (-stride).max(0) as u128 * MAX_TRIPS as u128);
         self.binary(Op::Add, array, offset)
     }
 
     fn lane_value(&mut self, trip: &mut Trip, ty: Type, depth: usize) -> Value {
         use Op::*;
+        if trip.promotes {
+            return self.promoted_value(trip, ty, depth);
+        }
         let Some(depth) = depth.checked_sub(1) else { return self.lane_leaf(trip, ty) };
         match self.below(7) {
             0 | 1 if !trip.is_tame => {
@@ -211,6 +233,12 @@ impl Function<'_, '_> {
                 self.binary(op, a, b)
             }
         }
+    }
+
+    /// An element of one of the trip's types, mostly.
+    pub(super) fn any_leaf(&mut self, trip: &mut Trip) -> Value {
+        let ty = self.pick(&trip.types);
+        self.lane_leaf(trip, ty)
     }
 
     fn lane_leaf(&mut self, trip: &mut Trip, ty: Type) -> Value {

@@ -91,6 +91,41 @@ impl Function<'_, '_> {
         });
     }
 
+    /// A loop that takes the bits off a value, the lowest one that is set or by a shift, until none is left.
+    pub(super) fn bit_loop(&mut self) {
+        let ty = self.program.ty_where(|ty| ty.is_int() && ty.bits() <= 64);
+        let (start, factor, shifts) = (self.value(ty), self.some_constant(ty), self.one_in(2));
+        let (header, after) = (self.label(), self.label());
+        let (position, zero) = (self.carried.len(), self.out.constant(ty, 0));
+        self.carried.push(start);
+        let tests_first = self.one_in(2);
+        if tests_first {
+            let has_bits = self.push(Node::icmp(IntCond::Ne, start, zero));
+            self.branch(has_bits, header, after);
+        } else {
+            self.jump(header);
+        }
+        self.start_open(header);
+        let bits = self.carried[position];
+        let term = if self.one_in(6) { bits } else { factor };
+        self.sum_up(term, factor);
+        let next = if shifts {
+            let count = self.pick(&[1, 1, 1, 2]);
+            self.binary_const(Op::LShr, bits, count)
+        } else {
+            let less = self.binary_const(Op::Sub, bits, 1);
+            self.binary(Op::And, bits, less)
+        };
+        self.carried[position] = next;
+        let has_bits = self.push(Node::icmp(IntCond::Ne, next, zero));
+        self.branch(has_bits, header, after);
+        self.start(after);
+        self.carried.pop();
+        if !tests_first {
+            self.observe(bits);
+        }
+    }
+
     /// Adds to some carried integers a multiple of a counter, or a fixed value. A formula can stand for such a loop.
     fn sum_up(&mut self, counter: Value, factor: Value) {
         let multiple = self.binary(Op::Mul, counter, factor);

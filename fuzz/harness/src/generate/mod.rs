@@ -27,6 +27,7 @@ mod lifetimes;
 mod loops;
 mod memory;
 mod methods;
+mod promotions;
 mod rows;
 mod signatures;
 mod specialized;

@@ -63,6 +63,7 @@ statements! {
     Array 2 array_loop,
     Straight 5 straight_loop,
     Rows 2 rows,
+    Bits 1 bit_loop,
     While 1 while_loop,
     Structs 1 structs,
     Chain 1 chain_of_tests,

@@ -1,11 +1,11 @@
-//! Interleaved stores: two or four neighbours that together fill their stride, as the channels of a sample do.
+//! Interleaved stores: two to four neighbours that together fill their stride, as the channels of a sample do.
 //!
 //! Their vectors are zipped, 128 bits at a time, and stored whole where the last of them stood.
 
 use ir_core::{Body, Draft, NodeWriter, Op, Pattern, Type, Value};
 use smallvec::SmallVec;
 
-use super::accesses::{Elements, shuffle};
+use super::accesses::{CHUNK, Elements, shuffle};
 use super::trip::Trip;
 use crate::Expansions;
 use crate::alias::Location;
@@ -14,11 +14,11 @@ use crate::loops::induction::InductionVariables;
 
 const MAX_STORES: usize = 4;
 
-/// Lanes in the order of memory, in vectors of 128 bits. A single one may be partly unused.
+/// Lanes in the order of memory, in vectors of 128 bits. The last may be partly unused.
 pub(super) type Chunks = SmallVec<[Value; 2 * MAX_STORES]>;
 
-/// The stores that are interleaved with one, by their offsets. No other access may have their stride: the tests for
-/// overlaps then keep all others apart from them, so that they can be put off.
+/// The stores that are interleaved with one, by their offsets. No other access with their stride may come between them: the
+/// tests for overlaps keep all the rest apart from them, so that they can be put off.
 pub(super) fn stores_with(
     body: &Body,
     trip: Trip,
@@ -27,15 +27,19 @@ pub(super) fn stores_with(
     elements: Elements,
 ) -> Option<SmallVec<[Value; 2 * MAX_STORES]>> {
     let size = i64::from(elements.row.lane.bytes());
-    let count = [2, MAX_STORES].into_iter().find(|&count| count as i64 * size == elements.stride)?;
+    let count = (2..=MAX_STORES).find(|&count| count as i64 * size == elements.stride)?;
     let stride = |access: Value| induction.of(body, body[access].a());
-    let keeps_pace = |&other: &Value| matches!(body[other].op, Op::Load | Op::Store) && stride(other) == stride(store);
-    let mut stores: SmallVec<_> = trip.values(body).filter(keeps_pace).take(count + 1).collect();
-    stores.sort_unstable_by_key(|&other| body[other].offset());
-    let is_alike = |&other: &Value| {
-        (body[other].op, body[other].mem_flags()) == (Op::Store, body[store].mem_flags())
-            && trip.condition_of(body, other).is_none()
+    let is_in_row = |&other: &Value| body[other].op == Op::Store && body[other].a() == body[store].a();
+    let mut stores: SmallVec<_> = trip.values(body).filter(is_in_row).take(count + 1).collect();
+    let keeps_pace = |other: &Value| {
+        matches!(body[*other].op, Op::Load | Op::Store) && stride(*other) == stride(store) && !is_in_row(other)
     };
+    // Where loads have the shape of a whole vector of stores, straight-line vectorizing needs no shuffles.
+    let (is_packable, span) = (elements.stride >= CHUNK, stores[0]..stores[stores.len() - 1]);
+    (!trip.values(body).filter(keeps_pace).any(|other| is_packable || span.contains(&other))).then_some(())?;
+    stores.sort_unstable_by_key(|&other| body[other].offset());
+    let is_alike =
+        |&other: &Value| body[other].mem_flags() == body[store].mem_flags() && trip.condition_of(body, other).is_none();
     let follows =
         |pair: &[Value]| Location::of(body, &body[pair[0]]).is_followed_by(&Location::of(body, &body[pair[1]]));
     let fills_chunks = elements.row.bits() * count as u32 >= 128;
@@ -46,6 +50,11 @@ pub(super) fn stores_with(
 /// The instructions that each of `count` stores takes.
 pub(super) fn cost(elements: Elements, count: usize, target: Expansions<'_>) -> Option<u32> {
     let ty = elements.row.vector().with_bits(128);
+    if count == 3 {
+        let mut patterns = (0..3).flat_map(|chunk| thirds(ty, chunk));
+        let shuffles = patterns.try_fold(0, |sum, pattern| Some(sum + lanewise::shuffle_cost(target, ty, pattern)?))?;
+        return Some(elements.halves() * (shuffles / 3 + 2) - 1);
+    }
     let zip =
         lanewise::shuffle_cost(target, ty, zipping(ty, 0))?.max(lanewise::shuffle_cost(target, ty, zipping(ty, 1))?);
     Some(elements.halves() * (count.ilog2() * zip + 2) - 1)
@@ -57,6 +66,16 @@ pub(super) fn interleave(draft: &mut Draft, row: Row, vectors: &[Value]) -> Chun
     match *vectors {
         [vector] if row.vector() == ty => Chunks::from_slice(&[vector]),
         [vector] => [Op::LowHalf, Op::HighHalf].into_iter().map(|half| draft.convert(half, ty, vector)).collect(),
+        [a, b, c] => {
+            let [a, b, c] = [a, b, c].map(|vector| interleave(draft, row, &[vector]));
+            let chunks = (3 * row.bits()).div_ceil(128) as usize;
+            let chunk = |number: usize| {
+                let ([two, all], half) = (thirds(ty, number % 3), number / 3);
+                let first_two = shuffle(draft, a[half], b[half], two);
+                shuffle(draft, first_two, c[half], all)
+            };
+            (0..chunks).map(chunk).collect()
+        }
         _ => {
             let [even, odd] = [0, 1].map(|first| {
                 let every_other: Chunks = vectors.iter().copied().skip(first).step_by(2).collect();
@@ -67,6 +86,15 @@ pub(super) fn interleave(draft: &mut Draft, row: Row, vectors: &[Value]) -> Chun
             pairs.map(|((a, b), half)| shuffle(draft, a, b, zipping(ty, half))).collect()
         }
     }
+}
+
+/// The two shuffles for one of the chunks that take lanes in turn from three vectors: of the first two, and of that with the third.
+fn thirds(ty: Type, chunk: usize) -> [Pattern; 2] {
+    let lanes = ty.lanes();
+    let place = |lane: usize| ((chunk * lanes + lane) % 3, (chunk * lanes + lane) / 3);
+    let first_two = |lane| place(lane).0 % 2 * lanes + place(lane).1;
+    let all = |lane| if place(lane).0 == 2 { lanes + place(lane).1 } else { lane };
+    [Pattern::from_fn(lanes, first_two), Pattern::from_fn(lanes, all)]
 }
 
 /// Takes lanes in turn from the same half of two vectors.

@@ -6,7 +6,7 @@ use super::accesses::{CHUNK, Elements, Method, shuffle};
 use super::interleaving;
 use super::narrowing::{Form, int};
 use super::plan::Plan;
-use crate::lanewise::converts;
+use crate::lanewise::{Row, converts};
 use crate::loops::induction::InductionVariables;
 
 pub(super) struct Lanes<'a> {
@@ -293,7 +293,15 @@ impl Lanes<'_> {
             let (_, address, offset) = self.place(&lowest);
             let vectors: interleaving::Chunks = stores.iter().map(|&store| self.vectors[store]).collect();
             for (chunk, number) in interleaving::interleave(self.draft, elements.row, &vectors).into_iter().zip(0..) {
-                self.draft.push(Node::store(address, offset + number * CHUNK as i32, chunk, lowest.mem_flags()));
+                let left = elements.row.len * stores.len() as u32 - number * self.ty(chunk).lanes() as u32;
+                let stored =
+                    Row { len: left.min(self.ty(chunk).lanes() as u32), ..elements.row }.stored(self.draft, chunk);
+                self.draft.push(Node::store(
+                    address,
+                    offset + (number * CHUNK as u32) as i32,
+                    stored,
+                    lowest.mem_flags(),
+                ));
             }
         }
     }

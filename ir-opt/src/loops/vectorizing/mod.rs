@@ -26,7 +26,7 @@ use self::narrowing::Narrowing;
 use self::overlap::Overlaps;
 use self::plan::Plan;
 use self::results::LoopResult;
-use self::stages::Stages;
+use self::stages::{MAX_VECTORS, Shape, Stages};
 use self::trip::Trip;
 use super::induction::InductionVariables;
 use super::scan::Scan;
@@ -43,6 +43,8 @@ const MIN_LANES_OF_SHORT_LOOP: u32 = 4;
 const MIN_LANES_OF_SHORT_SUM: u32 = 8;
 /// About how many instructions combine the lanes of a reduction.
 const REDUCTION_COST: u32 = 7;
+/// The most instructions in the vectors that replace a short loop.
+const MAX_STRAIGHT_COST: u32 = 64;
 /// How many trips of a short loop make up for a test of its addresses.
 const MIN_TRIPS_PER_TEST: u32 = 4;
 /// The fewest vectors in an array that is worth loading them from.
@@ -104,10 +106,17 @@ impl Vectorizer {
         induction: &mut InductionVariables,
     ) -> Result<(), Reason> {
         let (count, can_skip_loop) = self.prepare(job, draft.body(), scan, induction)?;
-        let unrolls = job.passes.contains(Passes::UNROLLING) && count.tests(draft.body(), MAX_LANES).is_none();
+        let known_trips = count.tests(draft.body(), MAX_VECTORS as u32 * self.plan.lanes);
+        let shape = match known_trips.map(|trips| (trips - u32::from(!can_skip_loop)) / self.plan.lanes) {
+            Some(vectors @ 1..) if vectors == 1 || vectors * self.plan.cost <= MAX_STRAIGHT_COST => {
+                Shape::Straight(vectors as usize)
+            }
+            None if job.passes.contains(Passes::UNROLLING) => Shape::Unrolled,
+            _ => Shape::Single,
+        };
         let Vectorizer { plan, overlaps, vectors, results, .. } = self;
         let stages = Stages::new(draft, scan, induction, plan, job.module.pointer());
-        stages.write(count, overlaps, vectors, can_skip_loop.then_some(results), unrolls);
+        stages.write(count, overlaps, vectors, can_skip_loop.then_some(results), shape);
         Ok(())
     }
 

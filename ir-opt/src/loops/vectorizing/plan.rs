@@ -139,6 +139,11 @@ impl Plan {
         self.row(lane).vector()
     }
 
+    /// Whether it also holds for so many lanes, which must be fewer.
+    pub(super) fn can_run_in(&self, body: &Body, lanes: u32) -> bool {
+        lanes < self.lanes && self.trip.values(body).all(|value| self.method(value) == Method::Whole)
+    }
+
     /// The lanes of a reduction's partial results.
     pub(super) fn partial_row(&self, body: &Body, reduction: &Reduction) -> Row {
         let lane = body.ty(reduction.phi);

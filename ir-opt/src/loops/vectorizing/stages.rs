@@ -1,7 +1,8 @@
 //! The control flow of a vectorized loop.
 //!
 //! Once the tests are passed, a *stage* makes a vector of trips in each round. With unrolling, one that makes several
-//! comes before it. Each goes on while that many trips are left. All state is in variables, for which the sweep then makes the phis.
+//! comes before it, and one with fewer lanes may follow. Each goes on while that many trips are left, unless a single round is
+//! known to make them all. All state is in variables, for which the sweep then makes the phis.
 
 use alloc::vec::Vec;
 
@@ -21,17 +22,28 @@ use crate::loops::trip_count::ExitTest;
 
 /// The most instructions in a round of the first stage, and the most vectors.
 const MAX_ROUND_COST: u32 = 40;
-const MAX_VECTORS: usize = 4;
+pub(super) const MAX_VECTORS: usize = 4;
+/// The lanes of a last stage. Condensed sums need so many.
+const TAIL_LANES: u32 = 8;
 /// How likely control is to go on towards the vector code, in percent.
 const ONWARD: u32 = 85;
 
 type Edges = SmallVec<[Edge; 2 * MAX_TESTS]>;
 
+/// Which stages there are.
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    Single,
+    Unrolled,
+    /// One round of so many vectors.
+    Straight(usize),
+}
+
 pub(super) struct Stages<'a> {
     draft: &'a mut Draft,
     scan: &'a Scan,
     induction: &'a mut InductionVariables,
-    plan: &'a Plan,
+    plan: &'a mut Plan,
     word: Type,
     /// The variable of each phi of the header, in their order.
     variables: SmallVec<[Value; 32]>,
@@ -46,7 +58,7 @@ impl<'a> Stages<'a> {
         draft: &'a mut Draft,
         scan: &'a Scan,
         induction: &'a mut InductionVariables,
-        plan: &'a Plan,
+        plan: &'a mut Plan,
         word: Type,
     ) -> Self {
         let open = Edges::from_slice(&[draft.edge(scan.preheader, 0)]);
@@ -61,26 +73,40 @@ impl<'a> Stages<'a> {
         overlaps: &Overlaps,
         vectors: &mut EntityVec<Value, Value>,
         results: Option<&mut Vec<LoopResult>>,
-        unrolls: bool,
+        shape: Shape,
     ) {
         vectors.grow(self.draft.body().node_span(self.plan.trip.last).range().end, Value::NONE);
         let left = self.draft.variable(self.word, self.word);
         let trips = self.start(count, results.is_some());
         self.draft.assign(left, trips);
-        let has_room = self.has_room(trips, 1);
+        let has_tail = matches!(shape, Shape::Unrolled) && self.plan.can_run_in(self.draft.body(), TAIL_LANES);
+        let least = if has_tail { TAIL_LANES } else { self.plan.lanes };
+        let has_room = self.draft.icmp_const(IntCond::Uge, trips, least.into());
         let mut refusals = Edges::from_slice(&[self.branch(has_room).1]);
         for pair in 0..overlaps.tests() {
             let is_safe = overlaps.test(self.draft, self.induction, self.plan, trips, pair);
             refusals.push(self.branch(is_safe).1);
         }
 
-        let most =
-            [MAX_VECTORS, 2].into_iter().find(|&count| unrolls && count as u32 * self.plan.cost <= MAX_ROUND_COST);
+        let fits = |&count: &usize| count as u32 * self.plan.cost <= MAX_ROUND_COST;
+        let most = match shape {
+            Shape::Single => None,
+            Shape::Unrolled => [MAX_VECTORS, 2].into_iter().find(fits),
+            Shape::Straight(count) => Some(count),
+        };
         self.start_reductions();
-        for count in most.into_iter().chain([1]) {
-            self.stage(left, count, vectors);
+        if let Shape::Straight(count) = shape {
+            self.round(count, vectors);
+        } else {
+            most.into_iter().chain([1]).for_each(|count| self.stage(left, count, vectors));
         }
         self.finish_reductions(most.unwrap_or(1));
+        if has_tail {
+            self.plan.lanes = TAIL_LANES;
+            self.start_reductions();
+            self.stage(left, 1, vectors);
+            self.finish_reductions(1);
+        }
         match results {
             Some(results) => self.leave_if_done(count, results),
             None => self.jump(),
@@ -142,7 +168,18 @@ impl<'a> Stages<'a> {
         let trips = self.draft.read(left, self.word);
         let has_room = self.has_room(trips, count);
         let (_, past) = self.branch(has_room);
+        let made = self.round(count, vectors);
+        let before = self.draft.read(left, self.word);
+        let trips = self.draft.binary_const(Op::Sub, before, made as u128);
+        self.draft.assign(left, trips);
+        let has_room = self.has_room(trips, count);
+        let (block, exit) = self.branch(has_room);
+        self.draft.redirect(self.open[0], Destination { block, position: 0 });
+        self.open = Edges::from_slice(&[past, exit]);
+    }
 
+    /// Makes `count` vectors of trips, and returns how many trips those are.
+    fn round(&mut self, count: usize, vectors: &mut EntityVec<Value, Value>) -> i64 {
         self.copy_trip(0);
         for position in 0..count {
             for (reduction, partials) in self.plan.reductions.iter().zip(&self.partials) {
@@ -162,13 +199,7 @@ impl<'a> Stages<'a> {
             let next = self.draft.binary_const(Op::Add, current, step.wrapping_mul(made) as u128);
             self.draft.assign(self.variable(phi), next);
         }
-        let before = self.draft.read(left, self.word);
-        let trips = self.draft.binary_const(Op::Sub, before, made as u128);
-        self.draft.assign(left, trips);
-        let has_room = self.has_room(trips, count);
-        let (block, exit) = self.branch(has_room);
-        self.draft.redirect(self.open[0], Destination { block, position: 0 });
-        self.open = Edges::from_slice(&[past, exit]);
+        made
     }
 
     /// Copies the values that have a stride, as they are so many trips from where the variables stand.
@@ -182,24 +213,26 @@ impl<'a> Stages<'a> {
     }
 
     fn start_reductions(&mut self) {
-        for reduction in &self.plan.reductions {
-            let neutral = self.neutral(reduction);
+        self.partials.clear();
+        for position in 0..self.plan.reductions.len() {
+            let neutral = self.neutral(self.plan.reductions[position]);
             let partials = [(); MAX_VECTORS].map(|()| self.draft.variable(self.draft.body().ty(neutral), self.word));
             partials.iter().for_each(|&partial| self.draft.assign(partial, neutral));
             self.partials.push(partials);
         }
     }
 
-    fn neutral(&mut self, reduction: &Reduction) -> Value {
-        let ty = self.plan.partial_row(self.draft.body(), reduction).vector();
+    fn neutral(&mut self, reduction: Reduction) -> Value {
+        let ty = self.plan.partial_row(self.draft.body(), &reduction).vector();
         let bits = crate::neutral_bits(reduction.op, ty.lane()).expect("the plan has checked it");
         self.draft.constant(ty, bits)
     }
 
     /// Combines all lanes of the first `count` partial results with what each phi started with.
     fn finish_reductions(&mut self, count: usize) {
-        for (position, reduction @ &Reduction { phi, op, .. }) in self.plan.reductions.iter().enumerate() {
-            let (neutral, row) = (self.neutral(reduction), self.plan.partial_row(self.draft.body(), reduction));
+        for position in 0..self.plan.reductions.len() {
+            let reduction @ Reduction { phi, op, .. } = self.plan.reductions[position];
+            let (neutral, row) = (self.neutral(reduction), self.plan.partial_row(self.draft.body(), &reduction));
             let (ty, lane) = (row.vector(), row.lane);
             let mut gathered = self.draft.read(self.partials[position][0], ty);
             for &partial in &self.partials[position][1..count] {
