@@ -147,7 +147,7 @@ fn hunt(target: Target, from: u64, time: Duration, most: usize, into: &Path) -> 
 fn attempt(target: Target, bytes: &[u8]) -> Result<(), String> {
     isolated(target, || match target.program_check() {
         Some(check) => {
-            let case = Case::new(bytes);
+            let case = target.case(bytes);
             check(&case.module, case.setup)
         }
         None => target.check(bytes),
@@ -162,7 +162,7 @@ fn kind(failure: &str) -> String {
 /// The report of a failure, on the smallest program and the plainest setup that show it.
 fn shrink(target: Target, bytes: &[u8], mut failure: String) -> String {
     let Some(check) = target.program_check() else { return format!("{failure}\n\n{}", String::from_utf8_lossy(bytes)) };
-    let (Case { module, mut setup }, wanted) = (Case::new(bytes), kind(&failure));
+    let (Case { module, mut setup }, wanted) = (target.case(bytes), kind(&failure));
     let mut still_fails = |module: &_, setup| match isolated(target, || check(module, setup)) {
         Err(found) if kind(&found) == wanted => {
             failure = found;

@@ -61,6 +61,11 @@ impl Setup {
         Setup(self.0 & !(LEVEL_AND_PASSES | ALLOCATOR))
     }
 
+    /// The same setup at -O2 or -O3, with the passes of its level.
+    pub(crate) fn optimizing(self) -> Setup {
+        Setup(self.0 & !0xc | 2)
+    }
+
     pub(crate) fn loading(self) -> Loading {
         match self.field(13, 3) {
             5 => Loading::Saved,

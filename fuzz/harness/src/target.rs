@@ -12,6 +12,8 @@ use crate::{Setup, embedding, generate, seed};
 pub enum Target {
     /// The interpreter against machine code, at any level and with any CPU features
     Execution,
+    /// The same for loops over arrays, at the levels that vectorize
+    Kernels,
     /// Each allocator against the interpreter and under the checker, with all registers and with a few
     Allocators,
     /// Guards, entry points, pinned and guest registers, stack maps, frames and conventions against a model
@@ -74,7 +76,7 @@ impl Target {
     /// The check that it makes, if its bytes stand for a [`Case`].
     pub fn program_check(self) -> Option<fn(&Module, Setup) -> Verdict> {
         Some(match self {
-            Target::Execution => check::execution,
+            Target::Execution | Target::Kernels => check::execution,
             Target::Allocators => check::allocators,
             Target::Passes => check::passes,
             Target::SsaRoundTrip => check::ssa_round_trip,
@@ -85,6 +87,16 @@ impl Target {
                 return None;
             }
         })
+    }
+
+    /// The case that bytes stand for, if it has a [`program_check`](Self::program_check).
+    pub fn case(self, bytes: &[u8]) -> Case {
+        let (setup, rest) = Setup::take(bytes);
+        if self == Target::Kernels {
+            Case { module: generate::kernels(rest), setup: setup.optimizing() }
+        } else {
+            Case::new(bytes)
+        }
     }
 
     /// The input that a seed stands for.
@@ -113,7 +125,7 @@ impl Target {
                 _ => check::moves(bytes),
             };
         };
-        let case = Case::new(bytes);
+        let case = self.case(bytes);
         let verdict = std::panic::catch_unwind(|| check(&case.module, case.setup));
         verdict.unwrap_or_else(|_| Err("a panic".into())).map_err(|failure| case.report(self, &failure))
     }

@@ -23,6 +23,8 @@ pub(super) struct Trip {
     /// Whether it keeps to what vectorizes readily, so that its branches and strides get that far.
     is_tame: bool,
     index: Value,
+    /// A factor of 1 in its strides. One that the compiler does not know makes a walk down a column.
+    unit: Value,
     /// Whether it computes on narrow elements in wider integers, as C does.
     promotes: bool,
     /// The addresses of the current elements, so far, by array and type.
@@ -34,10 +36,11 @@ impl Function<'_, '_> {
         if self.effects != Effects::Any {
             return self.array_loop();
         }
-        let steps: &[isize] = if self.one_in(2) { &[1, 1, 2, 3, 4, -1, -2, 5] } else { &[1] };
+        let steps: &[isize] = if self.one_in(3) { &[1, 1, 2, 3, 4, -1, -2, 5] } else { &[1] };
         let arrays = self.overlapping_arrays().into_iter().map(|array| (array, self.pick(steps))).collect();
-        let (has_branches, is_tame) = (self.one_in(2), self.one_in(2));
-        let promotes = self.one_in(3);
+        let (has_branches, is_tame) = (self.one_in(3), self.one_in(2));
+        let unit = if self.one_in(10) { self.hidden(Type::POINTER, 1) } else { self.word(1) };
+        let promotes = self.one_in(2);
         let types = if promotes {
             self.program.choices.subset(&[Type::I8, Type::I16, Type::I8, Type::I16, Type::I32], 2)
         } else if is_tame {
@@ -59,7 +62,7 @@ impl Function<'_, '_> {
             Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], lead, tests_first, rounds };
         self.repeat(counter, |f, index| {
             f.trip_statements(
-                &mut Trip { types, arrays, has_branches, is_tame, index, promotes, elements: Vec::new() },
+                &mut Trip { types, arrays, has_branches, is_tame, index, unit, promotes, elements: Vec::new() },
                 2,
             )
         });
@@ -171,12 +174,7 @@ impl Function<'_, '_> {
     fn element_address(&mut self, trip: &Trip, array: Value, step: isize, ty: Type) -> Value {
         let index = self.resize(Op::Sext, Type::POINTER, trip.index);
         let stride = (step.unsigned_abs() * ty.bytes() as usize).min(MAX_STRIDE) as i128 * step.signum() as i128;
-        // A stride that is not known makes a walk down a column.
-        let factor = if self.one_in(12) {
-            self.hidden(Type::POINTER, stride as u128 & Type::POINTER.mask())
-        } else {
-            self.out.constant(Type::POINTER, stride as u128)
-        };
+        let factor = self.binary_const(Op::Mul, trip.unit, stride as u128);
         let offset = self.binary(Op::Mul, index, factor);
         let array = self.binary_const(Op::Add, array, (-stride).max(0) as u128 * MAX_TRIPS as u128);
         self.binary(Op::Add, array, offset)

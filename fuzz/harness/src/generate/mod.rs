@@ -67,6 +67,16 @@ pub fn program_without_traps(bytes: &[u8]) -> Module {
     generate(bytes, false)
 }
 
+/// As [`program`], with little but loops over arrays.
+pub fn kernels(bytes: &[u8]) -> Module {
+    let mut program = Program::new(bytes);
+    let (types, statements) = (vec![Type::I32, Type::I64, Type::I32, Type::I16], vec![Statement::Straight]);
+    program.style = Style { types, statements, variety: 30, exceptions: None, ..program.style };
+    program.add_function(program.choices.remaining() * 9 / 10);
+    program.add_main();
+    program.module
+}
+
 fn generate(bytes: &[u8], allows_traps: bool) -> Module {
     let mut program = Program::new(bytes);
     if program.choices.one_in(4) && allows_traps {

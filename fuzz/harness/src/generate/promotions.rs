@@ -40,7 +40,7 @@ impl Function<'_, '_> {
             self.promoted(trip, promotion, depth / 2)
         };
         let right_shift = self.pick(&[AShr, LShr]);
-        match self.below(9) {
+        match self.below(10) {
             0 => {
                 let (sum, rounding) = (self.binary(Add, a, b), self.pick(&[1, 1, 1, 2]));
                 let sum = self.binary_const(Add, sum, rounding);
@@ -64,6 +64,7 @@ impl Function<'_, '_> {
                     (self.pick(&[AShr, LShr, Shl, SDiv, UDiv, SRem, URem]), self.pick(&[2, 3, 7, 9, 15, 17, 31]));
                 self.binary_const(op, a, operand)
             }
+            7 => self.binary(Mul, a, b),
             6 => {
                 let cond = self.pick(IntCond::ALL);
                 let condition = self.push(Node::icmp(cond, a, b));

@@ -22,6 +22,7 @@ macro_rules! targets {
 
 targets! {
     execution Execution 3000,
+    kernels Kernels 1000,
     allocators Allocators 500,
     embedding Embedding 300,
     passes Passes 800,
