@@ -125,6 +125,10 @@ impl Emitter {
             (Op::AShr, Some((y, inner))) => self.binary_const(op, y, (inner + count).min(last_bit)),
             // (x << c1) << c2  =>  x << (c1 + c2)
             (_, Some((y, inner))) => self.binary_const(op, y, inner + count),
+            // (x * c1) << c2  =>  x * (c1 << c2)
+            (Op::Shl, _) if let Some((y, factor)) = self.with_constant(Op::Mul, x) => {
+                self.binary_const(Op::Mul, y, factor << count)
+            }
             // (x >> c) << c  =>  x & (-1 << c)
             (Op::Shl, _)
                 if let Some((y, inner)) = self.with_constant(Op::AShr, x).or(self.with_constant(Op::LShr, x))

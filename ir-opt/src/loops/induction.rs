@@ -4,6 +4,8 @@ use core::ops::{Range, RangeInclusive};
 
 use ir_core::{Block, Body, Draft, EntityVec, Node, Op, OpClass, Type, Value};
 
+const MAX_ASSUMED_STRIDE: u64 = 1 << 16;
+
 #[derive(Debug, Default)]
 pub(crate) struct InductionVariables {
     /// The nodes that were looked at. What the loop uses from outside comes before them.
@@ -18,6 +20,17 @@ impl InductionVariables {
     /// Looks at the nodes of a loop's first blocks, from its header on. A load from a fixed address counts as fixed if
     /// it `is_trusted`.
     pub(crate) fn compute(&mut self, body: &Body, blocks: RangeInclusive<Block>, is_trusted: impl Fn(Value) -> bool) {
+        self.compute_assuming(body, blocks, false, is_trusted);
+    }
+
+    /// The same. With `no_wrap`, an index of 32 bits is [assumed](Self::assumed_stride) to keep its stride when it is extended.
+    pub(super) fn compute_assuming(
+        &mut self,
+        body: &Body,
+        blocks: RangeInclusive<Block>,
+        no_wrap: bool,
+        is_trusted: impl Fn(Value) -> bool,
+    ) {
         let (header, last) = blocks.into_inner();
         self.nodes = body.node_span(header).start..body.terminator(last).as_u32();
         self.strides.grow(self.nodes.end as usize, None);
@@ -27,6 +40,9 @@ impl InductionVariables {
             let stride = match node.op {
                 Op::Phi if body.holds(header, value) => step(body, value),
                 Op::Load if node.ty != Type::Bool => self.of(body, node.a()).filter(|&it| it == 0 && is_trusted(value)),
+                Op::Zext | Op::Sext if no_wrap && (body.ty(node.a()), node.ty) == (Type::I32, Type::I64) => {
+                    self.of(body, node.a()).filter(|stride| stride.unsigned_abs() <= MAX_ASSUMED_STRIDE)
+                }
                 op if op.class() <= OpClass::Pure => self.derive(body, node),
                 _ => None,
             };
@@ -54,6 +70,11 @@ impl InductionVariables {
     #[inline]
     pub(crate) fn of(&self, body: &Body, value: Value) -> Option<i64> {
         if self.is_outside(body, value) { Some(0) } else { self.strides[value] }
+    }
+
+    /// The stride of an extension that has it only until its operand wraps.
+    pub(super) fn assumed_stride(&self, body: &Body, value: Value) -> Option<i64> {
+        self.of(body, value).filter(|&stride| stride != 0 && matches!(body[value].op, Op::Zext | Op::Sext))
     }
 
     #[inline]

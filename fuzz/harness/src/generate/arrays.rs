@@ -1,8 +1,8 @@
 //! Long loops over arrays that may overlap, as vectorizing and carrying want them.
 
-use ir_core::{AliasClass, FloatCond, IntCond, MemFlags, NoWrap, Node, NodeWriter, Op, Type, Value};
+use ir_core::{AliasClass, Case, FloatCond, IntCond, MemFlags, NoWrap, Node, NodeWriter, Op, Type, Value};
 
-use super::function::{FIRST_FREE, Function};
+use super::function::{FIRST_FREE, Function, Label};
 use super::loops::Counter;
 use super::signatures::Effects;
 use super::{add_data, data};
@@ -25,6 +25,8 @@ pub(super) struct Trip {
     index: Value,
     /// A factor of 1 in its strides. One that the compiler does not know makes a walk down a column.
     unit: Value,
+    /// What its indices add to the counter in 32 bits, before they are extended.
+    shift: Option<Value>,
     /// Whether it computes on narrow elements in wider integers, as C does.
     promotes: bool,
     /// The addresses of the current elements, so far, by array and type.
@@ -40,6 +42,7 @@ impl Function<'_, '_> {
         let arrays = self.overlapping_arrays().into_iter().map(|array| (array, self.pick(steps))).collect();
         let (has_branches, is_tame) = (self.one_in(3), self.one_in(2));
         let unit = if self.one_in(10) { self.hidden(Type::POINTER, 1) } else { self.word(1) };
+        let shift = self.one_in(6).then(|| self.maybe_hidden(Type::I32, 0));
         let promotes = self.one_in(2);
         let types = if promotes {
             self.program.choices.subset(&[Type::I8, Type::I16, Type::I8, Type::I16, Type::I32], 2)
@@ -62,7 +65,7 @@ impl Function<'_, '_> {
             Counter { start: ends[0], step, promise: NoWrap::SIGNED, cond, bound: ends[1], lead, tests_first, rounds };
         self.repeat(counter, |f, index| {
             f.trip_statements(
-                &mut Trip { types, arrays, has_branches, is_tame, index, unit, promotes, elements: Vec::new() },
+                &mut Trip { types, arrays, has_branches, is_tame, index, unit, shift, promotes, elements: Vec::new() },
                 2,
             )
         });
@@ -85,7 +88,9 @@ impl Function<'_, '_> {
     fn trip_statements(&mut self, trip: &mut Trip, depth: usize) {
         for _ in 0..=self.below(if trip.is_tame { 1 + depth / 2 } else { 1 + depth }) {
             if depth > 0 && trip.has_branches && self.one_in(2) {
-                self.trip_branch(trip, depth - 1);
+                if self.one_in(4) { self.trip_switch(trip, depth - 1) } else { self.trip_branch(trip, depth - 1) }
+            } else if self.one_in(6) {
+                if self.one_in(2) { self.raise_flag(trip) } else { self.delay(trip) }
             } else if self.one_in(3) {
                 self.reduce(trip);
             } else if self.one_in(5) {
@@ -109,6 +114,67 @@ impl Function<'_, '_> {
             self.jump(after);
         }
         self.start(after);
+    }
+
+    fn trip_switch(&mut self, trip: &mut Trip, depth: usize) {
+        let ty = self.pick(&[Type::I8, Type::I32]);
+        let (selector, elements) = (self.lane_value(trip, ty, 1), trip.elements.len());
+        let (selector, after) = (self.binary_const(Op::And, selector, 15), self.label());
+        let arms: Vec<Label> = (0..=self.below(3)).map(|_| self.label()).collect();
+        let cases: Vec<Case> = (0..=self.below(4) as u64)
+            .map(|number| {
+                let (high, successor) = (3 * number + self.below(3) as u64, self.below(arms.len()) as u32);
+                Case { low: 3 * number, high, successor, probability: self.probability() }
+            })
+            .collect();
+        let cases = self.out.cases(cases);
+        self.terminate(Node::new(Op::Switch, Type::Void, &[selector]).with_span(cases), &arms);
+        for arm in arms {
+            self.start(arm);
+            if self.one_in(2) {
+                self.trip_statements(trip, depth);
+            }
+            trip.elements.truncate(elements);
+            self.jump(after);
+        }
+        self.start(after);
+    }
+
+    /// Gives a carried value a fixed one under a condition, which is often rare.
+    fn raise_flag(&mut self, trip: &mut Trip) {
+        let (position, leaf) = (self.free_position(), self.any_leaf(trip));
+        let (old, ty) = (self.carried[position], self.type_of(self.carried[position]));
+        let condition = if self.one_in(3) {
+            self.lane_condition(trip, 1)
+        } else {
+            let (byte, cond) = (self.lane_conversion(leaf, Type::I8, false), self.pick(&[IntCond::Ult, IntCond::Uge]));
+            self.icmp_const(cond, byte, 3)
+        };
+        self.carried[position] = if ty.is_int_or_bool() && self.one_in(2) {
+            let (op, bit) = (self.pick(&[Op::Or, Op::And]), self.resize(Op::Zext, Type::Bool, old));
+            let bit = self.binary(op, bit, condition);
+            self.resize(Op::Zext, ty, bit)
+        } else {
+            let raised = self.some_constant(ty);
+            if self.one_in(2) { self.select(condition, raised, old) } else { self.select(condition, old, raised) }
+        };
+    }
+
+    /// Stores what a trip one or two before has left in a carried value.
+    fn delay(&mut self, trip: &mut Trip) {
+        let positions = [(); 2].map(|()| self.free_position());
+        let [first, second] = positions.map(|position| self.carried[position]);
+        let (ty, mut old) = (self.type_of(first), first);
+        if !ELEMENTS.contains(&ty) {
+            return self.store_element(trip);
+        }
+        if self.type_of(second) == ty {
+            (old, self.carried[positions[1]]) = (second, first);
+        }
+        let depth = self.below(2);
+        self.carried[positions[0]] = self.lane_value(trip, ty, depth);
+        let (old, (address, offset)) = (self.with_known_bits(old), self.element_place(trip, ty));
+        self.push(Node::store(address, offset, old, MemFlags::default()));
     }
 
     fn store_element(&mut self, trip: &mut Trip) {
@@ -172,7 +238,12 @@ impl Function<'_, '_> {
     }
 
     fn element_address(&mut self, trip: &Trip, array: Value, step: isize, ty: Type) -> Value {
-        let index = self.resize(Op::Sext, Type::POINTER, trip.index);
+        let index = trip.shift.map_or(trip.index, |shift| {
+            let narrow = self.resize(Op::Sext, Type::I32, trip.index);
+            self.binary(Op::Add, narrow, shift)
+        });
+        let extension = if trip.shift.is_some() { self.pick(&[Op::Sext, Op::Zext]) } else { Op::Sext };
+        let index = self.resize(extension, Type::POINTER, index);
         let stride = (step.unsigned_abs() * ty.bytes() as usize).min(MAX_STRIDE) as i128 * step.signum() as i128;
         let factor = self.binary_const(Op::Mul, trip.unit, stride as u128);
         let offset = self.binary(Op::Mul, index, factor);
@@ -182,7 +253,7 @@ impl Function<'_, '_> {
 
     fn lane_value(&mut self, trip: &mut Trip, ty: Type, depth: usize) -> Value {
         use Op::*;
-        if trip.promotes {
+        if trip.promotes && ty.is_int() {
             return self.promoted_value(trip, ty, depth);
         }
         let Some(depth) = depth.checked_sub(1) else { return self.lane_leaf(trip, ty) };
@@ -243,7 +314,14 @@ impl Function<'_, '_> {
         let (address, offset) = match self.below(8) {
             4 => return self.some_constant(ty),
             5 | 6 if trip.is_tame => self.element_place(trip, ty),
-            5 => return self.lane_conversion(trip.index, ty, true),
+            5 if self.one_in(2) => return self.lane_conversion(trip.index, ty, true),
+            // An index that wraps part-way.
+            5 => {
+                let (index, edge) = (self.resize(Op::Sext, Type::I32, trip.index), self.pick(&[1 << 31, 1 << 32]));
+                let (before, is_signed) = (self.pick(&[20, 70, 200]), self.one_in(2));
+                let index = self.binary_const(Op::Add, index, edge - before);
+                return self.lane_conversion(index, ty, is_signed);
+            }
             6 => (self.pick(&trip.arrays).0, self.pick(&[0, -8, 40, 300])),
             _ => self.element_place(trip, ty),
         };

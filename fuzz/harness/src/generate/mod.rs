@@ -70,7 +70,8 @@ pub fn program_without_traps(bytes: &[u8]) -> Module {
 /// As [`program`], with little but loops over arrays.
 pub fn kernels(bytes: &[u8]) -> Module {
     let mut program = Program::new(bytes);
-    let (types, statements) = (vec![Type::I32, Type::I64, Type::I32, Type::I16], vec![Statement::Straight]);
+    let (types, statements) =
+        (vec![Type::I32, Type::I64, Type::I32, Type::I16, program.ty()], vec![Statement::Straight]);
     program.style = Style { types, statements, variety: 30, exceptions: None, ..program.style };
     program.add_function(program.choices.remaining() * 9 / 10);
     program.add_main();

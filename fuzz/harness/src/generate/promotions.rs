@@ -40,7 +40,7 @@ impl Function<'_, '_> {
             self.promoted(trip, promotion, depth / 2)
         };
         let right_shift = self.pick(&[AShr, LShr]);
-        match self.below(10) {
+        match self.below(11) {
             0 => {
                 let (sum, rounding) = (self.binary(Add, a, b), self.pick(&[1, 1, 1, 2]));
                 let sum = self.binary_const(Add, sum, rounding);
@@ -65,6 +65,15 @@ impl Function<'_, '_> {
                 self.binary_const(op, a, operand)
             }
             7 => self.binary(Mul, a, b),
+            8 => {
+                let (byte, float) = (self.resize(Zext, Type::I8, a), self.pick(&[Type::F32, Type::F64]));
+                let (ty, op) =
+                    self.pick(&[(Type::I8, FloatToUInt), (Type::I16, FloatToSInt), (Type::I16, FloatToUInt)]);
+                let number = self.node(UIntToFloat, float, &[byte]);
+                let number = if ty == Type::I8 { self.unary(Sqrt, number) } else { self.binary(FAdd, number, number) };
+                let integer = self.node(op, ty, &[number]);
+                self.resize(promotion.extension, promotion.ty, integer)
+            }
             6 => {
                 let cond = self.pick(IntCond::ALL);
                 let condition = self.push(Node::icmp(cond, a, b));

@@ -1,17 +1,19 @@
 //! Loop vectorization: a counted loop gets loops before it that make several trips at once, one in each lane.
 //!
-//! Its accesses must step through memory by constants, and each of its phis must be a counter or a reduction of
-//! integers. The branches of a [`trip`] become masks. [`plan`] finds the lanes that each value needs, [`accesses`] how memory gets
-//! into them, and [`overlap`] what could go wrong there and how to test for that at run time. [`lanes`] writes the vector code, and
-//! [`stages`] the control flow around it. The loop itself stays, for the trips that are left over and for when a test
-//! fails. Linear, for a loop of a bounded size. After Allen and Kennedy, "Automatic Translation of Fortran Programs to
-//! Vector Form", 1987.
+//! Its accesses must step through memory by constants, and each of its phis must be a counter, a reduction of integers or
+//! otherwise [`carried`]. The branches of a [`trip`] become masks. [`plan`] finds the lanes that each value needs, [`accesses`] how
+//! memory gets into them, and [`overlap`] what could go wrong there and how to test for that at run time. [`lanes`] writes the
+//! vector code, and [`stages`] the control flow around it. The loop itself stays, for the trips that are left over and for
+//! when a test fails. Linear, for a loop of a bounded size. After Allen and Kennedy, "Automatic Translation of Fortran
+//! Programs to Vector Form", 1987.
 
 mod accesses;
+mod carried;
 mod interleaving;
 mod lanes;
 mod narrowing;
 mod overlap;
+mod partials;
 mod plan;
 mod results;
 mod stages;
@@ -20,13 +22,14 @@ mod trip;
 
 use alloc::vec::Vec;
 
-use ir_core::{Body, Draft, EntityVec, Module, Op, Value, Vector};
+use ir_core::{Body, Draft, EntityVec, Module, Op, Type, Value, Vector};
 
 use self::narrowing::Narrowing;
 use self::overlap::Overlaps;
+use self::partials::MAX_VECTORS;
 use self::plan::Plan;
 use self::results::LoopResult;
-use self::stages::{MAX_VECTORS, Shape, Stages};
+use self::stages::{Shape, Stages};
 use self::trip::Trip;
 use super::induction::InductionVariables;
 use super::scan::Scan;
@@ -133,7 +136,7 @@ impl Vectorizer {
         let trip = Trip::of(body, scan)?;
         let count = ExitTest::at(body, scan, trip.last).filter(ExitTest::nears_bound).ok_or(DOES_NOT_COUNT)?;
         // A fixed load is made once, before the loop.
-        induction.compute(body, trip.blocks(), |load| {
+        induction.compute_assuming(body, trip.blocks(), module.pointer() == Type::I64, |load| {
             trip.condition_of(body, load).is_none() || Location::of(body, &body[load]).is_always_readable(module, body)
         });
         require(!body.ty(count.bound).is_narrow() && induction.of(body, count.bound) == Some(0), DOES_NOT_COUNT)?;

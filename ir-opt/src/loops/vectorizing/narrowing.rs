@@ -175,8 +175,7 @@ impl Widths<'_> {
             return idiom;
         }
         let constant = operands.get(1).and_then(|&it| body.constant(it)).and_then(|it| u32::try_from(it).ok());
-        // Few targets multiply, divide or shift bytes.
-        let for_count = |count: u32| (count % node.ty.bits() + 1).next_power_of_two().max(16);
+        let for_count = |count: u32| (count % node.ty.bits() + 1).next_power_of_two().max(8);
         let ordered = |operands: &[Value], least: u32, extensions: &[Op], unsigned: Op| {
             let (bits, extension) = self.common(operands, least, extensions)?;
             Some((bits, Form::As(if extension == Zext { unsigned } else { node.op })))
@@ -185,10 +184,12 @@ impl Widths<'_> {
             (Add | Sub | Neg | And | Or | Xor | Not | Select | Phi | Trunc | Zext | Sext, _) => {
                 Some((widest().max(least), Form::Written))
             }
+            // Few targets multiply or divide bytes.
             (Mul, _) => Some((widest().max(least).max(16), Form::Written)),
             (Shl, Some(count)) => Some((widest().max(least).max(for_count(count)), Form::Written)),
             (LShr, Some(count)) => ordered(&[node.a()], for_count(count), &[Zext], LShr),
-            (AShr, Some(count)) => ordered(&[node.a()], for_count(count), &[Zext, Sext], LShr),
+            (AShr, Some(count)) => ordered(&[node.a()], for_count(count), &[Zext], LShr)
+                .or_else(|| ordered(&[node.a()], for_count(count).max(16), &[Sext], LShr)),
             (SMin | UMin, _) => ordered(operands, 8, &[Sext, Zext], UMin),
             (SMax | UMax, _) => ordered(operands, 8, &[Sext, Zext], UMax),
             (Abs, _) => ordered(operands, 8, &[Sext], Abs),

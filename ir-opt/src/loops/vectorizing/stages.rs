@@ -6,23 +6,21 @@
 
 use alloc::vec::Vec;
 
-use ir_core::{
-    Block, Destination, Draft, Edge, EntityVec, IntCond, Node, NodeWriter, Op, Probability, Type, Value, Vector,
-};
+use ir_core::{Block, Destination, Draft, Edge, EntityVec, IntCond, Node, NodeWriter, Op, Probability, Type, Value};
 use smallvec::SmallVec;
 
 use super::lanes::Lanes;
 use super::overlap::MAX_TESTS;
 use super::overlap::Overlaps;
-use super::plan::{Plan, Reduction};
+use super::partials::{MAX_VECTORS, Partials};
+use super::plan::Plan;
 use super::results::LoopResult;
 use crate::loops::induction::{self, InductionVariables};
 use crate::loops::scan::Scan;
 use crate::loops::trip_count::ExitTest;
 
-/// The most instructions in a round of the first stage, and the most vectors.
+/// The most instructions in a round of the first stage.
 const MAX_ROUND_COST: u32 = 40;
-pub(super) const MAX_VECTORS: usize = 4;
 /// The lanes of a last stage. Condensed sums need so many.
 const TAIL_LANES: u32 = 8;
 /// How likely control is to go on towards the vector code, in percent.
@@ -47,8 +45,6 @@ pub(super) struct Stages<'a> {
     word: Type,
     /// The variable of each phi of the header, in their order.
     variables: SmallVec<[Value; 32]>,
-    /// For each reduction, a variable for each vector of a round, so that they need not wait for one another.
-    partials: SmallVec<[[Value; MAX_VECTORS]; 8]>,
     /// The edges that lead to the next block to be made.
     open: Edges,
 }
@@ -62,7 +58,7 @@ impl<'a> Stages<'a> {
         word: Type,
     ) -> Self {
         let open = Edges::from_slice(&[draft.edge(scan.preheader, 0)]);
-        Stages { draft, scan, induction, plan, word, variables: SmallVec::new(), partials: SmallVec::new(), open }
+        Stages { draft, scan, induction, plan, word, variables: SmallVec::new(), open }
     }
 
     /// With a list for its `results` the loop may be skipped. Without, it makes at least one trip, whose values are
@@ -83,6 +79,9 @@ impl<'a> Stages<'a> {
         let least = if has_tail { TAIL_LANES } else { self.plan.lanes };
         let has_room = self.draft.icmp_const(IntCond::Uge, trips, least.into());
         let mut refusals = Edges::from_slice(&[self.branch(has_room).1]);
+        if let Some(steps_evenly) = self.test_extensions(trips) {
+            refusals.push(self.branch(steps_evenly).1);
+        }
         for pair in 0..overlaps.tests() {
             let is_safe = overlaps.test(self.draft, self.induction, self.plan, trips, pair);
             refusals.push(self.branch(is_safe).1);
@@ -94,18 +93,13 @@ impl<'a> Stages<'a> {
             Shape::Unrolled => [MAX_VECTORS, 2].into_iter().find(fits),
             Shape::Straight(count) => Some(count),
         };
-        self.start_reductions();
-        if let Shape::Straight(count) = shape {
-            self.round(count, vectors);
-        } else {
-            most.into_iter().chain([1]).for_each(|count| self.stage(left, count, vectors));
-        }
-        self.finish_reductions(most.unwrap_or(1));
+        self.with_partials(most.unwrap_or(1), |stages, partials| match shape {
+            Shape::Straight(count) => _ = stages.round(count, partials, vectors),
+            _ => most.into_iter().chain([1]).for_each(|count| stages.stage(left, count, partials, vectors)),
+        });
         if has_tail {
             self.plan.lanes = TAIL_LANES;
-            self.start_reductions();
-            self.stage(left, 1, vectors);
-            self.finish_reductions(1);
+            self.with_partials(1, |stages, partials| stages.stage(left, 1, partials, vectors));
         }
         match results {
             Some(results) => self.leave_if_done(count, results),
@@ -121,6 +115,34 @@ impl<'a> Stages<'a> {
 
     fn variable(&self, phi: Value) -> Value {
         self.variables[(phi.as_u32() - self.draft.body().node_span(self.scan.header).start) as usize]
+    }
+
+    /// Writes stages whose rounds have at most `count` vectors.
+    fn with_partials(&mut self, count: usize, write: impl FnOnce(&mut Self, &Partials)) {
+        let (variables, start) = (self.variables.clone(), self.draft.body().node_span(self.scan.header).start);
+        let scalar = |phi: Value| variables[(phi.as_u32() - start) as usize];
+        let partials = Partials::start(self.draft, self.plan, self.word, scalar);
+        write(self, &partials);
+        partials.finish(self.draft, self.plan, count, scalar);
+    }
+
+    /// Pushes whether no index that the plan takes to step evenly wraps before its extension, within so many trips.
+    fn test_extensions(&mut self, trips: Value) -> Option<Value> {
+        let mut all = None;
+        for value in self.plan.trip.values(self.draft.body()) {
+            let (node, body) = (self.draft.body()[value], self.draft.body());
+            let Some(stride) = self.induction.assumed_stride(body, value) else { continue };
+            let first = self.induction.copy_of(body, value);
+            let steps = self.draft.binary_const(Op::UMin, trips, (1 << 32) + 1);
+            let steps = self.draft.binary_const(Op::Sub, steps, 1);
+            let travel = self.draft.binary_const(Op::Mul, steps, stride as u128);
+            let last = self.draft.binary(Op::Add, first, travel);
+            let narrow = self.draft.convert(Op::Trunc, Type::I32, last);
+            let extended = self.draft.convert(node.op, node.ty, narrow);
+            let fits = self.draft.icmp(IntCond::Eq, last, extended);
+            all = Some(all.map_or(fits, |all| self.draft.binary(Op::And, all, fits)));
+        }
+        all
     }
 
     /// Ends a block. Its first edge is the open one then, and all lead to the header until they are moved.
@@ -164,11 +186,11 @@ impl<'a> Stages<'a> {
     }
 
     /// A loop that makes `count` vectors of trips in each round.
-    fn stage(&mut self, left: Value, count: usize, vectors: &mut EntityVec<Value, Value>) {
+    fn stage(&mut self, left: Value, count: usize, partials: &Partials, vectors: &mut EntityVec<Value, Value>) {
         let trips = self.draft.read(left, self.word);
         let has_room = self.has_room(trips, count);
         let (_, past) = self.branch(has_room);
-        let made = self.round(count, vectors);
+        let made = self.round(count, partials, vectors);
         let before = self.draft.read(left, self.word);
         let trips = self.draft.binary_const(Op::Sub, before, made as u128);
         self.draft.assign(left, trips);
@@ -179,18 +201,12 @@ impl<'a> Stages<'a> {
     }
 
     /// Makes `count` vectors of trips, and returns how many trips those are.
-    fn round(&mut self, count: usize, vectors: &mut EntityVec<Value, Value>) -> i64 {
+    fn round(&mut self, count: usize, partials: &Partials, vectors: &mut EntityVec<Value, Value>) -> i64 {
         self.copy_trip(0);
         for position in 0..count {
-            for (reduction, partials) in self.plan.reductions.iter().zip(&self.partials) {
-                let ty = self.plan.partial_row(self.draft.body(), reduction).vector();
-                vectors[reduction.phi] = self.draft.read(partials[position], ty);
-            }
             let earlier_trips = position as u32 * self.plan.lanes;
-            Lanes { draft: self.draft, induction: self.induction, plan: self.plan, vectors, earlier_trips }.write();
-            for (&Reduction { phi, .. }, partials) in self.plan.reductions.iter().zip(&self.partials) {
-                self.draft.assign(partials[position], vectors[self.draft.body().operands(&self.draft.body()[phi])[1]]);
-            }
+            let lanes = Lanes { draft: self.draft, induction: self.induction, plan: self.plan, vectors, earlier_trips };
+            partials.advance(lanes, position);
         }
         let made = count as i64 * i64::from(self.plan.lanes);
         for phi in self.draft.body().detached_phis(self.scan.header) {
@@ -210,43 +226,6 @@ impl<'a> Stages<'a> {
             let step = induction::step(draft.body(), phi).expect("a phi that has a stride counts");
             draft.binary_const(Op::Add, current, step.wrapping_mul(distance) as u128)
         });
-    }
-
-    fn start_reductions(&mut self) {
-        self.partials.clear();
-        for position in 0..self.plan.reductions.len() {
-            let neutral = self.neutral(self.plan.reductions[position]);
-            let partials = [(); MAX_VECTORS].map(|()| self.draft.variable(self.draft.body().ty(neutral), self.word));
-            partials.iter().for_each(|&partial| self.draft.assign(partial, neutral));
-            self.partials.push(partials);
-        }
-    }
-
-    fn neutral(&mut self, reduction: Reduction) -> Value {
-        let ty = self.plan.partial_row(self.draft.body(), &reduction).vector();
-        let bits = crate::neutral_bits(reduction.op, ty.lane()).expect("the plan has checked it");
-        self.draft.constant(ty, bits)
-    }
-
-    /// Combines all lanes of the first `count` partial results with what each phi started with.
-    fn finish_reductions(&mut self, count: usize) {
-        for position in 0..self.plan.reductions.len() {
-            let reduction @ Reduction { phi, op, .. } = self.plan.reductions[position];
-            let (neutral, row) = (self.neutral(reduction), self.plan.partial_row(self.draft.body(), &reduction));
-            let (ty, lane) = (row.vector(), row.lane);
-            let mut gathered = self.draft.read(self.partials[position][0], ty);
-            for &partial in &self.partials[position][1..count] {
-                let partial = self.draft.read(partial, ty);
-                gathered = self.draft.binary(op, gathered, partial);
-            }
-            let is_used = |lane| if lane < row.len as usize { u128::MAX } else { 0 };
-            let used = self.draft.vector_constant(ty, Vector::from_fn(ty, is_used));
-            let gathered = self.draft.select(used, gathered, neutral);
-            let share = self.draft.push(Node::new(Op::Reduce, lane, &[gathered]).with_reduction(op));
-            let first = self.draft.read(self.variable(phi), lane);
-            let total = self.draft.binary(op, first, share);
-            self.draft.assign(self.variable(phi), total);
-        }
     }
 
     /// Makes the loop's own test for the last trip that the stages have made.

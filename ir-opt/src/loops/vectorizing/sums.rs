@@ -2,12 +2,39 @@
 //!
 //! Its vector then has fewer lanes than a round has trips, and the terms decide how many those are.
 
-use ir_core::{Draft, Node, NodeWriter, Op, Type, Value};
+use ir_core::{Body, Draft, Node, NodeWriter, Op, Type, Value};
 
 use super::narrowing::{Form, Widths};
 use crate::lanewise::has_on;
 
-/// What one node adds to a partial sum, or takes from it.
+/// A node that adds a term to the sum so far, or takes it from that, perhaps only if a condition has some outcome.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link {
+    pub op: Op,
+    pub so_far: Value,
+    pub term: Value,
+    pub condition: Option<(Value, bool)>,
+}
+
+impl Link {
+    pub(super) fn of(body: &Body, value: Value, is_partial: &impl Fn(Value) -> bool) -> Option<Link> {
+        let node = &body[value];
+        match node.op {
+            Op::Add | Op::Sub => {
+                let [so_far, term] = if is_partial(node.a()) { [node.a(), node.b()] } else { [node.b(), node.a()] };
+                Some(Link { op: node.op, so_far, term, condition: None })
+            }
+            Op::Select => {
+                let (added, kept, outcome) = (node.b().max(node.c()), node.b().min(node.c()), node.b() > node.c());
+                let link = (body[added].op != Op::Select).then(|| Link::of(body, added, is_partial))??;
+                (link.so_far == kept).then_some(Link { condition: Some((node.a(), outcome)), ..link })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// How the term of a link is condensed.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Term {
     /// The operation that first widens the term, and its operands. `SumDistances` takes zeros for a missing one.

@@ -8,6 +8,7 @@ use crate::loops::scan::Scan;
 use crate::remarks::{Reason, require};
 
 const MAX_BLOCKS: usize = 20;
+const MAX_CASES: usize = 8;
 const MAX_NODES: u32 = 400;
 
 /// From a loop's header up to the test at its bottom, which is its only way out. The blocks follow one another in the body.
@@ -31,14 +32,17 @@ impl Trip {
 
         let mut furthest = header;
         for (position, &block) in scan.blocks[..scan.blocks.len() - 2].iter().enumerate() {
-            let is_plain = matches!(body[body.terminator(block)].op, Op::Jump | Op::Branch);
-            require(is_plain && body.label(block).is_none(), "it has a switch or a computed jump")?;
+            let end = &body[body.terminator(block)];
+            let is_plain =
+                matches!(end.op, Op::Jump | Op::Branch) || end.op == Op::Switch && body.cases(end).len() <= MAX_CASES;
+            require(is_plain && body.label(block).is_none(), "it has a large switch or a computed jump")?;
             require(body.successors(block).iter().all(|&to| block < to && to <= last), SHAPE)?;
             trip.conditional |= u32::from(furthest > block) << position;
             furthest = body.successors(block).iter().copied().fold(furthest, Block::max);
         }
         let is_plain = |node: &Node| {
-            (node.op.is_pure() || matches!(node.op, Op::Phi | Op::Load | Op::Store | Op::Jump | Op::Branch))
+            (node.op.is_pure()
+                || matches!(node.op, Op::Phi | Op::Load | Op::Store | Op::Jump | Op::Branch | Op::Switch))
                 && !node.concerns_traps()
         };
         let has_only_stores = trip.values(body).all(|value| is_plain(&body[value]));

@@ -1,17 +1,16 @@
 //! Decides whether the values of a loop can be computed in lanes, in how many, and how wide each value's lanes are.
-//!
-//! C computes on bytes in 32 bits, and then stores the low 8. So a walk backwards from the stores and the reductions
-//! finds how many low bits of each value count, and the value is computed in lanes of that width, or in its
-//! [narrowest](super::narrowing) if those are narrower.
+
+mod phis;
+mod widths;
 
 use alloc::vec::Vec;
 
 use ir_core::{Body, EntityVec, Node, Op, Type, Typing, Value};
-use smallvec::SmallVec;
 
 use super::accesses::{Elements, Method};
-use super::narrowing::{Form, Narrowing, Widths, int};
-use super::sums::Term;
+use super::carried::{Flag, Recurrence};
+use super::narrowing::{Form, Narrowing, int};
+use super::sums::{Link, Term};
 use super::trip::Trip;
 use crate::Expansions;
 use crate::alias::Location;
@@ -19,6 +18,7 @@ use crate::lanewise::{self, Row};
 use crate::loops::induction::InductionVariables;
 use crate::remarks::{Reason, require};
 
+const NO_LANES: Reason = "it computes nothing that fits lanes";
 /// What a branch within a trip costs, with its share of mispredictions, and what its masks do.
 const BRANCH_COST: u32 = 2;
 
@@ -39,8 +39,8 @@ struct Use {
     demand: u32,
     is_signed: bool,
     form: Form,
-    /// What it adds to a condensed sum, and the position of the operand that is the sum so far.
-    term: Option<(Term, usize)>,
+    /// What it adds to a condensed sum.
+    link: Option<(Link, Term)>,
     /// The position of the reduction whose partial result it is.
     reduction: Option<usize>,
     /// How it moves its lanes, if it is an access.
@@ -55,6 +55,11 @@ pub(super) struct Plan {
     /// Whether the accesses mostly go down through memory, so that the last lane is that of the first trip.
     pub is_reversed: bool,
     pub reductions: Vec<Reduction>,
+    pub flags: Vec<Flag>,
+    /// Each comes after those that it takes its value from.
+    pub recurrences: Vec<Recurrence>,
+    /// The width of the widest lanes.
+    widest: u32,
     /// About how many instructions the trips of one vector take.
     pub cost: u32,
     /// The same for one trip without vectors.
@@ -76,12 +81,10 @@ impl Plan {
         self.trip = trip;
         self.uses.grow(body.node_span(trip.last).range().end, Use::default());
         trip.values(body).for_each(|value| self.uses[value] = Use::default());
-        let lanes = |widest: Option<u32>| {
-            widest
-                .map(|widest| max_lanes.min(target.vector_bits() / widest))
-                .ok_or("it computes nothing that fits lanes")
-        };
-        self.lanes = lanes(self.find_widths(body, induction, None))?;
+        let most_bits = target.vector_bits();
+        self.find_carried(body, induction);
+        self.find_widths(body, induction, None).ok_or(NO_LANES)?;
+        self.lanes = max_lanes.min(most_bits / self.widest);
         self.find_direction(body, induction).ok_or("an access does not step by a constant")?;
         self.find_reductions(body, induction).ok_or("it carries a value that is no reduction of integers")?;
         let widens = |value: Value| matches!(body[value].op, Op::Zext | Op::Sext) && self.uses[value].bits > 0;
@@ -90,7 +93,8 @@ impl Plan {
             // Lanes are added in groups of up to 64 bits, which the trips must fill.
             for least_term_bits in [8, 64] {
                 (0..self.reductions.len()).for_each(|position| self.condense(widths, position, least_term_bits));
-                self.lanes = lanes(self.find_widths(body, induction, Some(widths)))?;
+                self.find_widths(body, induction, Some(widths)).ok_or(NO_LANES)?;
+                self.lanes = max_lanes.min(most_bits / self.widest);
                 let fills = |it: &Reduction| it.term_bits == body.ty(it.phi).bits() || it.term_bits * self.lanes >= 64;
                 if self.reductions.iter().all(fills) {
                     break;
@@ -100,15 +104,17 @@ impl Plan {
 
         // In halves of an instruction, since a side of a branch is taken to run on half of the trips.
         let (mut scalar_cost, mut is_regular) = (0, !trip.has_branches());
-        self.cost = 0;
+        self.cost = self.flags.len() as u32;
+        scalar_cost += 2 * self.cost;
         for value in trip.values(body) {
             let (node, share) = (&body[value], if trip.condition_of(body, value).is_some() { 1 } else { 2 });
-            if node.op == Op::Branch {
-                scalar_cost += share * BRANCH_COST;
-                self.cost += BRANCH_COST;
+            if matches!(node.op, Op::Branch | Op::Switch) {
+                let cases = if node.op == Op::Switch { body.cases(node).len() as u32 } else { 0 };
+                scalar_cost += share * (BRANCH_COST + cases.min(2));
+                self.cost += BRANCH_COST + 2 * cases;
             } else if self.is_in_lanes(body, induction, value) {
                 let stands_for_more = !matches!(self.form(value), Form::Written | Form::As(_) | Form::Comparison(..))
-                    || self.term(value).is_some_and(|(term, _)| term.operands[1].is_some());
+                    || self.link(value).is_some_and(|(_, term)| term.operands[1].is_some());
                 scalar_cost += share * (lanewise::scalar_cost(node) + u32::from(stands_for_more));
                 self.cost += self.extension_cost(body, value, target);
                 self.cost += self.cost_of(body, induction, value, target)?;
@@ -159,9 +165,14 @@ impl Plan {
         if self.uses[value].is_signed { Op::Sext } else { Op::Zext }
     }
 
-    /// What a node adds to a condensed sum, and the position of its operand that is the sum so far.
-    pub(super) fn term(&self, value: Value) -> Option<(Term, usize)> {
-        self.uses[value].term
+    /// What a node adds to a condensed sum.
+    pub(super) fn link(&self, value: Value) -> Option<(Link, Term)> {
+        self.uses[value].link
+    }
+
+    /// The lanes in which flags are gathered.
+    pub(super) fn mask_row(&self) -> Row {
+        self.row(int(self.widest))
     }
 
     /// The width of the lanes of the term that a node adds to a sum.
@@ -182,93 +193,6 @@ impl Plan {
         }
     }
 
-    /// Condenses a reduction if it only adds narrow terms, and then from lanes of at least `least_bits`.
-    fn condense(&mut self, widths: Widths<'_>, position: usize, least_bits: u32) {
-        let (body, trip, Reduction { phi, op, .. }) = (widths.body, self.trip, self.reductions[position]);
-        let is_partial = |value: Value| trip.holds(body, value) && self.uses[value].reduction == Some(position);
-        let links: SmallVec<[_; 8]> = trip
-            .values(body)
-            .filter(|&value| value != phi && is_partial(value))
-            .map(|link| {
-                let so_far = usize::from(body[link].op == Op::Add && !is_partial(body[link].a()));
-                (
-                    link,
-                    so_far,
-                    matches!(body[link].op, Op::Add | Op::Sub).then(|| body.operands(&body[link])[1 - so_far]),
-                )
-            })
-            .collect();
-        let whole = body.ty(phi).bits();
-        let least =
-            |term: Option<Value>| term.filter(|_| op == Op::Add).map_or(whole, |it| Term::least_bits(widths, it));
-        let bits = links.iter().map(|&(.., term)| least(term)).fold(least_bits, u32::max);
-        let condensed = |term: Option<Value>| Term::of(widths, term.filter(|_| bits < whole)?, bits);
-        let is_condensed = links.iter().all(|&(.., term)| condensed(term).is_some());
-        self.reductions[position].term_bits = if is_condensed { bits } else { whole };
-        for &(link, so_far, term) in &links {
-            self.uses[link].term = condensed(term).filter(|_| is_condensed).map(|term| (term, so_far));
-        }
-    }
-
-    /// Returns the width of the widest lanes.
-    fn find_widths(&mut self, body: &Body, induction: &InductionVariables, widths: Option<Widths<'_>>) -> Option<u32> {
-        self.trip.values(body).for_each(|value| self.uses[value].bits = 0);
-        let (reductions, mut widest) = (&self.reductions, 0);
-        let mut need = |uses: &mut EntityVec<Value, Use>, value: Value, bits: u32| {
-            let ty = body.ty(value);
-            let mut bits = if ty.is_int() { bits.min(ty.bits()) } else { ty.bits() };
-            if !induction.is_outside(body, value) {
-                uses[value].bits = uses[value].bits.max(bits);
-                bits = uses[value].reduction.map_or(bits, |position| reductions[position].term_bits);
-            }
-            widest = widest.max(bits);
-            (ty.bits() <= 64).then_some(())
-        };
-        for phi in body.phis(self.trip.header).filter(|&phi| induction.of(body, phi).is_none()) {
-            need(&mut self.uses, phi, u32::MAX)?;
-            need(&mut self.uses, body.operands(&body[phi])[1], u32::MAX)?;
-        }
-        for value in self.trip.values(body).rev() {
-            let (node, Use { bits: demand, term, .. }) = (&body[value], self.uses[value]);
-            if node.op == Op::Branch {
-                need(&mut self.uses, node.a(), 1)?;
-            }
-            if !self.is_in_lanes(body, induction, value) || self.trip.carries(body, value) {
-                continue;
-            } else if let Some((term, so_far)) = term {
-                need(&mut self.uses, body.operands(node)[so_far], u32::MAX)?;
-                let bits = self.term_bits(value);
-                term.operands.into_iter().flatten().try_for_each(|operand| need(&mut self.uses, operand, bits))?;
-                continue;
-            }
-            let (mut bits, mut form) = (width_for(body, node, demand), Form::Written);
-            let may_narrow = node.op != Op::Store && self.uses[value].reduction.is_none();
-            if let Some(widths) = widths.filter(|widths| may_narrow && widths.of(value).bits <= bits) {
-                form = widths.of(value).form;
-                if node.ty.is_int() && widths.of(value).bits < node.ty.bits() {
-                    bits = widths.of(value).bits;
-                    self.uses[value].is_signed = widths.extension(value, bits) == Op::Sext;
-                }
-            }
-            self.uses[value] = Use { bits: 0, demand, form, ..self.uses[value] };
-            need(&mut self.uses, value, bits)?;
-            let (operands, bits) = match &form {
-                _ if node.op == Op::Store => (&body.operands(node)[1..], bits),
-                Form::Idiom(_, operands) | Form::Distance(_, operands) => (&operands[..], bits),
-                Form::Packed(_, source, lane) => (core::slice::from_ref(source), lane.bits()),
-                Form::Comparison(_, lane) => (body.operands(node), lane.bits()),
-                Form::Written | Form::As(_) | Form::ShortProduct => (body.operands(node), bits),
-            };
-            for &operand in operands.iter().filter(|_| node.op != Op::Load) {
-                let is_scalar_count = node.op.typing() == Typing::Shift && operand == node.b();
-                if !(is_scalar_count && operand != node.a() && induction.of(body, operand) == Some(0)) {
-                    need(&mut self.uses, operand, bits)?;
-                }
-            }
-        }
-        Some(widest).filter(|&widest| widest >= 8)
-    }
-
     /// The lanes go the way of the stores, or else of most loads. Fails unless each access has a stride.
     fn find_direction(&mut self, body: &Body, induction: &InductionVariables) -> Option<()> {
         let (mut stores, mut loads) = (0, 0);
@@ -281,41 +205,6 @@ impl Plan {
         }
         self.is_reversed = (stores, loads) < (0, 0);
         Some(())
-    }
-
-    /// Follows each phi that does not count through the trip. Nothing but its own next value may depend on it.
-    fn find_reductions(&mut self, body: &Body, induction: &InductionVariables) -> Option<()> {
-        self.reductions.clear();
-        for value in self.trip.values(body) {
-            if !self.is_in_lanes(body, induction, value) {
-                continue;
-            }
-            let node = &body[value];
-            let partial = |it| if induction.is_outside(body, it) { None } else { self.uses[it].reduction };
-            let partials = [0, 1, 2].map(|position| partial(*body.operands(node).get(position)?));
-            self.uses[value].reduction = match (node.op, partials) {
-                (Op::Phi, _) if !self.trip.carries(body, value) => {
-                    body.operands(node).iter().all(|&input| partial(input) == partials[0]).then_some(partials[0])?
-                }
-                (Op::Phi, _) => {
-                    self.reductions.push(Reduction { phi: value, op: Op::Phi, term_bits: node.ty.bits() });
-                    Some(node.ty.is_int().then_some(self.reductions.len() - 1)?)
-                }
-                (_, [None, None, None]) => None,
-                (Op::Select, [None, Some(this), Some(other)]) if this == other => Some(this),
-                (op, [Some(this), None, None] | [None, Some(this), None]) => {
-                    let op = if op == Op::Sub && partials[0].is_some() { Op::Add } else { op };
-                    let earlier = core::mem::replace(&mut self.reductions[this].op, op);
-                    Some((op.is_reduction() && [Op::Phi, op].contains(&earlier)).then_some(this)?)
-                }
-                _ => return None,
-            };
-        }
-        let closes = |(position, &Reduction { phi, op, .. }): (usize, &Reduction)| {
-            let next = body.operands(&body[phi])[1];
-            op != Op::Phi && !induction.is_outside(body, next) && self.uses[next].reduction == Some(position)
-        };
-        self.reductions.iter().enumerate().all(closes).then_some(())
     }
 
     /// How many instructions give the lanes that a value's users need.
@@ -345,9 +234,20 @@ impl Plan {
                 self.uses[value].method = method;
                 Some(cost)
             }
+            Op::Phi if self.uses[value].reduction.is_none() && self.trip.carries(body, value) => {
+                let (row, by_halves) = (self.row(node.ty), 2 * lanewise::EXPANSION_COST);
+                let cost = lanewise::shuffle_cost(target, row.vector(), Recurrence::pattern(row, self.is_reversed));
+                cost.or((row.bits() == 256).then_some(by_halves))
+            }
             Op::Phi if self.trip.carries(body, value) => Some(0),
+            Op::FloatToSInt | Op::FloatToUInt if node.ty.is_narrow() => {
+                let words = Node::new(Op::FloatToSInt, Type::I32, &[node.a()]);
+                lanewise::vector_cost(target, body, &words, self.row(Type::I32), false).map(|cost| cost + 2)
+            }
             Op::Phi => (node.ty != Type::Bool).then(|| body.operands(node).len() as u32 - 1),
-            _ if let Some((term, _)) = self.term(value) => Some(1 + term.cost(self.term_bits(value), node.ty)),
+            _ if let Some((link, term)) = self.link(value) => {
+                Some(1 + u32::from(link.condition.is_some()) + term.cost(self.term_bits(value), node.ty))
+            }
             _ => {
                 let has_one_count = node.op.typing() == Typing::Shift && induction.of(body, node.b()) == Some(0);
                 let row = self.row(self.lane(body, value));
@@ -372,20 +272,5 @@ impl Plan {
             }
         }
         .ok_or("the target lacks one of its operations")
-    }
-}
-
-/// How many low bits of a node and of its operands must be computed for its low `bits`, up to all that they have.
-fn width_for(body: &Body, node: &Node, bits: u32) -> u32 {
-    let count = || body.constant(node.b()).map_or(u32::MAX, |count| count as u32 % node.ty.bits());
-    match node.op {
-        _ if !node.ty.is_int() => u32::MAX,
-        Op::Add | Op::Sub | Op::Neg | Op::And | Op::Or | Op::Xor | Op::Not | Op::Select | Op::Phi => bits,
-        Op::Trunc | Op::Zext | Op::Sext => bits,
-        // Few targets multiply or shift bytes.
-        Op::Mul => bits.max(16),
-        Op::Shl if count() < bits => bits.max(16),
-        Op::LShr | Op::AShr if count() < 64 => (bits + count()).next_power_of_two(),
-        _ => u32::MAX,
     }
 }
