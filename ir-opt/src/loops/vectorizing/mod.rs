@@ -48,6 +48,8 @@ const MIN_LANES_OF_SHORT_SUM: u32 = 8;
 const REDUCTION_COST: u32 = 7;
 /// The most instructions in the vectors that replace a short loop.
 const MAX_STRAIGHT_COST: u32 = 64;
+/// A loop that only fills or copies is always unrolled, since its own count and branch would take most of its time.
+const MAX_COPY_COST: u32 = 2;
 /// How many trips of a short loop make up for a test of its addresses.
 const MIN_TRIPS_PER_TEST: u32 = 4;
 /// The fewest vectors in an array that is worth loading them from.
@@ -114,7 +116,11 @@ impl Vectorizer {
             Some(vectors @ 1..) if vectors == 1 || vectors * self.plan.cost <= MAX_STRAIGHT_COST => {
                 Shape::Straight(vectors as usize)
             }
-            None if job.passes.contains(Passes::UNROLLING) => Shape::Unrolled,
+            None if job.passes.contains(Passes::UNROLLING)
+                || self.plan.cost <= MAX_COPY_COST && !scan.stores.is_empty() =>
+            {
+                Shape::Unrolled
+            }
             _ => Shape::Single,
         };
         let Vectorizer { plan, overlaps, vectors, results, .. } = self;

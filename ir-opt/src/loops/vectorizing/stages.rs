@@ -95,11 +95,14 @@ impl<'a> Stages<'a> {
         };
         self.with_partials(most.unwrap_or(1), |stages, partials| match shape {
             Shape::Straight(count) => _ = stages.round(count, partials, vectors),
-            _ => most.into_iter().chain([1]).for_each(|count| stages.stage(left, count, partials, vectors)),
+            _ => most
+                .into_iter()
+                .chain([1])
+                .for_each(|count| stages.stage(left, count, most.is_none() && !has_tail, partials, vectors)),
         });
         if has_tail {
             self.plan.lanes = TAIL_LANES;
-            self.with_partials(1, |stages, partials| stages.stage(left, 1, partials, vectors));
+            self.with_partials(1, |stages, partials| stages.stage(left, 1, false, partials, vectors));
         }
         match results {
             Some(results) => self.leave_if_done(count, results),
@@ -186,10 +189,23 @@ impl<'a> Stages<'a> {
     }
 
     /// A loop that makes `count` vectors of trips in each round.
-    fn stage(&mut self, left: Value, count: usize, partials: &Partials, vectors: &mut EntityVec<Value, Value>) {
+    fn stage(
+        &mut self,
+        left: Value,
+        count: usize,
+        is_alone: bool,
+        partials: &Partials,
+        vectors: &mut EntityVec<Value, Value>,
+    ) {
         let trips = self.draft.read(left, self.word);
         let has_room = self.has_room(trips, count);
-        let (_, past) = self.branch(has_room);
+        // The test before all stages is that of an only one. Without another way past it, its values can be reused.
+        let past = if is_alone {
+            self.jump();
+            None
+        } else {
+            Some(self.branch(has_room).1)
+        };
         let made = self.round(count, partials, vectors);
         let before = self.draft.read(left, self.word);
         let trips = self.draft.binary_const(Op::Sub, before, made as u128);
@@ -197,7 +213,7 @@ impl<'a> Stages<'a> {
         let has_room = self.has_room(trips, count);
         let (block, exit) = self.branch(has_room);
         self.draft.redirect(self.open[0], Destination { block, position: 0 });
-        self.open = Edges::from_slice(&[past, exit]);
+        self.open = past.into_iter().chain([exit]).collect();
     }
 
     /// Makes `count` vectors of trips, and returns how many trips those are.

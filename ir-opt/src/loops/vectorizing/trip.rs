@@ -76,7 +76,7 @@ impl Trip {
 
     /// What a phi of the header gets for the next trip, if this one computes that.
     pub(super) fn result(self, body: &Body, phi: Value) -> Option<Value> {
-        Some(body.operands(&body[phi])[1]).filter(|&next| self.holds(body, next))
+        Some(body.operands(&body[phi])[1]).filter(|&next| self.holds(body, next) && !body[next].op.is_leaf())
     }
 
     pub(super) fn is_conditional(self, block: Block) -> bool {
