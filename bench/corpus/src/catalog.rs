@@ -119,10 +119,12 @@ const PROGRAMS: &[Program] = &[
 
 /// Small programs of the classic kinds.
 const KERNELS: &[Program] = kernels![Tuning, "kernels":
+    "adpcm",
     "array_sums",
     "binary_trees",
     "bytecode",
     "checksums",
+    "csv",
     "edit_distance",
     "fannkuch",
     "fft",
@@ -136,6 +138,7 @@ const KERNELS: &[Program] = kernels![Tuning, "kernels":
     "mandelbrot",
     "matrix_product",
     "n_body",
+    "pattern_machine",
     "recursion",
     "row_pointers",
     "sha256",
@@ -155,16 +158,16 @@ const CHECK_PROGRAMS: &[Program] = &[
 ];
 
 const CHECK_KERNELS: &[Program] = kernels![Check, "check":
-    "adpcm",
     "balanced_tree",
     "big_numbers",
-    "csv",
     "diffusion",
     "elimination",
     "keccak",
     "life",
     "lzw",
-    "pattern_machine",
+    "register_machine",
+    "requests",
     "shortest_paths",
     "transcoding",
+    "wavelet",
 ];
