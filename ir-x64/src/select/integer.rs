@@ -75,6 +75,14 @@ impl X64Selector<'_> {
         self.has_one_use(value) && (self.is_local(value) || self.body[value].op == Op::Phi)
     }
 
+    /// Whether a product is of a phi, or of a sum with a product by the same factor, as in an unrolled loop.
+    fn continues_hash(&self, product: &Node) -> bool {
+        let so_far = &self.body[product.a()];
+        let is_alike = |&term: &Value| self.body[term].op == Op::Mul && self.body[term].b() == product.b();
+        so_far.op == Op::Phi
+            || matches!(so_far.op, Op::Add | Op::Xor) && self.body.operands(so_far).iter().any(is_alike)
+    }
+
     pub(super) fn add(&mut self, value: Value, node: &Node) {
         let (a, b) = (node.a(), node.b());
         if let Some(immediate) = self.immediate(b) {
@@ -103,7 +111,7 @@ impl X64Selector<'_> {
             }
             // The next trip of a loop may wait for this, as for a hash, and two quick steps take less time than one slow.
             Some(factor @ 7..)
-                if self.body[node.a()].op == Op::Phi
+                if self.continues_hash(node)
                     && let Some((count, op)) = near_power(factor) =>
             {
                 let (x, shifted) = (self.use_reg(node.a()), self.temporary(node.ty));

@@ -87,8 +87,9 @@ impl Plan {
         self.lanes = max_lanes.min(most_bits / self.widest);
         self.find_direction(body, induction).ok_or("an access does not step by a constant")?;
         self.find_reductions(body, induction).ok_or("it carries a value that is no reduction of integers")?;
-        let widens = |value: Value| matches!(body[value].op, Op::Zext | Op::Sext) && self.uses[value].bits > 0;
-        if trip.values(body).any(widens) {
+        let may_narrow =
+            |value: Value| matches!(body[value].op, Op::Zext | Op::Sext | Op::Mul) && self.uses[value].bits > 0;
+        if trip.values(body).any(may_narrow) {
             let widths = narrowing.compute(body, trip, induction, target);
             // Lanes are added in groups of up to 64 bits, which the trips must fill.
             for least_term_bits in [8, 64] {
