@@ -14,6 +14,7 @@ use super::Subject;
 use super::plan::{Count, Kind, Plan};
 use crate::alias::Location;
 use crate::implication::Comparison;
+use crate::loops::induction;
 use crate::speculation::ranges::ascending;
 use crate::speculation::{Check, unaliased};
 
@@ -31,9 +32,10 @@ enum Trip {
 #[derive(Clone, Copy, Debug, Default)]
 struct Evaluated {
     on_trip: [Option<Value>; 4],
-    /// Whether it has been tested not to overflow as a signed integer, and not to be negative.
+    /// Whether it has been tested not to overflow as a signed integer.
     is_exact: bool,
-    is_natural: bool,
+    /// The node of a trip after which it has been tested not to be negative.
+    natural_after: Option<Value>,
 }
 
 #[derive(Debug, Default)]
@@ -75,7 +77,7 @@ impl Pretests {
             // Widening then takes it for a signed counter.
             Op::Zext
                 if subject.holds(body, node.a())
-                    && self.values[node.a()].is_natural
+                    && self.values[node.a()].natural_after.is_some_and(|point| point < value)
                     && subject.is_on_every_trip(value) =>
             {
                 Node::new(Op::Sext, node.ty, &[node.a()])
@@ -276,12 +278,19 @@ impl Writer<'_> {
                     let (low, high) =
                         if ascending(test.cond).1 { (test.right, test.left) } else { (test.left, test.right) };
                     self.test_natural(high, last);
-                    if self.kind(low) != Kind::Invariant && self.final_trip(low) == last {
-                        self.state.values[low].is_natural = true;
+                    if self.kind(low) != Kind::Invariant {
+                        let holds_to_end = self.final_trip(low) == last || self.counts_up(low);
+                        let point = if holds_to_end { low } else { self.count().branch };
+                        self.state.values[low].natural_after.get_or_insert(point);
                     }
                 }
             }
         }
+    }
+
+    fn counts_up(&self, value: Value) -> bool {
+        let body = self.draft.body();
+        body[value].op == Op::Phi && induction::step(body, value).is_some_and(|step| step > 0)
     }
 
     /// Tests that an exact value is not negative up to a trip.
