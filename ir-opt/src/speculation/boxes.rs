@@ -27,7 +27,13 @@ impl Layer {
     /// The layer that a value is, and what is inside it.
     pub(super) fn of(body: &Body, value: Value) -> Option<(Layer, Value)> {
         let node = &body[value];
+        let changes_payload = || {
+            let inner = &body[node.a()];
+            matches!(inner.op, Op::Sext | Op::Zext)
+                && body.constant(node.b()).is_some_and(|c| c & body.ty(inner.a()).mask() != 0)
+        };
         let (constant, inside) = match node.op {
+            Op::Add if changes_payload() => return None,
             Op::Or | Op::Xor | Op::Add | Op::Shl => (body.constant(node.b())?, node.a()),
             Op::Sext | Op::Zext | Op::Bitcast => (0, node.a()),
             Op::Select => (body.constant(node.b())?, body.canonicalized_float(value)?),

@@ -342,17 +342,41 @@ impl Plan {
         for value in subject.values(body).filter(|&value| !subject.is_cold[subject.homes[value]]) {
             let Some(Check { condition, passes_if }) = subject.check(body, value) else { continue };
             let is_for_all_trips = || {
-                self.count.is_some()
-                    && (self.is_in_lead_in(subject, value)
-                        || !subject.rejoins(body, value) && subject.is_on_every_trip(value))
+                (self.is_in_lead_in(subject, value) || !subject.rejoins(body, value) && subject.is_on_every_trip(value))
                     && is_cold_check(body, subject, value)
-                    && self.is_convex(body, subject, condition, passes_if, MAX_HEIGHT)
+                    && (self.ceiling(body, subject, condition, passes_if).is_some()
+                        || self.count.is_some() && self.is_convex(body, subject, condition, passes_if, MAX_HEIGHT))
             };
             let is_removed = self.kind(body, subject, condition) == Kind::Invariant || is_for_all_trips();
             self.facts[value].is_removed = is_removed;
             removes_any |= is_removed && body[unaliased(body, condition)].op != Op::Const;
         }
         removes_any
+    }
+
+    /// A comparison of invariants that implies an outcome of a condition, as `m < n` does `x & m < n`.
+    pub(super) fn ceiling(
+        &self,
+        body: &Body,
+        subject: Subject<'_>,
+        condition: Value,
+        holds: bool,
+    ) -> Option<Comparison> {
+        let test = Comparison::of(body, unaliased(body, condition))?.with_outcome(holds);
+        let (cond, is_swapped) = ascending(test.cond);
+        let (low, right) = if is_swapped { (test.right, test.left) } else { (test.left, test.right) };
+        let (node, is_fixed) =
+            (&body[unaliased(body, low)], |value| self.kind(body, subject, value) == Kind::Invariant);
+        let (cond, left) = match (node.op, cond) {
+            _ if !is_fixed(right) || is_fixed(low) => return None,
+            // A constant mask often takes a field out of a word, and says little about its values.
+            (Op::And, IntCond::Ult | IntCond::Ule) if constant(body, node.b()).is_none() => {
+                (cond, [node.b(), node.a()].into_iter().find(|&it| is_fixed(it))?)
+            }
+            (Op::URem, IntCond::Ult) if is_fixed(node.b()) => (IntCond::Ule, node.b()),
+            _ => return None,
+        };
+        Some(Comparison { cond, left, right })
     }
 
     /// Whether the first trip and the last show that a condition has an outcome on all between, as long as nothing wraps.

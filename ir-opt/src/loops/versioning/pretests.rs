@@ -234,6 +234,9 @@ impl Writer<'_> {
         let is_tested = self.plan.is_removed(value) || self.plan.count.is_some_and(|count| count.branch == value);
         if self.plan.is_hoisted(self.draft.body(), value) {
             self.on(Trip::First, value);
+        } else if let Some(Comparison { cond, left, right }) = self.ceiling(value) {
+            let [left, right] = [left, right].map(|side| self.on(Trip::First, side));
+            self.require_comparison(cond, left, right);
         } else if is_tested
             && (!self.is_done(value) || self.subject.rejoins(self.draft.body(), value))
             && let Some(Check { condition, passes_if }) = self.subject.check(self.draft.body(), value)
@@ -243,8 +246,16 @@ impl Writer<'_> {
         }
     }
 
+    /// What stands for a check on all trips, if one comparison does.
+    fn ceiling(&self, check: Value) -> Option<Comparison> {
+        let body = self.draft.body();
+        let Check { condition, passes_if } = self.plan.is_removed(check).then(|| self.subject.check(body, check))??;
+        self.plan.ceiling(body, self.subject, condition, passes_if)
+    }
+
     fn test_later_trips(&mut self, value: Value) {
         if self.plan.is_removed(value)
+            && self.ceiling(value).is_none()
             && let Some(Check { condition, passes_if }) = self.subject.check(self.draft.body(), value)
             && self.kind(condition) != Kind::Invariant
         {

@@ -96,6 +96,14 @@ impl Region<'_, '_, '_> {
     fn index_below(&mut self, length: u128) -> Value {
         let (term, int) = (self.term(), self.int);
         let values = self.values(term);
+        if length > 0 && self.one_in(6) {
+            // A mask or a modulus that is sometimes too large.
+            let (op, limit) = self.pick(&[(Op::And, length - 1), (Op::URem, length)]);
+            let excess = u128::from(self.takes_risk());
+            let limit = self.invariant(limit + excess);
+            let limit = self.read(limit);
+            return self.binary(op, term, limit);
+        }
         if values.iter().all(|&value| value < length) || self.takes_risk() {
             return term;
         }
