@@ -3,7 +3,8 @@
 //! Outer loops come first. Below -O3 those that make calls are left out, since a call writes anywhere and costs
 //! more than could be saved. One [`scan`] of a loop serves [`widening`], [`inversion`], [`licm`] and [`scalar_promotion`]. A node is
 //! scanned once for each loop around it, within a budget that is linear in the size of the body. [`unrolling`],
-//! [`final_values`], [`predictive_commoning`] and [`vectorizing`] need the loops as those leave them, and so have a later draft.
+//! [`final_values`], [`predictive_commoning`], [`strength_reduction`] and [`vectorizing`] need the loops as those leave them,
+//! and so have a later draft.
 
 mod bit_counts;
 mod final_values;

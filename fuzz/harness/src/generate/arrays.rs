@@ -57,8 +57,9 @@ impl Function<'_, '_> {
         let (rounds, ty) =
             (self.pick(&[most, any, most.min(32), most.min(128)]), self.pick(&[Type::I32, Type::POINTER]));
         let mut ends = [self.out.constant(ty, 0), self.maybe_hidden(ty, rounds as u128)];
-        let (step, cond) = self.pick(&[(1, IntCond::Slt), (1, IntCond::Ne), (1, IntCond::Ule), (!0, IntCond::Sgt)]);
-        ends.rotate_left(usize::from(step != 1));
+        let (step, cond) =
+            self.pick(&[(1, IntCond::Slt), (1, IntCond::Ne), (1, IntCond::Ule), (!0, IntCond::Sgt), (2, IntCond::Slt)]);
+        ends.rotate_left(usize::from(step == !0));
         let (step, tests_first) = (self.out.constant(ty, step), !self.one_in(4));
         let lead = self.pick(&[0, 0, 0, 1, 3]);
         let counter =

@@ -88,7 +88,8 @@ pub(super) fn interleave(draft: &mut Draft, row: Row, vectors: &[Value]) -> Chun
     }
 }
 
-/// The two shuffles for one of the chunks that take lanes in turn from three vectors: of the first two, and of that with the third.
+/// The two shuffles for one of the chunks that take lanes in turn from three vectors: of the first two, and of
+/// that with the third.
 fn thirds(ty: Type, chunk: usize) -> [Pattern; 2] {
     let lanes = ty.lanes();
     let place = |lane: usize| ((chunk * lanes + lane) % 3, (chunk * lanes + lane) / 3);

@@ -112,7 +112,7 @@ impl Widths<'_> {
         let (node, of) = (&self.body[value], |operand: &Value| self.bounds_within(*operand, depth));
         let Some(width) = Width::of(node.ty).filter(|_| node.ty.is_int()) else { return any(node.ty) };
         match (node.op, self.body.operands(node)) {
-            (Op::Const, _) => width.exactly(node.bits() as u64),
+            (Op::Const, _) => width.exactly(node.bits()),
             (Op::Phi, inputs) | (Op::Select, [_, inputs @ ..]) => {
                 inputs.iter().map(of).reduce(Bounds::join).unwrap_or(width.any())
             }

@@ -73,7 +73,11 @@ impl<'a> Stages<'a> {
     ) {
         vectors.grow(self.draft.body().node_span(self.plan.trip.last).range().end, Value::NONE);
         let left = self.draft.variable(self.word, self.word);
-        let trips = self.start(count, results.is_some());
+        let mut trips = self.start(count, results.is_some());
+        if let Shape::Straight(count) = shape {
+            // That may be one short of the trips that are known, and the tests must cover all that are made.
+            trips = self.draft.constant(self.word, count as u128 * u128::from(self.plan.lanes));
+        }
         self.draft.assign(left, trips);
         let has_tail = matches!(shape, Shape::Unrolled) && self.plan.can_run_in(self.draft.body(), TAIL_LANES);
         let least = if has_tail { TAIL_LANES } else { self.plan.lanes };
