@@ -929,6 +929,7 @@ void ir_raise_trap(uint8_t code);
 #define IR_OP_SADD_PAIRS 0x4f6d1721u
 #define IR_OP_UADD_PAIRS 0x6efd5b20u
 #define IR_OP_DOT_PAIRS 0x5dd224d7u
+#define IR_OP_SUM_DISTANCES 0x4eb5eab9u
 #define IR_OP_BITMASK 0x1d0bcf44u
 #define IR_OP_ANY_TRUE 0x0481bee5u
 #define IR_OP_ALL_TRUE 0x09fef854u
@@ -1398,6 +1399,9 @@ static inline ir_value ir_build_uadd_pairs(ir_builder *builder, ir_value a) {
 }
 static inline ir_value ir_build_dot_pairs(ir_builder *builder, ir_value a, ir_value b) {
   return ir_build_binary(builder, IR_OP_DOT_PAIRS, a, b);
+}
+static inline ir_value ir_build_sum_distances(ir_builder *builder, ir_value a, ir_value b) {
+  return ir_build_binary(builder, IR_OP_SUM_DISTANCES, a, b);
 }
 static inline ir_value ir_build_bitmask(ir_builder *builder, ir_value a) {
   return ir_build_unary(builder, IR_OP_BITMASK, a);
