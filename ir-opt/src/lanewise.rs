@@ -131,3 +131,8 @@ pub(crate) fn shuffle_cost(target: Expansions<'_>, ty: Type, pattern: Pattern) -
 pub(crate) fn converts(op: Op) -> bool {
     matches!(op, Op::FloatConvert | Op::Bitcast) || matches!(op.typing(), Typing::IntToFloat | Typing::FloatToInt)
 }
+
+/// The type of integer lanes.
+pub(crate) fn int(bits: u32) -> Type {
+    Type::int(bits).expect("lanes have 8 to 64 bits")
+}

@@ -91,8 +91,8 @@ impl Target {
 
     /// The case that bytes stand for, if it has a [`program_check`](Self::program_check).
     pub fn case(self, bytes: &[u8]) -> Case {
-        let (setup, rest) = Setup::take(bytes);
         if self == Target::Kernels {
+            let (setup, rest) = Setup::take(bytes);
             Case { module: generate::kernels(rest), setup: setup.optimizing() }
         } else {
             Case::new(bytes)

@@ -7,7 +7,7 @@ use ir_core::{Body, EntityVec, IntCond, Op, OpClass, Type, Value};
 
 use super::trip::Trip;
 use crate::Expansions;
-use crate::lanewise::has_on;
+use crate::lanewise::{has_on, int};
 use crate::loops::induction::InductionVariables;
 use crate::speculation::{Bounds, Width, forward};
 
@@ -268,9 +268,4 @@ impl Widths<'_> {
         let last = if extension == Zext { UNarrow } else { SNarrow };
         (from > bits && has_on(self.target, last, 2 * bits)).then_some((bits, Form::Packed(last, source, int(from))))
     }
-}
-
-/// The type of integer lanes.
-pub(super) fn int(bits: u32) -> Type {
-    Type::int(bits).expect("lanes have 8 to 64 bits")
 }

@@ -4,16 +4,13 @@ use ir_core::{FloatCond, IntCond, Node, NodeWriter, Op, Pattern, Type, Typing, V
 
 use super::Expander;
 use super::lanes::NO_BYTE;
+use crate::lanewise::int;
 use crate::legalize::expand::power_of_two;
 
 /// The narrowest vector of `lane`s that has room for the lanes of a conversion.
 fn between(lane: Type, to: Type, from: Type) -> Type {
     let bits = to.lanes().min(from.lanes()) as u32 * lane.bits();
     Type::vector(lane, bits.max(128)).expect("its lanes are no wider than those of one end")
-}
-
-fn int(bits: u32) -> Type {
-    Type::int(bits).expect("lanes have 8 to 64 bits")
 }
 
 impl Expander<'_> {

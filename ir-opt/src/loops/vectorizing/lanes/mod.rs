@@ -7,10 +7,10 @@ use ir_core::{Draft, EntityVec, NoWrap, Node, NodeWriter, Op, Type, Typing, Valu
 
 use super::accesses::shuffle;
 use super::carried::Recurrence;
-use super::narrowing::{Form, int};
+use super::narrowing::Form;
 use super::plan::Plan;
 use super::sums::{Link, Term};
-use crate::lanewise::converts;
+use crate::lanewise::{converts, int};
 use crate::loops::induction::InductionVariables;
 
 pub(super) struct Lanes<'a> {

@@ -9,12 +9,12 @@ use ir_core::{Body, EntityVec, Node, Op, Type, Typing, Value};
 
 use super::accesses::{Elements, Method};
 use super::carried::{Flag, Recurrence};
-use super::narrowing::{Form, Narrowing, int};
+use super::narrowing::{Form, Narrowing};
 use super::sums::{Link, Term};
 use super::trip::Trip;
 use crate::Expansions;
 use crate::alias::Location;
-use crate::lanewise::{self, Row};
+use crate::lanewise::{self, Row, int};
 use crate::loops::induction::InductionVariables;
 use crate::remarks::{Reason, require};
 
